@@ -1,0 +1,74 @@
+// Package request is the one path from every front door to the store: what a
+// request is, how large it may be, and who answers it.
+package request
+
+import "context"
+
+// Limits on what one request may carry and bring back.
+const (
+	MaxNamespaceSize = 128
+	MaxKeySize       = 64 << 10  // also a dict's field and a set's member
+	MaxValueSize     = 32 << 20  // an atom or a field's value
+	MaxSize          = 64 << 20  // all the arguments of one command or transaction
+	MaxArgs          = 1 << 20   // likewise, in number
+	MaxReplySize     = 128 << 20 // the reply to one command or transaction
+)
+
+// DefaultNamespace is the namespace of a caller that has chosen none.
+const DefaultNamespace = "0"
+
+// The first words of the errors that come from the cluster, not from a command.
+const (
+	// Unavailable means that the request was not applied and never will be.
+	Unavailable = "UNAVAILABLE"
+	// Uncertain means that the request may have been applied, or may yet be.
+	// Every other error means that it was not.
+	Uncertain = "UNCERTAIN"
+)
+
+// A Command is a command's name followed by its arguments.
+type Command struct {
+	Namespace string
+	Args      [][]byte
+}
+
+// A Condition holds if a read-only command gives exactly the reply Want (in
+// package reply's encoding), or with Negated any other reply that is no error.
+type Condition struct {
+	Command
+	Want    []byte
+	Negated bool
+}
+
+// A Request is the unit of atomicity: one command, or one transaction.
+type Request struct {
+	// Commands holds exactly one command unless Transaction is set.
+	Commands []Command
+	// Transaction makes the reply an array with one item for each command, or a
+	// null array if a condition does not hold. As in Redis, a command that fails
+	// leaves its error in the array and the others still run.
+	Transaction bool
+	// AllOrNothing makes a transaction stop at its first failed command, undo
+	// the others and answer with that error alone.
+	AllOrNothing bool
+	Conditions   []Condition
+	// Stale lets the nearest replica answer a read-only request from what it has.
+	Stale bool
+
+	// Reply is the answer, in package reply's encoding. It is the caller's to
+	// keep, but may share memory with other replies: do not modify it.
+	Reply []byte
+}
+
+// A Backend runs requests.
+type Backend interface {
+	// Execute runs the requests whose Reply is nil, those for any one slot in
+	// order, and sets their Reply. It waits for a quorum until ctx ends, then
+	// answers with an Unavailable or Uncertain error. It keeps no reference to
+	// the requests or their arguments once it returns.
+	//
+	// To bound memory it may return early when replies grow large. It has then
+	// answered at least one request; those still without a Reply have not run,
+	// and the caller passes them again.
+	Execute(ctx context.Context, requests []Request)
+}

@@ -1,0 +1,19 @@
+package request
+
+// A Verdict says what a shard did with a request. A shard answers a run of
+// requests with one verdict each, in order; Answered is followed by the reply
+// as codec.AppendBytes writes it. Once a shard has put a request off, it puts
+// off the later ones of that run too, so a pipeline keeps its order.
+type Verdict byte
+
+// The numbers are stored: add verdicts at the end.
+const (
+	// Answered means that the request ran.
+	Answered Verdict = iota + 1
+	// Later means that it did not run, because the run had used its share of
+	// work or of reply space. The router sends it again as new.
+	Later
+	// NeedsLog means that a read met a deadline that is due. The router sends it
+	// through the log, so that no expiry is seen before it is committed.
+	NeedsLog
+)
