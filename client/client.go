@@ -1,0 +1,103 @@
+package client
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/patchouli/patchouli/internal/reply"
+	"github.com/patchouli/patchouli/internal/request"
+)
+
+// A Client is a view of one namespace of a store. It holds no resources.
+type Client struct {
+	store     *store
+	namespace string
+	stale     bool
+}
+
+// New returns a client of the default namespace, "0". It is for the packages
+// that provide a store; applications get their client from one of those.
+func New(backend request.Backend) *Client {
+	return &Client{store: &store{backend}, namespace: request.DefaultNamespace}
+}
+
+// Namespace returns a client of the named namespace. A namespace needs no
+// creation, and is the one that a Redis client reaches with SELECT name.
+func (c *Client) Namespace(name string) *Client {
+	derived := *c
+	derived.namespace = name
+	return &derived
+}
+
+// Stale returns a client whose reads are answered by the nearest replica from
+// what it has. They need no quorum, and may miss any number of recent writes,
+// the caller's own included. Its writes are as safe as any other client's.
+func (c *Client) Stale() *Client {
+	derived := *c
+	derived.stale = true
+	return &derived
+}
+
+// Len counts the keys in the namespace.
+func (c *Client) Len() *Op[int] {
+	return newOp(c, asCount, words("DBSIZE"))
+}
+
+// Flush deletes every key in the namespace.
+func (c *Client) Flush() *Action {
+	return newAction(c, words("FLUSHDB"))
+}
+
+// Namespaces lists the namespaces that hold keys, each with its number of keys.
+func (c *Client) Namespaces() *Op[map[string]int] {
+	return newOp(c, mapOf(asCount), words("NAMESPACES"))
+}
+
+// Quota is the logical size of a store's data, over all namespaces, and the
+// size past which writes that grow it fail with [ErrQuota]. Both are in bytes.
+type Quota struct {
+	Used  int64
+	Limit int64
+}
+
+// Quota reads the store's memory quota.
+func (c *Client) Quota() *Op[Quota] {
+	return newOp(c, func(v reply.Value) (Quota, error) {
+		sizes, err := mapOf(asInt)(v)
+		return Quota{Used: sizes["used"], Limit: sizes["limit"]}, err
+	}, words("QUOTA"))
+}
+
+// SetQuota changes the limit of the store's memory quota. It evicts nothing.
+func (c *Client) SetQuota(limit int64) *Action {
+	return newAction(c, words("SETQUOTA", strconv.FormatInt(limit, 10)))
+}
+
+// A store is what all the clients derived from one call of New share.
+type store struct {
+	backend request.Backend
+}
+
+// execute answers every request, though the backend may take several calls.
+func (s *store) execute(ctx context.Context, requests []request.Request) {
+	for len(requests) > 0 && ctx.Err() == nil {
+		s.backend.Execute(ctx, requests)
+		for len(requests) > 0 && requests[0].Reply != nil {
+			requests = requests[1:]
+		}
+	}
+	for i := range requests {
+		if requests[i].Reply == nil {
+			requests[i].Reply = notSent
+		}
+	}
+}
+
+var notSent = reply.AppendError(nil, request.Unavailable+" the request was not sent")
+
+// executeOne runs a request and returns its reply, unless that is an error.
+func (s *store) executeOne(ctx context.Context, r request.Request) (reply.Value, error) {
+	requests := []request.Request{r}
+	s.execute(ctx, requests)
+	return parseReply(ctx, requests[0].Reply)
+}

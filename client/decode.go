@@ -1,0 +1,116 @@
+package client
+
+import (
+	"context"
+
+	"github.com/patchouli/patchouli/internal/reply"
+)
+
+// A decoder turns a reply into a result. The reply may share memory with the
+// store, so the result never aliases it.
+type decoder[T any] func(reply.Value) (T, error)
+
+// parseReply decodes a request's reply, and turns an error reply into an error.
+func parseReply(ctx context.Context, encoded []byte) (reply.Value, error) {
+	v, err := reply.Decode(encoded)
+	switch {
+	case err != nil:
+		return reply.Value{}, unreadable()
+	case v.Kind == reply.Error:
+		return reply.Value{}, storeError(ctx, string(v.Bytes))
+	default:
+		return v, nil
+	}
+}
+
+func asNothing(reply.Value) (struct{}, error) { return struct{}{}, nil }
+
+func asInt(v reply.Value) (int64, error) {
+	if v.Kind != reply.Int {
+		return 0, unreadable()
+	}
+	return v.Int, nil
+}
+
+func asCount(v reply.Value) (int, error) {
+	n, err := asInt(v)
+	return int(n), err
+}
+
+// asBool reads both of the ways in which commands say yes or no.
+func asBool(v reply.Value) (bool, error) {
+	if v.Kind == reply.Status || v.Kind == reply.Null {
+		return v.Kind == reply.Status, nil
+	}
+	n, err := asInt(v)
+	return n > 0, err
+}
+
+func asBytes(v reply.Value) ([]byte, error) {
+	switch v.Kind {
+	case reply.Bulk:
+		return append([]byte{}, v.Bytes...), nil
+	case reply.Null:
+		return nil, notFound()
+	default:
+		return nil, unreadable()
+	}
+}
+
+func asString(v reply.Value) (string, error) {
+	if v.Kind != reply.Bulk {
+		return "", unreadable()
+	}
+	return string(v.Bytes), nil
+}
+
+func isList(v reply.Value) bool { return v.Kind == reply.Array || v.Kind == reply.Set }
+
+func listOf[T any](decode decoder[T]) decoder[[]T] {
+	return func(v reply.Value) ([]T, error) {
+		if !isList(v) {
+			return nil, unreadable()
+		}
+		return decodeAll(decode, v.Items)
+	}
+}
+
+func decodeAll[T any](decode decoder[T], items []reply.Value) ([]T, error) {
+	list := make([]T, len(items))
+	for i, item := range items {
+		var err error
+		if list[i], err = decode(item); err != nil {
+			return nil, err
+		}
+	}
+	return list, nil
+}
+
+// onlyItem decodes the reply of a command that answers for each element that it
+// is given, and was given one.
+func onlyItem[T any](decode decoder[T]) decoder[T] {
+	return func(v reply.Value) (T, error) {
+		if !isList(v) || len(v.Items) != 1 {
+			var zero T
+			return zero, unreadable()
+		}
+		return decode(v.Items[0])
+	}
+}
+
+func mapOf[T any](decode decoder[T]) decoder[map[string]T] {
+	return func(v reply.Value) (map[string]T, error) {
+		if v.Kind != reply.Map {
+			return nil, unreadable()
+		}
+		m := make(map[string]T, v.Int)
+		for i := 0; i < len(v.Items); i += 2 {
+			value, err := decode(v.Items[i+1])
+			if err != nil {
+				return nil, err
+			}
+			m[string(v.Items[i].Bytes)] = value
+		}
+		return m, nil
+	}
+}
