@@ -1,0 +1,105 @@
+package transport
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"time"
+)
+
+var errTooManyConnections = errors.New("too many incoming connections")
+
+func (t *Transport) accept() {
+	slots := make(chan struct{}, t.limits.incoming)
+	for {
+		conn, err := t.config.Listener.Accept()
+		if err != nil {
+			if t.ctx.Err() != nil {
+				return
+			}
+			t.refusals.warn("cannot accept peers' connections", t.config.Listener.Addr().String(), err)
+			// Other causes, such as running out of descriptors, can pass.
+			if errors.Is(err, net.ErrClosed) || !t.sleep(t.limits.maxBackoff) {
+				return
+			}
+			continue
+		}
+		select {
+		case slots <- struct{}{}:
+			t.goroutines.Go(func() {
+				t.serve(conn)
+				<-slots
+			})
+		default:
+			t.refusals.warn("refused a connection", conn.RemoteAddr().String(), errTooManyConnections)
+			_ = conn.Close()
+		}
+	}
+}
+
+func (t *Transport) serve(conn net.Conn) {
+	ctx, hangUp := t.adopt(conn)
+	defer hangUp(nil)
+	message := "refused a connection"
+	err := t.answerGreeting(conn)
+	if err == nil {
+		t.goroutines.Go(func() { t.pulse(ctx, conn) })
+		message, err = "lost an incoming connection", t.receive(conn)
+	}
+	// A plain hang-up is a peer that has no more to say, or a health check.
+	if t.ctx.Err() == nil && !errors.Is(err, io.EOF) {
+		t.refusals.warn(message, conn.RemoteAddr().String(), err)
+	}
+}
+
+// answerGreeting answers a peer of another version too, so that both can say why
+// they part.
+func (t *Transport) answerGreeting(conn net.Conn) error {
+	if err := conn.SetDeadline(time.Now().Add(t.limits.connect)); err != nil {
+		return err
+	}
+	version, err := readGreeting(conn)
+	if err != nil {
+		return err
+	}
+	if err := writeGreeting(conn); err != nil {
+		return err
+	}
+	if err := checkVersion(version); err != nil {
+		return err
+	}
+	return conn.SetDeadline(time.Time{})
+}
+
+func (t *Transport) receive(conn net.Conn) error {
+	// A sender that is alive hangs up well before twice its idle time.
+	frames := newFrameReader(conn, 2*t.limits.idle, t.limits.progress)
+	for {
+		frame, err := frames.read()
+		if err != nil {
+			return err
+		}
+		if err := t.ctx.Err(); err != nil {
+			return err
+		}
+		t.config.Deliver(frame)
+	}
+}
+
+// pulse lets the sender notice a dead link, into which its kernel would go on
+// accepting small writes for many minutes.
+func (t *Transport) pulse(ctx context.Context, conn net.Conn) {
+	ticker := time.NewTicker(t.limits.pulse)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			if _, err := conn.Write([]byte{0}); err != nil {
+				return
+			}
+		}
+	}
+}
