@@ -1,0 +1,134 @@
+package workload
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/patchouli/patchouli/internal/request"
+)
+
+// minTTLUnit keeps TTLs longer than a request when there is little or no skew.
+const minTTLUnit = 20 * time.Millisecond
+
+// dice fill in the templates of one request. A template is a command, or several
+// between semicolons for a transaction, in which these words are replaced:
+//
+//	$a $b $c   the family's keys, from a random one on
+//	$*         a pattern that matches the family's keys
+//	$e $f      two of the few elements that all clients use
+//	$new       a value that was never used before
+//	$old       a value that was recently new
+//	$n         a positive number, the same throughout the request
+//	$ttl $at   a TTL or a Unix time, in milliseconds
+//	$there     the family's other namespace
+type dice struct {
+	*Workload
+	family *family
+	now    time.Time
+
+	key, element, namespace, amount int
+}
+
+var elements = []string{"x", "y", "z"}
+
+func (w *Workload) dice(f *family, now time.Time) dice {
+	return dice{
+		Workload: w, family: f, now: now,
+		key:       w.rng.IntN(len(f.keys)),
+		element:   w.rng.IntN(len(elements)),
+		namespace: w.rng.IntN(len(f.namespaces)),
+		amount:    1 + w.rng.IntN(1_000_000),
+	}
+}
+
+// oneOf fills in one of the templates.
+func (d dice) oneOf(templates []string) request.Request {
+	var r request.Request
+	for line := range strings.SplitSeq(templates[d.rng.IntN(len(templates))], ";") {
+		args := strings.Fields(line)
+		for i, arg := range args {
+			args[i] = d.fill(arg)
+		}
+		r.Commands = append(r.Commands, command(d.family.namespaces[d.namespace], args...))
+	}
+	r.Transaction = len(r.Commands) > 1
+	return r
+}
+
+func (d dice) fill(word string) string {
+	f := d.family
+	switch word {
+	case "$a", "$b", "$c":
+		return f.keys[(d.key+int(word[1]-'a'))%len(f.keys)]
+	case "$*":
+		return f.prefix + "*"
+	case "$e", "$f":
+		return elements[(d.element+int(word[1]-'e'))%len(elements)]
+	case "$new":
+		d.serial++
+		f.recent = append(f.recent[max(len(f.recent)-2, 0):], "v"+strconv.Itoa(d.serial)+".")
+		return f.recent[len(f.recent)-1]
+	case "$old":
+		if len(f.recent) == 0 {
+			return "none"
+		}
+		return f.recent[d.rng.IntN(len(f.recent))]
+	case "$n":
+		return strconv.Itoa(d.amount)
+	case "$ttl":
+		return strconv.FormatInt(d.ttl().Milliseconds(), 10)
+	case "$at":
+		return strconv.FormatInt(d.now.Add(d.ttl()).UnixMilli(), 10)
+	case "$there":
+		return f.namespaces[(d.namespace+1)%len(f.namespaces)]
+	default:
+		return word
+	}
+}
+
+// ttl draws a TTL. Often it also keeps writes away until the deadline is near, so
+// that they race with it, or until it has surely passed.
+func (d dice) ttl() time.Duration {
+	unit := max(d.opts.Skew, minTTLUnit)
+	ttl := 2*unit + time.Duration(d.rng.Int64N(int64(4*unit)))
+	switch d.rng.IntN(6) {
+	case 0:
+		d.family.quietUntil = d.now.Add(ttl)
+	case 1:
+		d.family.quietUntil = d.now.Add(ttl + 3*unit)
+	}
+	return ttl
+}
+
+func (d dice) read() request.Request {
+	if d.rng.IntN(3) > 0 {
+		return d.oneOf(d.family.pattern.reads)
+	}
+	all := d.family.readAll()
+	return request.Request{Commands: all, Transaction: len(all) > 1}
+}
+
+func (d dice) write() request.Request {
+	r := d.oneOf(d.family.pattern.writes)
+	r.AllOrNothing = r.Transaction && !d.opts.OnlyRESP && d.rng.IntN(2) == 0
+	if r.Transaction && d.rng.IntN(5) == 0 {
+		// A command that fails midway must undo all the others, or none.
+		r.Commands = slices.Insert(r.Commands, 1, d.oneOf([]string{"INCRBY $a none"}).Commands...)
+	}
+	return r
+}
+
+// watch reads a key's version or its content, for guarded to depend on.
+func (d dice) watch() request.Request {
+	return d.oneOf([]string{"KEYVERSION $a", d.family.pattern.readWhole + " $a"})
+}
+
+// guarded returns a write that depends on what a watch read.
+func (d dice) guarded(c request.Condition) request.Request {
+	r := d.write()
+	c.Negated = d.rng.IntN(8) == 0
+	r.Transaction, r.Conditions = true, []request.Condition{c}
+	return r
+}

@@ -1,0 +1,113 @@
+package workload
+
+// A pattern is one way to use a family's keys. Its templates are for dice.
+type pattern struct {
+	name          string
+	keys          int
+	ownNamespaces bool   // two that no other family uses, in place of the default
+	watches       int    // how many lone writes in ten are guarded by a read before them
+	readWhole     string // the command that reads all of one key
+	reads, writes []string
+}
+
+var lastingPatterns = []*pattern{
+	{
+		name: "register", keys: 1, watches: 1, readWhole: "GET",
+		reads: []string{"GET $a"},
+		writes: []string{
+			"SET $a $new", "SET $a $new GET", "GETSET $a $new", "SETNX $a $new", "SET $a $new XX",
+			"SET $a $new IFEQ $old", "GETDEL $a", "DEL $a",
+		},
+	},
+	{
+		name: "counter", keys: 1, readWhole: "GET",
+		reads:  []string{"GET $a"},
+		writes: []string{"INCR $a", "INCRBY $a $n", "DECRBY $a $n"},
+	},
+	{
+		name: "log", keys: 1, readWhole: "GET",
+		reads:  []string{"GET $a", "STRLEN $a", "GETRANGE $a -20 -1"},
+		writes: []string{"APPEND $a $new"},
+	},
+	{
+		name: "dict", keys: 1, watches: 1, readWhole: "HGETALL",
+		reads: []string{"HGETALL $a", "HGET $a $e", "HMGET $a $e $f total", "HLEN $a", "HRANDFIELD $a 2 WITHVALUES"},
+		writes: []string{
+			"HSET $a $e $new", "HSET $a $e $new $f $new", "HSETNX $a $e $new", "HSET $a $new 1",
+			"HINCRBY $a total $n", "HDEL $a $e $old", "HGETALL $a; DEL $a",
+		},
+	},
+	{
+		name: "set", keys: 2, watches: 1, readWhole: "SMEMBERS",
+		reads: []string{"SMEMBERS $a", "SCARD $a", "SISMEMBER $a $old", "SUNION $a $b", "SRANDMEMBER $a"},
+		writes: []string{
+			"SADD $a $new", "SADD $a $new $e", "SREM $a $old", "SMOVE $a $b $old", "SMOVE $a $b $e",
+			"SDIFFSTORE $a $a $b", "SMEMBERS $a; DEL $a",
+		},
+	},
+	{
+		// Few members, since an SPOP of unknown outcome may have taken any.
+		name: "pool", keys: 1, readWhole: "SMEMBERS",
+		reads:  []string{"SMEMBERS $a", "SCARD $a"},
+		writes: []string{"SADD $a $e", "SADD $a $e $f", "SPOP $a"},
+	},
+	{
+		name: "bank", keys: 3, watches: 2, readWhole: "GET",
+		reads:  []string{"MGET $a $b $c", "GET $a"},
+		writes: []string{"DECRBY $a $n; INCRBY $b $n", "DECRBY $a $n; GET $b; INCRBY $c $n"},
+	},
+	{
+		name: "group", keys: 3, watches: 1, readWhole: "GET",
+		reads: []string{"MGET $a $b $c", "GET $a", "EXISTS $a $b $c", "KEYS $*"},
+		writes: []string{
+			"MSET $a $new $b $new $c $new", "MSET $a $new $b $new", "MSETNX $a $new $b $new", "DEL $a $b",
+			"RENAME $a $b", "RENAMENX $a $b", "COPY $a $b REPLACE", "APPEND $a $new; APPEND $b $new",
+		},
+	},
+	{
+		name: "watched", keys: 2, watches: 8, readWhole: "GET",
+		reads:  []string{"GET $a", "KEYVERSION $a", "KEYVERSION $a; GET $a"},
+		writes: []string{"APPEND $a $new; APPEND $b $new", "SET $a $new GET; KEYVERSION $a", "GETDEL $a"},
+	},
+	{
+		name: "tenant", keys: 2, ownNamespaces: true, watches: 1, readWhole: "GET",
+		reads: []string{"GET $a", "MGET $a $b", "DBSIZE", "KEYS *", "RANDOMKEY", "SCAN 0 COUNT 1000"},
+		writes: []string{
+			"APPEND $a $new", "SET $a $new GET", "MSET $a $new $b $new", "MOVE $a $there",
+			"COPY $a $b DB $there", "COPY $a $a DB $there REPLACE", "FLUSHDB",
+		},
+	},
+}
+
+var expiringPatterns = []*pattern{
+	{
+		name: "lease", keys: 1, watches: 2, readWhole: "GET",
+		reads: []string{"GET $a", "GET $a", "PTTL $a", "KEYVERSION $a", "GET $a; PTTL $a"},
+		writes: []string{
+			"SET $a $new PX $ttl GET", "SET $a $new NX PX $ttl", "SET $a $new PXAT $at", "SET $a $new XX KEEPTTL",
+			"APPEND $a $new", "PEXPIRE $a $ttl", "PEXPIRE $a $ttl GT", "GETEX $a PX $ttl", "PERSIST $a",
+		},
+	},
+	{
+		name: "window", keys: 2, readWhole: "GET",
+		reads:  []string{"GET $a", "MGET $a $b", "PEXPIRETIME $a"},
+		writes: []string{"INCRBY $a $n; PEXPIRE $a $ttl NX", "INCRBY $a $n", "PEXPIREAT $a $at LT", "RENAME $a $b"},
+	},
+	{
+		name: "fields", keys: 1, watches: 1, readWhole: "HGETALL",
+		reads: []string{"HGETALL $a", "HGET $a $e", "HLEN $a", "HPTTL $a FIELDS 2 $e $f", "PTTL $a"},
+		writes: []string{
+			"HSETEX $a PX $ttl FIELDS 1 $e $n", "HSETEX $a FNX PXAT $at FIELDS 2 $e $n $f $n", "HINCRBY $a $e $n",
+			"HPEXPIRE $a $ttl FIELDS 2 $e $f", "HGETEX $a PX $ttl FIELDS 1 $e", "HPERSIST $a FIELDS 1 $e",
+			"PEXPIRE $a $ttl",
+		},
+	},
+	{
+		name: "members", keys: 1, watches: 1, readWhole: "SMEMBERS",
+		reads: []string{"SMEMBERS $a", "SISMEMBER $a $e", "SCARD $a", "SPTTL $a MEMBERS 2 $e $f", "PTTL $a"},
+		writes: []string{
+			"SADD $a $e; SPEXPIRE $a $ttl MEMBERS 1 $e", "SADD $a $e $f", "SPEXPIREAT $a $at MEMBERS 2 $e $f",
+			"SPERSIST $a MEMBERS 1 $e", "SREM $a $e", "PEXPIRE $a $ttl",
+		},
+	},
+}

@@ -1,0 +1,221 @@
+// Package workload decides what test clients ask, and keeps the history of what
+// they were told, for package linearizability to check.
+//
+// Requests go to families: a few keys that are used in one way and that no other
+// family touches. Values are unique and most writes are not idempotent, so a
+// lost, repeated, reordered or half-applied write shows in a later reply. To
+// keep the check cheap, a family never has more than a few writes in doubt, and
+// gives way to a fresh one when it has grown old.
+//
+// A Workload is deterministic, and not safe for concurrent use. The store must
+// start empty, and every request from Next or Audit that was sent must reach
+// Record, each client's in order.
+package workload
+
+import (
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/linearizability"
+)
+
+// Options says what a Workload may ask for.
+type Options struct {
+	// TTLs adds families whose keys and elements expire.
+	TTLs bool
+	// Skew is the checker's. TTLs are a few times as long, so that early and late
+	// expiry can be told from an error of the clock.
+	Skew time.Duration
+	// OnlyRESP leaves out what plain commands and MULTI cannot say: conditions,
+	// and transactions that are all or nothing.
+	OnlyRESP bool
+}
+
+const (
+	// maxInDoubt limits a family's writes that are in flight or of unknown outcome.
+	// Checking may have to try every order of them.
+	maxInDoubt = 5
+	// maxUnknown is how many unknown outcomes retire a family.
+	maxUnknown = 2
+	// maxPipeline limits the requests from one call of Next.
+	maxPipeline = 4
+	// recentlyRetired is how many retired families still get a read now and then.
+	recentlyRetired = 8
+)
+
+// A Workload generates requests and records their outcomes.
+type Workload struct {
+	rng  *rand.Rand
+	opts Options
+
+	patterns []*pattern // this seed's mix; one that is there twice is twice as likely
+	breadth  int        // how many families are in use when none is busy
+	families []*family
+	active   []*family
+	retired  []*family
+	serial   int // makes values unique
+
+	clients map[int]*client
+	history []linearizability.Operation
+}
+
+type client struct {
+	outstanding []ticket // for the requests from Next that Record has yet to see
+	// watched is the family of the client's last watch, and condition says that
+	// what it read there still holds.
+	watched   *family
+	condition request.Condition
+}
+
+// A ticket remembers what a request was for.
+type ticket struct {
+	family *family
+	role   role
+}
+
+type role int
+
+const (
+	reading role = iota
+	writing
+	watching
+)
+
+// New returns a Workload with a mix of families that is drawn from rng.
+func New(rng *rand.Rand, opts Options) *Workload {
+	w := &Workload{rng: rng, opts: opts, breadth: 1 + rng.IntN(4), clients: map[int]*client{}}
+	draw := func(from []*pattern, n int) {
+		for range n {
+			w.patterns = append(w.patterns, from[rng.IntN(len(from))])
+		}
+	}
+	draw(lastingPatterns, 2+rng.IntN(len(lastingPatterns)))
+	if opts.TTLs {
+		draw(expiringPatterns, 1+rng.IntN(2*len(expiringPatterns)))
+	}
+	return w
+}
+
+func (w *Workload) client(id int) *client {
+	if w.clients[id] == nil {
+		w.clients[id] = &client{}
+	}
+	return w.clients[id]
+}
+
+// Next returns a client's next request, or a short pipeline. Now is true time.
+func (w *Workload) Next(client int, now time.Time) []request.Request {
+	c := w.client(client)
+	if f := c.watched; f != nil {
+		c.watched = nil
+		if f.takesWrites(now) {
+			return []request.Request{c.issue(f, writing, w.dice(f, now).guarded(c.condition))}
+		}
+	}
+	length := 1
+	if w.rng.IntN(3) == 0 {
+		length = 2 + w.rng.IntN(maxPipeline-1)
+	}
+	onlyReads := w.rng.IntN(3) == 0
+	f := w.pick(onlyReads)
+	requests := make([]request.Request, length)
+	for i := range requests {
+		if i > 0 && w.rng.IntN(4) == 0 {
+			f = w.pick(onlyReads)
+		}
+		d := w.dice(f, now)
+		switch {
+		case onlyReads || w.rng.IntN(5) == 0 || !f.takesWrites(now):
+			requests[i] = c.issue(f, reading, d.read())
+		case length == 1 && !w.opts.OnlyRESP && w.rng.IntN(10) < f.pattern.watches:
+			requests[i] = c.issue(f, watching, d.watch())
+		default:
+			requests[i] = c.issue(f, writing, d.write())
+		}
+	}
+	return requests
+}
+
+func (c *client) issue(f *family, r role, req request.Request) request.Request {
+	c.outstanding = append(c.outstanding, ticket{f, r})
+	if r == writing {
+		f.inFlight++
+		f.writesLeft--
+	}
+	return req
+}
+
+// pick chooses a family, and starts a new one if all are busy.
+func (w *Workload) pick(onlyReads bool) *family {
+	if onlyReads && len(w.retired) > 0 && w.rng.IntN(16) == 0 {
+		return w.retired[len(w.retired)-1-w.rng.IntN(min(len(w.retired), recentlyRetired))]
+	}
+	w.active = slices.DeleteFunc(w.active, func(f *family) bool {
+		if f.isSpent() {
+			w.retired = append(w.retired, f)
+		}
+		return f.isSpent()
+	})
+	if len(w.active) >= w.breadth {
+		start := w.rng.IntN(len(w.active))
+		for i := range w.active {
+			if f := w.active[(start+i)%len(w.active)]; onlyReads || !f.isBusy() {
+				return f
+			}
+		}
+	}
+	f := newFamily(len(w.families), w.patterns[w.rng.IntN(len(w.patterns))], w.rng)
+	w.families, w.active = append(w.families, f), append(w.active, f)
+	return f
+}
+
+// A Moment is when a call or a return happened.
+type Moment struct {
+	// Order must grow from one moment to the next, across all clients.
+	Order int64
+	// Time is true time.
+	Time time.Time
+}
+
+// Record adds requests that were sent as one pipeline to the history. One that
+// has no Reply has an unknown outcome.
+func (w *Workload) Record(client int, requests []request.Request, call, ret Moment) {
+	c := w.client(client)
+	for i := range requests {
+		op := Operation(&requests[i], call, ret)
+		op.Client, op.Pipelined = client, i > 0
+		w.history = append(w.history, op)
+		if len(c.outstanding) == 0 {
+			continue // from Audit
+		}
+		t := c.outstanding[0]
+		c.outstanding = c.outstanding[1:]
+		switch {
+		case t.role == writing:
+			t.family.inFlight--
+			if op.Outcome == linearizability.Unknown {
+				t.family.unknown++
+			}
+		case t.role == watching && op.Outcome == linearizability.Answered:
+			c.watched = t.family
+			c.condition = request.Condition{Command: requests[i].Commands[0], Want: slices.Clone(requests[i].Reply)}
+		}
+	}
+}
+
+// Audit returns reads of everything that was ever written. Run and Record them
+// once faults have stopped.
+func (w *Workload) Audit() []request.Request {
+	var requests []request.Request
+	for _, f := range w.families {
+		for _, c := range f.readAll() {
+			requests = append(requests, request.Request{Commands: []request.Command{c}})
+		}
+	}
+	return requests
+}
+
+// History returns all that has been recorded. The caller must not modify it.
+func (w *Workload) History() []linearizability.Operation { return slices.Clip(w.history) }
