@@ -59,7 +59,7 @@ func ReadFile(fs FS, name string) ([]byte, error) {
 		return nil, err
 	}
 	data := make([]byte, size)
-	if n, err := file.ReadAt(data, 0); n < len(data) {
+	if n, err := file.ReadAt(data, 0); n < len(data) || err != nil && !errors.Is(err, io.EOF) {
 		return nil, fmt.Errorf("read %s: %w", name, err)
 	}
 	return data, nil
