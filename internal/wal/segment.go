@@ -52,10 +52,10 @@ func sectorChecksum(sector []byte, segment, position uint32) uint32 {
 }
 
 // frameRecord spreads a payload over sectors, in place if its capacity allows.
-func frameRecord(payload []byte, segment, start uint32) []byte {
-	length := len(payload)
+func frameRecord(data []byte, segment, start uint32) []byte {
+	length := len(data)
 	count := sectorsFor(length)
-	data := append(payload, make([]byte, count*sectorSize-length)...)
+	data = append(data, make([]byte, count*sectorSize-length)...)
 	for i := count - 1; i >= 0; i-- {
 		sector := data[i*sectorSize:][:sectorSize]
 		copy(sector[headerSize:], data[i*sectorPayload:][:sectorPayload])
