@@ -1,0 +1,193 @@
+package keyspace
+
+import (
+	"encoding/binary"
+	"iter"
+
+	"github.com/patchouli/patchouli/internal/rows"
+)
+
+// An Element is a dict's field or a set's member, which has no value.
+type Element struct {
+	Name, Value []byte
+	Deadline    int64
+}
+
+func (e Element) size() int64 { return int64(elementOverhead + len(e.Name) + len(e.Value)) }
+
+func elementOf(row rows.Row) Element {
+	value := row.Value()
+	deadline, n := binary.Uvarint(value)
+	return Element{row.Key()[partPrefixSize+hashSize:], value[n:], int64(deadline)}
+}
+
+// A Collection is an open dict or set. Whoever changes it must Save it, and
+// must not change its key by other means in between.
+type Collection struct {
+	view   *View
+	key    Key
+	record Record
+
+	stored, changed, expiriesChanged bool
+}
+
+// Open returns the collection at k, which is empty if there is no such key. It
+// fails if k holds another type.
+func (v *View) Open(k Key, t Type) (c Collection, ok bool) {
+	r := v.Get(k)
+	if !r.Exists() {
+		return v.Create(k, t), true
+	}
+	return Collection{view: v, key: k, record: r, stored: true}, r.Type == t
+}
+
+// Create returns an empty collection. If it gains elements, saving it replaces
+// whatever k holds.
+func (v *View) Create(k Key, t Type) Collection {
+	return Collection{view: v, key: k, record: Record{Type: t}}
+}
+
+// Len returns the number of elements.
+func (c *Collection) Len() int { return c.record.count }
+
+// ID tells apart collections that have elements.
+func (c *Collection) ID() uint64 { return c.record.id }
+
+func appendPart(dst []byte, slot int, id uint64, part byte) []byte {
+	return append(appendCollection(dst, slot, id), part)
+}
+
+// elementRow and expiryRow return row keys that are valid until the next use of the store.
+func (c *Collection) elementRow(name []byte) []byte {
+	v := c.view
+	v.rowKey = appendHashed(appendPart(v.rowKey[:0], c.key.slot, c.record.id, partElements), name)
+	return v.rowKey
+}
+
+func (c *Collection) expiryRow(e Element) []byte {
+	v := c.view
+	v.rowKey = appendPart(v.rowKey[:0], c.key.slot, c.record.id, partExpiries)
+	v.rowKey = append(appendDeadline(v.rowKey, e.Deadline), e.Name...)
+	return v.rowKey
+}
+
+// Get returns the element of that name, if there is one.
+func (c *Collection) Get(name []byte) (e Element, ok bool) {
+	if c.Len() == 0 {
+		return Element{}, false
+	}
+	if row := c.view.rows.Get(c.elementRow(name)); row.Exists() {
+		if e = elementOf(row); !due(e.Deadline, c.view.At) {
+			return e, true
+		}
+	}
+	return Element{}, false
+}
+
+// Has reports whether there is an element of that name.
+func (c *Collection) Has(name []byte) bool {
+	_, ok := c.Get(name)
+	return ok
+}
+
+// Elements yields the elements from a position on.
+func (c *Collection) Elements(from Position) iter.Seq2[Position, Element] {
+	return func(yield func(Position, Element) bool) {
+		if c.Len() == 0 || from>>32 != 0 {
+			return
+		}
+		start := binary.BigEndian.AppendUint32(appendPart(nil, c.key.slot, c.record.id, partElements), uint32(from))
+		for row := range c.view.rows.Range(start[:partPrefixSize], start) {
+			c.view.Visited++
+			position := Position(binary.BigEndian.Uint32(row.Key()[partPrefixSize:]))
+			if e := elementOf(row); !due(e.Deadline, c.view.At) && !yield(position, e) {
+				return
+			}
+		}
+	}
+}
+
+// All returns every element, in the order of Elements.
+func (c *Collection) All() []Element {
+	all := make([]Element, 0, c.Len())
+	for _, e := range c.Elements(0) {
+		all = append(all, e)
+	}
+	return all
+}
+
+// Indexed returns a function that gives All()[i] until the store next changes.
+// It takes logarithmic time, unless the view is hiding some elements.
+func (c *Collection) Indexed() func(i int) Element {
+	if due(c.record.firstExpiry, c.view.At) {
+		all := c.All()
+		return func(i int) Element { return all[i] }
+	}
+	first := c.view.rows.Rank(appendPart(nil, c.key.slot, c.record.id, partElements))
+	return func(i int) Element {
+		c.view.Visited++
+		return elementOf(c.view.rows.At(first + i))
+	}
+}
+
+// Put adds or replaces an element, and reports whether it was new.
+func (c *Collection) Put(e Element) (added bool) {
+	if c.record.id == 0 {
+		c.record.id = c.view.nextVersion()
+	}
+	var deadline [binary.MaxVarintLen64]byte
+	old := c.view.rows.Put(c.elementRow(e.Name), binary.AppendUvarint(deadline[:0], uint64(e.Deadline)), e.Value)
+	if old.Exists() {
+		c.subtract(elementOf(old))
+	}
+	c.changed = true
+	c.record.count++
+	c.record.bytes += e.size()
+	if e.Deadline != Never {
+		c.view.rows.Put(c.expiryRow(e))
+		c.expiriesChanged = true
+	}
+	return !old.Exists()
+}
+
+// Delete removes an element, and reports whether there was one.
+func (c *Collection) Delete(name []byte) bool {
+	old := c.view.rows.Delete(c.elementRow(name))
+	if old.Exists() {
+		c.subtract(elementOf(old))
+	}
+	return old.Exists()
+}
+
+func (c *Collection) subtract(e Element) {
+	c.changed = true
+	c.record.count--
+	c.record.bytes -= e.size()
+	if e.Deadline != Never {
+		c.view.rows.Delete(c.expiryRow(e))
+		c.expiriesChanged = true
+	}
+}
+
+// Save gives the key a new version if the collection changed. An emptied
+// collection loses its key, and so its deadline.
+func (c *Collection) Save() {
+	switch {
+	case !c.changed:
+	case c.Len() > 0:
+		if c.expiriesChanged {
+			c.record.firstExpiry = c.findFirstExpiry()
+		}
+		c.view.Put(c.key, c.record)
+	case c.stored:
+		c.view.Delete(c.key)
+	}
+}
+
+func (c *Collection) findFirstExpiry() int64 {
+	prefix := appendPart(nil, c.key.slot, c.record.id, partExpiries)
+	for row := range c.view.rows.Range(prefix, prefix) {
+		return deadlineAt(row.Key()[partPrefixSize:])
+	}
+	return Never
+}

@@ -1,0 +1,107 @@
+package keyspace
+
+import (
+	"encoding/binary"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/patchouli/patchouli/internal/codec"
+)
+
+// A row's key is its slot (2 bytes), its table (1), and then:
+//
+//	table       rest of the key                     value
+//	deletion                                        version of the slot's last deletion
+//	flush       namespace, or nothing for all       last hidden version, where to resume reclaiming
+//	garbage     collection (8)
+//	key         length (1), namespace, hash (4), name   a Record
+//	collection  collection (8), 0, hash (4), name   an element's deadline and value
+//	collection  collection (8), 1, deadline (8), name
+//
+// Numbers in keys are big-endian, and in values varints. Keys and elements are
+// ordered by hash so that a number can name a position among them.
+//
+// The numbers below are stored. Flushes come before keys so that Restore knows
+// whether a key is hidden when it arrives.
+const (
+	tableDeletion = iota
+	tableFlush
+	tableGarbage
+	tableKey
+	tableCollection
+)
+
+// The parts of a collection.
+const (
+	partElements = iota
+	partExpiries
+)
+
+const (
+	tablePrefixSize      = 3
+	collectionPrefixSize = tablePrefixSize + 8
+	partPrefixSize       = collectionPrefixSize + 1
+	hashSize             = 4
+	deadlineSize         = 8
+)
+
+// A Key is a name in a namespace of 1 to 255 bytes.
+type Key struct {
+	Namespace, Name []byte
+	slot            int
+}
+
+// NewKey returns a key that refers to the two slices without copying them.
+func NewKey(namespace, name []byte) Key { return Key{namespace, name, Slot(name)} }
+
+func hashOf(name []byte) uint32 { return uint32(xxhash.Sum64(name)) }
+
+func slotOf(rowKey []byte) int { return int(binary.BigEndian.Uint16(rowKey)) }
+
+func tableOf(rowKey []byte) byte { return rowKey[tablePrefixSize-1] }
+
+func appendTable(dst []byte, slot int, table byte) []byte {
+	return append(dst, byte(slot>>8), byte(slot), table)
+}
+
+// appendNamespace appends the prefix of a slot's key rows in one namespace, or
+// in all if namespace is empty.
+func appendNamespace(dst []byte, slot int, namespace []byte) []byte {
+	dst = appendTable(dst, slot, tableKey)
+	if len(namespace) == 0 {
+		return dst
+	}
+	return append(append(dst, byte(len(namespace))), namespace...)
+}
+
+func appendHashed(dst, name []byte) []byte {
+	return append(binary.BigEndian.AppendUint32(dst, hashOf(name)), name...)
+}
+
+// keyRow returns the key of k's row, which is valid until the next call.
+func (s *Store) keyRow(k Key) []byte {
+	s.rowKey = appendHashed(appendNamespace(s.rowKey[:0], k.slot, k.Namespace), k.Name)
+	return s.rowKey
+}
+
+// parseKeyRow is the inverse of keyRow.
+func parseKeyRow(rowKey []byte) (k Key, hash uint32) {
+	r := codec.NewReader(rowKey[tablePrefixSize:])
+	k.slot = slotOf(rowKey)
+	k.Namespace = r.Take(int(r.Byte()))
+	if b := r.Take(hashSize); b != nil {
+		hash = binary.BigEndian.Uint32(b)
+	}
+	k.Name = r.Rest()
+	return k, hash
+}
+
+func appendCollection(dst []byte, slot int, id uint64) []byte {
+	return binary.BigEndian.AppendUint64(appendTable(dst, slot, tableCollection), id)
+}
+
+func appendDeadline(dst []byte, deadline int64) []byte {
+	return binary.BigEndian.AppendUint64(dst, uint64(deadline))
+}
+
+func deadlineAt(b []byte) int64 { return int64(binary.BigEndian.Uint64(b)) }

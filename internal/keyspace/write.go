@@ -1,0 +1,103 @@
+package keyspace
+
+import (
+	"encoding/binary"
+	"slices"
+)
+
+// PutAtom makes k an atom, whatever it held before.
+func (s *Store) PutAtom(k Key, value []byte, deadline int64) {
+	s.Put(k, Record{Type: Atom, Value: value, Deadline: deadline})
+}
+
+// Put stores a record under a new version. A collection's must be k's own.
+func (s *Store) Put(k Key, r Record) {
+	r.version = s.nextVersion()
+	var head [maxHeadSize]byte
+	old := recordOf(s.rows.Put(s.keyRow(k), r.appendHead(head[:0]), r.Value))
+	s.derive(k, &old, &r)
+	if old.id != r.id {
+		s.discard(k.slot, old.id)
+	}
+}
+
+// Delete removes a key that exists, in bounded time whatever its size.
+func (s *Store) Delete(k Key) {
+	s.purge(k)
+	s.markDeletion(k.slot, s.nextVersion())
+}
+
+// purge removes k's rows and leaves its version alone.
+func (s *Store) purge(k Key) { s.discard(k.slot, s.unlink(k).id) }
+
+// unlink removes k's own row, but not its elements.
+func (s *Store) unlink(k Key) Record {
+	old := recordOf(s.rows.Delete(s.keyRow(k)))
+	s.derive(k, &old, &Record{})
+	return old
+}
+
+// markDeletion sets the version of every absent key of the slot.
+func (s *Store) markDeletion(slot int, version uint64) {
+	var key [tablePrefixSize]byte
+	var value [binary.MaxVarintLen64]byte
+	s.rows.Put(appendTable(key[:0], slot, tableDeletion), binary.AppendUvarint(value[:0], version))
+}
+
+func (s *Store) lastDeletion(slot int) uint64 {
+	var key [tablePrefixSize]byte
+	row := s.rows.Get(appendTable(key[:0], slot, tableDeletion))
+	if !row.Exists() {
+		return 0
+	}
+	version, _ := binary.Uvarint(row.Value())
+	return version
+}
+
+// derive updates the derived state after k's row went from before to after.
+func (s *Store) derive(k Key, before, after *Record) {
+	if from, to := before.firstDeadline(), after.firstDeadline(); from != to {
+		var buf [128]byte
+		if from != Never {
+			s.deadlines.Delete(append(appendDeadline(buf[:0], from), s.keyRow(k)...))
+		}
+		if to != Never {
+			s.deadlines.Put(append(appendDeadline(buf[:0], to), s.keyRow(k)...))
+		}
+	}
+	var change amount
+	if s.holds(k, before) {
+		change = amount{-1, -before.size(k)}
+	}
+	if s.holds(k, after) {
+		change = amount{change.keys + 1, change.bytes + after.size(k)}
+	}
+	s.usage.post(k.Namespace, change)
+}
+
+// Copy makes dst hold what r does, the record of src, with all its deadlines.
+func (s *Store) Copy(src, dst Key, r Record) {
+	if r.Type != Atom {
+		from := appendCollection(nil, src.slot, r.id)
+		r.id = s.nextVersion()
+		to := appendCollection(nil, dst.slot, r.id)
+		for _, row := range slices.Collect(s.rows.Range(from, from)) {
+			to = append(to[:collectionPrefixSize], row.Key()[collectionPrefixSize:]...)
+			s.rows.Put(to, row.Value())
+		}
+	}
+	s.Put(dst, r)
+}
+
+// Move is Copy to another key, then Delete of src. Within a slot a collection's
+// elements stay where they are.
+func (s *Store) Move(src, dst Key, r Record) {
+	if src.slot != dst.slot {
+		s.Copy(src, dst, r)
+		s.Delete(src)
+		return
+	}
+	s.unlink(src)
+	s.markDeletion(src.slot, s.nextVersion())
+	s.Put(dst, r)
+}

@@ -1,0 +1,44 @@
+package rows
+
+// maxIdleChanges bounds the memory that a journal keeps between uses.
+const maxIdleChanges = 4096
+
+// A Journal remembers the changes to some trees, so that they can be undone.
+// The zero value is ready to use.
+type Journal struct {
+	changes []change
+}
+
+type change struct {
+	tree          *Tree
+	before, after Row
+}
+
+func (j *Journal) record(tree *Tree, before, after Row) {
+	j.changes = append(j.changes, change{tree, before, after})
+}
+
+// Len returns the number of changes that can be undone.
+func (j *Journal) Len() int { return len(j.changes) }
+
+// Undo takes back all changes but the first keep.
+func (j *Journal) Undo(keep int) {
+	for i := len(j.changes) - 1; i >= keep; i-- {
+		if c := j.changes[i]; c.before.Exists() {
+			c.tree.set(c.before)
+		} else {
+			c.tree.remove(c.after)
+		}
+	}
+	clear(j.changes[keep:])
+	j.changes = j.changes[:keep]
+}
+
+// Forget makes the changes final and lets go of the rows that they replaced.
+func (j *Journal) Forget() {
+	clear(j.changes)
+	j.changes = j.changes[:0]
+	if cap(j.changes) > maxIdleChanges {
+		j.changes = nil
+	}
+}

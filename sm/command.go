@@ -1,0 +1,149 @@
+package sm
+
+import (
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/patchouli/patchouli/internal/keyspace"
+	"github.com/patchouli/patchouli/internal/request"
+)
+
+// A Command describes a command. Positions count its name as argument 0.
+type Command struct {
+	Name string // in lower case
+	// Arity is the number of arguments, or if negative the least number, negated.
+	Arity int
+	Write bool
+	// FirstKey, LastKey and KeyStep place the keys as COMMAND reports them. A
+	// negative LastKey counts from the end. All are 0 if there are no keys or an
+	// argument says how many there are.
+	FirstKey, LastKey, KeyStep int
+
+	Group   string // as in COMMAND DOCS: string, hash, set, generic or server
+	Syntax  string // such as "GET key"
+	Summary string // one sentence
+
+	countedKeys bool // argument 1 is the number of keys, and they follow it
+}
+
+// Keys returns the positions of the keys among args. Arguments that the command
+// would refuse give no position outside args.
+func (c Command) Keys(args [][]byte) []int { return slices.Collect(c.keyPositions(args)) }
+
+func (c *Command) keyPositions(args [][]byte) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		first, last := c.keyRange(args)
+		for i := first; i <= last && yield(i); {
+			i += max(c.KeyStep, 1)
+		}
+	}
+}
+
+func (c *Command) keyRange(args [][]byte) (first, last int) {
+	if c.countedKeys && len(args) > 1 {
+		if n, err := parseInt(args[1]); err == nil && 0 < n && n <= int64(len(args)-2) {
+			return 2, 1 + int(n)
+		}
+	}
+	switch {
+	case c.FirstKey == 0:
+		return 1, 0
+	case c.LastKey < 0:
+		return c.FirstKey, len(args) + c.LastKey
+	default:
+		return c.FirstKey, min(c.LastKey, len(args)-1)
+	}
+}
+
+// Lookup finds a command by its name, in any case.
+func Lookup(name []byte) (Command, bool) {
+	if cmd := lookup(name); cmd != nil {
+		return cmd.Command, true
+	}
+	return Command{}, false
+}
+
+// Commands returns all commands, ordered by name.
+func Commands() []Command {
+	all := make([]Command, len(table))
+	for i, cmd := range table {
+		all[i] = cmd.Command
+	}
+	slices.SortFunc(all, func(a, b Command) int { return strings.Compare(a.Name, b.Name) })
+	return all
+}
+
+// A command is a row of the command table.
+type command struct {
+	Command
+	opcode  uint64
+	handler handler
+
+	// counts is set if the reply depends on every key of a namespace or more.
+	counts bool
+	// endsInPairs is set if the last arguments are fields, each before its value.
+	endsInPairs bool
+	// target finds a key that may lie in another namespace.
+	target func(*step) (keyspace.Key, error)
+}
+
+// maxNameSize is at least the length of every command's name.
+const maxNameSize = 24
+
+var byName, byOpcode = func() (map[string]*command, []*command) {
+	names, opcodes := map[string]*command{}, make([]*command, len(table)+1)
+	for _, cmd := range table {
+		names[cmd.Name], opcodes[cmd.opcode] = cmd, cmd
+	}
+	return names, opcodes
+}()
+
+func lookup(name []byte) *command {
+	var folded [maxNameSize]byte
+	if len(name) > len(folded) {
+		return nil
+	}
+	for i, b := range name {
+		folded[i] = lower(b)
+	}
+	return byName[string(folded[:len(name)])]
+}
+
+// check tests the number of a command's arguments and the size of each.
+func (cmd *command) check(args [][]byte) error {
+	if len(args) != cmd.Arity && (cmd.Arity > 0 || len(args) < -cmd.Arity) {
+		return cmd.arityError()
+	}
+	for i, arg := range args {
+		switch {
+		case len(arg) <= request.MaxKeySize:
+		case !cmd.mayBeValue(i, len(args)):
+			return errNameTooLarge
+		case len(arg) > request.MaxValueSize:
+			return errValueTooLarge
+		}
+	}
+	return nil
+}
+
+// mayBeValue reports whether argument i of n is no key, field or member.
+func (cmd *command) mayBeValue(i, n int) bool {
+	switch {
+	case cmd.endsInPairs:
+		return i > 2 && (n-i)%2 == 1
+	case cmd.Group != groupAtoms:
+		return false
+	case cmd.LastKey < 0:
+		return (i-cmd.FirstKey)%cmd.KeyStep != 0
+	default:
+		return i > cmd.LastKey
+	}
+}
+
+func checkNamespace[T string | []byte](name T) error {
+	if len(name) == 0 || len(name) > request.MaxNamespaceSize {
+		return errNamespaceSize
+	}
+	return nil
+}

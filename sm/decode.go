@@ -1,0 +1,87 @@
+package sm
+
+import (
+	"github.com/patchouli/patchouli/internal/codec"
+	"github.com/patchouli/patchouli/internal/keyspace"
+	"github.com/patchouli/patchouli/internal/request"
+)
+
+// maxIdleArgs bounds the scratch memory that a machine keeps between runs.
+const maxIdleArgs = 4096
+
+// A decoded request refers to the bytes of its run.
+type decoded struct {
+	flags      byte
+	steps      []step // the conditions, then the commands
+	conditions int
+	writes     bool
+	args       [][]byte // backs the arguments of all steps
+}
+
+// A step is one command of a request, or one condition.
+type step struct {
+	*command
+	namespace []byte
+	args      [][]byte // the first, in the name's place, is empty
+
+	want    []byte
+	negated bool
+}
+
+// key returns argument i as a key of the step's namespace.
+func (s *step) key(i int) keyspace.Key { return keyspace.NewKey(s.namespace, s.args[i]) }
+
+// decode reads the next request. It trusts nothing that a handler relies on,
+// and after an error leaves no input.
+func (q *decoded) decode(in *codec.Reader) error {
+	q.reset()
+	if q.flags = in.Byte(); q.flags&^allFlags != 0 {
+		in.Fail()
+	}
+	commands := 1
+	if q.flags&flagTransaction != 0 {
+		q.conditions, commands = in.Count(), in.Count()
+	}
+	for i := 0; i < q.conditions+commands && in.Err() == nil; i++ {
+		q.decodeStep(in, i < q.conditions)
+	}
+	if in.Err() != nil {
+		return errMalformed
+	}
+	return nil
+}
+
+func (q *decoded) decodeStep(in *codec.Reader, isCondition bool) {
+	opcode, namespace, args := in.Uvarint(), in.Bytes(), in.Count()
+	if opcode == 0 || opcode >= uint64(len(byOpcode)) || len(q.args)+args >= request.MaxArgs {
+		in.Fail()
+		return
+	}
+	start := len(q.args)
+	q.args = append(q.args, nil)
+	for range args {
+		q.args = append(q.args, in.Bytes())
+	}
+	s := step{command: byOpcode[opcode], namespace: namespace, args: q.args[start:]}
+	if isCondition {
+		s.negated, s.want = in.Bool(), in.Bytes()
+	}
+	if s.check(s.args) != nil || checkNamespace(namespace) != nil || isCondition && s.Write {
+		in.Fail()
+	}
+	q.writes = q.writes || s.Write
+	q.steps = append(q.steps, s)
+}
+
+func (q *decoded) reset() {
+	clear(q.steps)
+	clear(q.args)
+	*q = decoded{steps: q.steps[:0], args: q.args[:0]}
+}
+
+// release lets go of the run's bytes.
+func (q *decoded) release() {
+	if q.reset(); cap(q.args) > maxIdleArgs {
+		*q = decoded{}
+	}
+}

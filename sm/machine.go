@@ -1,0 +1,103 @@
+// Package sm is Patchouli's data as a deterministic state machine: atoms, dicts
+// and sets in namespaces, with deadlines, versions, transactions and a quota.
+// It knows nothing of Raft, clocks or disks.
+//
+// Front doors turn requests into bytes with [Encode]. For each log entry the
+// caller then calls [Machine.Advance] with the entry's time, and
+// [Machine.Apply] for each run of requests in it. Machines given the same calls
+// give the same replies and reach the same [Machine.Hash], whether or not they
+// were restored from a snapshot on the way.
+//
+// Only Advance moves time, so an expiry is a logged fact. Apply settles the
+// keys of a request, removing what is due, before any command sees them.
+// [Machine.Read] may change nothing, so it sends a request that meets a due
+// deadline through the log instead.
+//
+// A command that fails changes nothing. Expiry and the reclaiming of deleted
+// data go in bounded steps; the caller keeps them going by logging an entry
+// whenever [Machine.NextDeadline] has come.
+package sm
+
+import (
+	"iter"
+
+	"github.com/patchouli/patchouli/internal/keyspace"
+)
+
+// How many keys, elements or rows one Advance removes at most. Each takes a few
+// microseconds, so an entry stays well short of a heartbeat.
+const (
+	expiryStep  = 1024
+	reclaimStep = 2048
+)
+
+// A Machine is the data of one shard. No two of its methods may run at once,
+// not even two calls of Read.
+type Machine struct {
+	store *keyspace.Store
+
+	// Scratch, kept so that running a request allocates nothing but its rows.
+	request decoded
+	call    call
+}
+
+// New returns an empty machine whose data may grow to quota logical bytes, or
+// without limit if quota is 0. A restored snapshot brings its own quota.
+func New(quota int64) *Machine {
+	return &Machine{store: keyspace.New(max(quota, 0))}
+}
+
+// Advance moves the group's time forward to now, in Unix milliseconds, and does
+// one step of expiry and reclaiming. An earlier time is ignored.
+func (m *Machine) Advance(now int64) {
+	m.store.SetTime(now)
+	budget := keyspace.Budget(expiryStep)
+	m.store.SettleAll(&budget)
+	m.store.Reclaim(reclaimStep)
+	m.store.Commit()
+}
+
+// NextDeadline returns when Advance next has work to do, which is at or before
+// the group's time if it has some already. ok is false if it never will.
+func (m *Machine) NextDeadline() (ms int64, ok bool) { return m.store.NextWork() }
+
+// Apply runs one connection's requests, as [Encode] wrote them one after another,
+// at the group's time. For each it appends a request.Verdict to dst, and after
+// Answered the reply. Random commands draw from seed. If the bytes are malformed,
+// all the rest of them count as one request, whose reply is an error.
+func (m *Machine) Apply(dst, run []byte, seed uint64) []byte {
+	r := runner{Machine: m, logged: true, now: m.store.Now(), settling: maxRunSettling}
+	dst = r.run(dst, run, seed)
+	// Writers pay for as much reclaiming as they could have caused, so garbage
+	// cannot pile up faster than it goes.
+	m.store.Reclaim(keyspace.Budget(r.changes))
+	m.store.Commit()
+	return dst
+}
+
+// Read is Apply for read-only requests, at a time not before the group's. It
+// changes nothing. A request that depends on a deadline due by now gets
+// NeedsLog, unless it is stale: then it runs at the group's time and whatever is
+// due is hidden from it.
+func (m *Machine) Read(dst, run []byte, now int64, seed uint64) []byte {
+	r := runner{Machine: m, now: max(now, m.store.Now())}
+	return r.run(dst, run, seed)
+}
+
+// Snapshot returns all replicated state, as rows in strictly ascending order of
+// key. The call takes O(1), and any goroutine may iterate later while the
+// machine goes on. The slices are valid during the yield and must not be modified.
+func (m *Machine) Snapshot() iter.Seq2[[]byte, []byte] { return m.store.Snapshot() }
+
+// Restore copies the next row of a snapshot into a machine fresh from [New].
+// After an error the machine must be thrown away.
+func (m *Machine) Restore(key, value []byte) error { return m.store.Restore(key, value) }
+
+// Hash returns a hash of all replicated state, in O(1).
+func (m *Machine) Hash() uint64 { return m.store.Hash() }
+
+// Size returns the logical bytes of the data, which the quota limits.
+func (m *Machine) Size() int64 { return m.store.Size() }
+
+// Slot returns the slot of a key, from 0 to 16383, as Redis Cluster computes it.
+func Slot(key []byte) int { return keyspace.Slot(key) }

@@ -1,0 +1,199 @@
+package sm
+
+import (
+	"bytes"
+
+	"github.com/patchouli/patchouli/internal/codec"
+	"github.com/patchouli/patchouli/internal/keyspace"
+	"github.com/patchouli/patchouli/internal/reply"
+	"github.com/patchouli/patchouli/internal/request"
+)
+
+// A run's share. Past any of these its remaining requests are put off, so that
+// one connection holds up the others for one request at most.
+const (
+	maxRunReplies  = 1 << 20 // bytes
+	maxRunRows     = 1 << 18 // walked over or changed
+	maxRunSettling = 4096    // due keys and elements removed
+)
+
+// A runner takes a machine through one run of requests.
+type runner struct {
+	*Machine
+	logged   bool // false in Read
+	now      int64
+	settling keyspace.Budget
+	changes  int // rows changed so far
+}
+
+func (r *runner) run(dst, run []byte, seed uint64) []byte {
+	c := &r.call
+	*c = call{view: keyspace.View{Store: r.store}, out: dst}
+	c.random.Seed(seed, 0)
+
+	verdict := request.Answered
+	for in := codec.NewReader(run); in.Len() > 0; {
+		err := r.request.decode(&in)
+		if verdict == request.Answered {
+			verdict = r.answer(err)
+		}
+		if verdict != request.Answered {
+			c.out = append(c.out, byte(verdict))
+		} else if len(c.out)-len(dst) > maxRunReplies || c.view.Visited+r.changes > maxRunRows {
+			verdict = request.Later
+		}
+	}
+
+	dst = c.out
+	*c = call{}
+	r.request.release()
+	return dst
+}
+
+// answer appends the verdict Answered and the reply to the decoded request, or
+// appends nothing and returns another verdict.
+func (r *runner) answer(malformed error) request.Verdict {
+	c, q := &r.call, &r.request
+	start := len(c.out)
+	c.out = append(c.out, byte(request.Answered))
+	c.limit, c.overflowed = len(c.out)+request.MaxReplySize, false
+
+	verdict, err := request.Answered, malformed
+	switch {
+	case err != nil:
+	case r.logged:
+		verdict, err = r.apply(q)
+	case q.writes:
+		err = errNotReadOnly
+	default:
+		verdict, err = r.read(q)
+	}
+
+	if verdict != request.Answered {
+		c.out = c.out[:start]
+		return verdict
+	}
+	if err != nil {
+		c.out = reply.AppendError(c.out[:start+1], err.Error())
+	}
+	c.out = codec.Frame(c.out, start+1)
+	return verdict
+}
+
+func (r *runner) apply(q *decoded) (verdict request.Verdict, err error) {
+	verdict = request.Later
+	if r.settle(q) {
+		r.call.view.At = r.now
+		before := r.store.Savepoint()
+		if verdict, err = request.Answered, r.call.execute(q); err != nil {
+			r.store.Rollback(before)
+		}
+	}
+	r.changes += r.store.Commit()
+	return verdict, err
+}
+
+func (r *runner) read(q *decoded) (request.Verdict, error) {
+	view := &r.call.view
+	view.At, view.Tentative, view.MetDue = r.now, true, false
+	if q.flags&flagStale != 0 {
+		view.At, view.Tentative = r.store.Now(), false
+	}
+	err := r.call.execute(q)
+	if view.Tentative && view.MetDue {
+		return request.NeedsLog, nil
+	}
+	return request.Answered, err
+}
+
+// settle removes what is due from all that a request can change or count, and
+// reports whether the run's share sufficed.
+func (r *runner) settle(q *decoded) bool {
+	if !r.store.AnyDue(r.now) {
+		return true
+	}
+	for i := range q.steps {
+		s := &q.steps[i]
+		if s.counts && !r.store.SettleAll(&r.settling) {
+			return false
+		}
+		for i := range s.keyPositions(s.args) {
+			if !r.store.Settle(s.key(i), &r.settling) {
+				return false
+			}
+		}
+		if s.target != nil {
+			if k, err := s.target(s); err == nil && !r.store.Settle(k, &r.settling) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// execute appends the reply to a request. After an error the caller undoes the
+// request's changes and replaces the reply.
+func (c *call) execute(q *decoded) error {
+	if q.flags&flagTransaction == 0 {
+		return c.dispatch(&q.steps[0])
+	}
+	conditions, commands := q.steps[:q.conditions], q.steps[q.conditions:]
+	for i := range conditions {
+		holds := c.holds(&conditions[i])
+		if c.overflowed {
+			return errReplyTooLarge
+		}
+		if !holds {
+			c.out = reply.AppendNullArray(c.out)
+			return nil
+		}
+	}
+	c.header(reply.Array, len(commands))
+	for i := range commands {
+		start, before := len(c.out), c.view.Savepoint()
+		err := c.dispatch(&commands[i])
+		if err == nil {
+			continue
+		}
+		if c.overflowed || q.flags&flagAllOrNothing != 0 {
+			return err
+		}
+		c.view.Rollback(before)
+		c.out = reply.AppendError(c.out[:start], err.Error())
+	}
+	if !c.fits(0) {
+		return errReplyTooLarge
+	}
+	return nil
+}
+
+func (c *call) holds(condition *step) bool {
+	start := len(c.out)
+	err := c.dispatch(condition)
+	if err != nil {
+		c.out = reply.AppendError(c.out[:start], err.Error())
+	}
+	equal := bytes.Equal(c.out[start:], condition.want)
+	c.out = c.out[:start]
+	if condition.negated {
+		return !equal && err == nil
+	}
+	return equal
+}
+
+// dispatch runs one command. Judging it by its outcome spares every handler
+// from predicting its own size.
+func (c *call) dispatch(s *step) error {
+	c.step = s
+	sizeBefore := c.view.Size()
+	err := s.handler(c)
+	size, quota := c.view.Size(), c.view.Quota()
+	switch {
+	case !c.fits(0):
+		return errReplyTooLarge
+	case err == nil && size > sizeBefore && quota != 0 && size > quota:
+		return errOverQuota
+	default:
+		return err
+	}
+}
