@@ -37,9 +37,9 @@ type LimitError string
 func (e LimitError) Error() string { return "ERR " + string(e) }
 
 var (
-	errValueSize = LimitError(fmt.Sprintf("argument is larger than the limit of %d bytes", request.MaxValueSize))
-	errSize      = LimitError(fmt.Sprintf("request is larger than the limit of %d bytes", request.MaxSize))
-	errArgs      = LimitError(fmt.Sprintf("request has more than the limit of %d arguments", request.MaxArgs))
+	errValueSize = LimitError(fmt.Sprintf("value exceeds the limit of %d bytes", request.MaxValueSize))
+	errSize      = LimitError(fmt.Sprintf("request exceeds the limit of %d bytes", request.MaxSize))
+	errArgs      = LimitError(fmt.Sprintf("request exceeds the limit of %d arguments", request.MaxArgs))
 )
 
 // A Parser splits one connection's input into commands. It remembers how much
