@@ -60,8 +60,7 @@ func setElementLifetime(collection *keyspace.Collection, e keyspace.Element, lif
 	case life.deadline == keyspace.Never && e.Deadline == keyspace.Never:
 		return noDeadline
 	default:
-		e.Deadline = life.deadline
-		collection.Put(e)
+		collection.SetDeadline(e, life.deadline)
 		return deadlineChanged
 	}
 }

@@ -39,14 +39,15 @@ const (
 )
 
 var (
-	errNamespaceSize   = failuref("ERR a namespace's name must be 1 to %d bytes long", request.MaxNamespaceSize)
-	errNameTooLarge    = failuref("ERR key, field, member or option exceeds the limit of %d bytes", request.MaxKeySize)
-	errValueTooLarge   = failuref("ERR value exceeds the limit of %d bytes", request.MaxValueSize)
-	errRequestTooLarge = failuref("ERR request exceeds the limit of %d bytes", request.MaxSize)
-	errTooManyArgs     = failuref("ERR request exceeds the limit of %d arguments", request.MaxArgs)
-	errReplyTooLarge   = failuref("ERR reply exceeds the limit of %d bytes", request.MaxReplySize)
-	errPatternTooLarge = failuref("ERR pattern exceeds the limit of %d bytes", maxPatternSize)
-	errTooManyRepeats  = failuref("ERR reply exceeds the limit of %d random picks", maxRepeatedPicks)
+	errNamespaceSize       = failuref("ERR a namespace's name must be 1 to %d bytes long", request.MaxNamespaceSize)
+	errNameTooLarge        = failuref("ERR key, field, member or option exceeds the limit of %d bytes", request.MaxKeySize)
+	errValueTooLarge       = failuref("ERR value exceeds the limit of %d bytes", request.MaxValueSize)
+	errRequestTooLarge     = failuref("ERR request exceeds the limit of %d bytes", request.MaxSize)
+	errTooManyArgs         = failuref("ERR request exceeds the limit of %d arguments", request.MaxArgs)
+	errReplyTooLarge       = failuref("ERR reply exceeds the limit of %d bytes", request.MaxReplySize)
+	errTransactionTooLarge = failuref("ERR transaction exceeds the limit of %d bytes written", maxTransactionWritten)
+	errPatternTooLarge     = failuref("ERR pattern exceeds the limit of %d bytes", maxPatternSize)
+	errTooManyRepeats      = failuref("ERR reply exceeds the limit of %d random picks", maxRepeatedPicks)
 )
 
 func (cmd *command) arityError() error {

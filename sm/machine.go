@@ -70,7 +70,7 @@ func (m *Machine) Apply(dst, run []byte, seed uint64) []byte {
 	dst = r.run(dst, run, seed)
 	// Writers pay for as much reclaiming as they could have caused, so garbage
 	// cannot pile up faster than it goes.
-	m.store.Reclaim(keyspace.Budget(r.changes))
+	m.store.Reclaim(r.stored)
 	m.store.Commit()
 	return dst
 }

@@ -12,10 +12,15 @@ import (
 // A run's share. Past any of these its remaining requests are put off, so that
 // one connection holds up the others for one request at most.
 const (
-	maxRunReplies  = 1 << 20 // bytes
-	maxRunRows     = 1 << 18 // walked over or changed
-	maxRunSettling = 4096    // due keys and elements removed
+	maxRunReplies  = 1 << 20  // bytes
+	maxRunWritten  = 32 << 20 // bytes
+	maxRunVisited  = 1 << 18  // rows walked over
+	maxRunSettling = 4096     // due keys and elements removed
 )
+
+// maxTransactionWritten bounds the memory that a transaction holds in order to be
+// undone. Small commands can each rewrite a large value.
+const maxTransactionWritten = 512 << 20
 
 // A runner takes a machine through one run of requests.
 type runner struct {
@@ -23,7 +28,8 @@ type runner struct {
 	logged   bool // false in Read
 	now      int64
 	settling keyspace.Budget
-	changes  int // rows changed so far
+	stored   keyspace.Budget // rows so far
+	written  int             // bytes so far
 }
 
 func (r *runner) run(dst, run []byte, seed uint64) []byte {
@@ -39,7 +45,7 @@ func (r *runner) run(dst, run []byte, seed uint64) []byte {
 		}
 		if verdict != request.Answered {
 			c.out = append(c.out, byte(verdict))
-		} else if len(c.out)-len(dst) > maxRunReplies || c.view.Visited+r.changes > maxRunRows {
+		} else if len(c.out)-len(dst) > maxRunReplies || r.written > maxRunWritten || c.view.Visited > maxRunVisited {
 			verdict = request.Later
 		}
 	}
@@ -89,7 +95,8 @@ func (r *runner) apply(q *decoded) (verdict request.Verdict, err error) {
 			r.store.Rollback(before)
 		}
 	}
-	r.changes += r.store.Commit()
+	r.written += r.store.Written()
+	r.stored += r.store.Commit()
 	return verdict, err
 }
 
@@ -150,6 +157,9 @@ func (c *call) execute(q *decoded) error {
 	}
 	c.header(reply.Array, len(commands))
 	for i := range commands {
+		if c.view.Written() > maxTransactionWritten {
+			return errTransactionTooLarge
+		}
 		start, before := len(c.out), c.view.Savepoint()
 		err := c.dispatch(&commands[i])
 		if err == nil {

@@ -141,13 +141,25 @@ func (c *Collection) Put(e Element) (added bool) {
 		c.subtract(elementOf(old))
 	}
 	c.changed = true
+	c.view.stored++
 	c.record.count++
 	c.record.bytes += e.size()
 	if e.Deadline != Never {
 		c.view.rows.Put(c.expiryRow(e))
+		c.view.stored++
 		c.expiriesChanged = true
 	}
 	return !old.Exists()
+}
+
+// SetDeadline changes the deadline of an element that Get returned. Setting the
+// same one again counts as a change, but does not copy the value again.
+func (c *Collection) SetDeadline(e Element, deadline int64) {
+	c.changed = true
+	if e.Deadline != deadline {
+		e.Deadline = deadline
+		c.Put(e)
+	}
 }
 
 // Delete removes an element, and reports whether there was one.

@@ -25,6 +25,7 @@ type Store struct {
 	usage     ledger
 
 	journal rows.Journal
+	stored  Budget // rows of keys and collections, since the last commit
 	rowKey  []byte // scratch for the key of a single row
 }
 
@@ -83,10 +84,15 @@ func (s *Store) Rollback(p Savepoint) {
 	s.usage.undo(p.postings)
 }
 
-// Commit makes all changes final, and returns how many rows they touched.
-func (s *Store) Commit() (changes int) {
-	changes = s.journal.Len()
+// Written returns the bytes written since Commit, a measure of the work done
+// and of the memory held for Rollback.
+func (s *Store) Written() int { return s.journal.Written() }
+
+// Commit makes all changes final. It returns a budget that would suffice to
+// reclaim the keys and elements that they stored.
+func (s *Store) Commit() (stored Budget) {
+	stored, s.stored = s.stored, 0
 	s.journal.Forget()
 	s.usage.forget()
-	return changes
+	return stored
 }

@@ -13,6 +13,7 @@ func (s *Store) PutAtom(k Key, value []byte, deadline int64) {
 // Put stores a record under a new version. A collection's must be k's own.
 func (s *Store) Put(k Key, r Record) {
 	r.version = s.nextVersion()
+	s.stored++
 	var head [maxHeadSize]byte
 	old := recordOf(s.rows.Put(s.keyRow(k), r.appendHead(head[:0]), r.Value))
 	s.derive(k, &old, &r)
@@ -84,6 +85,7 @@ func (s *Store) Copy(src, dst Key, r Record) {
 		for _, row := range slices.Collect(s.rows.Range(from, from)) {
 			to = append(to[:collectionPrefixSize], row.Key()[collectionPrefixSize:]...)
 			s.rows.Put(to, row.Value())
+			s.stored++
 		}
 	}
 	s.Put(dst, r)

@@ -3,10 +3,14 @@ package rows
 // maxIdleChanges bounds the memory that a journal keeps between uses.
 const maxIdleChanges = 4096
 
+// changeSize is roughly what a change occupies, the same on every platform.
+const changeSize = 64
+
 // A Journal remembers the changes to some trees, so that they can be undone.
 // The zero value is ready to use.
 type Journal struct {
 	changes []change
+	written int
 }
 
 type change struct {
@@ -16,7 +20,15 @@ type change struct {
 
 func (j *Journal) record(tree *Tree, before, after Row) {
 	j.changes = append(j.changes, change{tree, before, after})
+	j.written += changeSize
+	if after.Exists() {
+		j.written += len(after.bytes())
+	}
 }
+
+// Written returns the bytes of all rows stored since Forget, undone or not, plus
+// a fixed cost for each change. It bounds the memory that the journal pins.
+func (j *Journal) Written() int { return j.written }
 
 // Len returns the number of changes that can be undone.
 func (j *Journal) Len() int { return len(j.changes) }
@@ -37,7 +49,7 @@ func (j *Journal) Undo(keep int) {
 // Forget makes the changes final and lets go of the rows that they replaced.
 func (j *Journal) Forget() {
 	clear(j.changes)
-	j.changes = j.changes[:0]
+	j.changes, j.written = j.changes[:0], 0
 	if cap(j.changes) > maxIdleChanges {
 		j.changes = nil
 	}
