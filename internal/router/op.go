@@ -1,0 +1,78 @@
+package router
+
+import "github.com/patchouli/patchouli/internal/request"
+
+// Mode is the way by which an operation reaches a state machine.
+type Mode int
+
+// The modes, from the strictest.
+const (
+	Write     Mode = iota // through the log
+	Read                  // on the local replica, once it is known to be current
+	StaleRead             // on the local replica, as it is
+	modeCount
+)
+
+// An Op is one operation for a state machine, opaque to the router.
+type Op struct {
+	// Data is not used once the Op has ended.
+	Data []byte
+	Mode Mode
+	// Done gets the reply, which it must not modify, or a failure. It runs on the
+	// router's loop.
+	Done func(reply []byte, failure *Failure)
+
+	stage stage
+}
+
+type stage int
+
+const (
+	fresh  stage = iota
+	queued       // certain not to have run
+	sent         // in a batch whose result is not known
+	ended
+)
+
+// A Failure is the end of an operation that got no reply.
+type Failure struct {
+	// Uncertain means that the operation may have been applied, or may yet be.
+	Uncertain bool
+	Reason    string
+}
+
+// Error returns the text of the error reply.
+func (f Failure) Error() string {
+	if f.Uncertain {
+		return request.Uncertain + " the write may or may not take effect: " + f.Reason
+	}
+	return request.Unavailable + " the request was not applied: " + f.Reason
+}
+
+func (op *Op) start(r *Router) { r.link.submit(op) }
+
+func (op *Op) cancel(r *Router, reason string) {
+	stage, mode, footprint := op.stage, op.Mode, op.footprint()
+	op.Abandon(reason)
+	switch {
+	case stage == queued:
+		r.link.lanes[mode].forget(footprint)
+	case stage == sent && mode == Write:
+		r.link.dropUnwanted()
+	}
+}
+
+// Abandon implements Task.
+func (op *Op) Abandon(reason string) {
+	if op.stage != ended {
+		op.end(nil, &Failure{Uncertain: op.stage == sent && op.Mode == Write, Reason: reason})
+	}
+}
+
+func (op *Op) end(reply []byte, failure *Failure) {
+	op.stage, op.Data = ended, nil
+	op.Done(reply, failure)
+}
+
+// footprint is about what a waiting operation costs in memory.
+func (op *Op) footprint() int { return len(op.Data) + 256 }

@@ -1,0 +1,69 @@
+// Package tuning names the core's intervals and bounds. A real node uses
+// Default; the simulator shrinks them so that every one of them is reached.
+package tuning
+
+import "time"
+
+// Tuning holds the intervals and bounds. Sizes are in bytes. A bound on a batch,
+// entry or chunk never splits an item: it ends with the one that crosses it.
+type Tuning struct {
+	Tick           time.Duration
+	HeartbeatTicks int
+	// ElectionTicks is the least silence after which a follower campaigns; the
+	// most is twice that.
+	ElectionTicks int
+	// ClockSkew is how far a deadline may be off while a majority of clocks agree.
+	ClockSkew time.Duration
+
+	// Window is how many batches a router, and how many entries a leader, has in
+	// flight for one group. What arrives meanwhile forms the next one.
+	Window    int
+	BatchSize int
+	EntrySize int
+	// QueueSize bounds the requests that wait at a router or a leader for one group.
+	QueueSize int
+
+	// SegmentSize is the size of a log file; zero leaves it to the log.
+	SegmentSize int64
+	// SnapshotAfter is the least growth of a group's log between two snapshots.
+	SnapshotAfter int64
+	ChunkSize     int
+	// LogTail is how much applied log every replica keeps in memory. For a
+	// follower that lags, a leader keeps up to CatchUp, or as much as its last
+	// snapshot if that is more; beyond that a snapshot is the cheaper way.
+	LogTail int64
+	CatchUp int64
+}
+
+// ResultSize bounds the replies to one batch. It decides which logged operations
+// run, so it is part of the format and not a setting.
+const ResultSize = 4 << 20
+
+// Default returns the values that real nodes use.
+func Default() Tuning {
+	return Tuning{
+		Tick:           50 * time.Millisecond,
+		HeartbeatTicks: 2,
+		ElectionTicks:  10,
+		ClockSkew:      time.Second,
+		Window:         2,
+		BatchSize:      1 << 20,
+		EntrySize:      4 << 20,
+		QueueSize:      256 << 20,
+		SnapshotAfter:  64 << 20,
+		ChunkSize:      512 << 10,
+		LogTail:        2 << 20,
+		CatchUp:        64 << 20,
+	}
+}
+
+// ElectionTimeout is ElectionTicks as a duration.
+func (t Tuning) ElectionTimeout() time.Duration {
+	return time.Duration(t.ElectionTicks) * t.Tick
+}
+
+// Patience is how long to wait for the answer to size bytes before sending them
+// again. It assumes no more than 8 MiB/s of the network and the disk.
+func (t Tuning) Patience(size int) time.Duration {
+	return t.ElectionTimeout() + time.Duration(size)*time.Second/(8<<20)
+}

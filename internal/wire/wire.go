@@ -1,0 +1,75 @@
+// Package wire defines who talks in a cluster, and the frames that they exchange.
+//
+// A frame is a Header followed by a body whose layout belongs to its Kind.
+package wire
+
+import (
+	"encoding/binary"
+
+	"github.com/patchouli/patchouli/internal/codec"
+)
+
+// A NodeID names one data folder's membership of a cluster. Zero is no node.
+type NodeID uint32
+
+// A GroupID names a Raft group.
+type GroupID uint32
+
+// A ReplicaID names one member of one group. It is unique in the cluster and
+// never reused, and it tells which node holds the replica.
+type ReplicaID uint64
+
+// NewReplicaID combines a node with a number that no other replica there has had.
+func NewReplicaID(node NodeID, serial uint32) ReplicaID {
+	return ReplicaID(serial)<<32 | ReplicaID(node)
+}
+
+// Node returns the node that holds the replica.
+func (id ReplicaID) Node() NodeID { return NodeID(id) }
+
+// Kind says what a frame's body is.
+type Kind byte
+
+// The numbers are transmitted: add kinds at the end.
+const (
+	FoundingQuestion Kind = iota + 1
+	FoundingAnswer
+	ClockPing
+	ClockPong
+	RaftMessage
+	SnapshotChunk
+	SnapshotAck
+	Proposal // a Batch, from a router to a leader
+	Outcome  // a Result, from a replica to a router
+)
+
+// A Header addresses a frame. Founding frames set only the kind.
+type Header struct {
+	Kind     Kind
+	Cluster  uint64
+	From, To NodeID
+	Group    GroupID
+}
+
+const maxHeaderSize = 1 + 8 + 3*binary.MaxVarintLen32
+
+// NewFrame returns the encoded header, with room for a body of the given size.
+func (h Header) NewFrame(size int) []byte {
+	frame := append(make([]byte, 0, maxHeaderSize+size), byte(h.Kind))
+	frame = binary.BigEndian.AppendUint64(frame, h.Cluster)
+	return codec.AppendUvarints(frame, uint64(h.From), uint64(h.To), uint64(h.Group))
+}
+
+// Split separates a frame's header from its body.
+func Split(frame []byte) (Header, []byte, error) {
+	r := codec.NewReader(frame)
+	h := Header{
+		Kind:    Kind(r.Byte()),
+		Cluster: r.Uint64(),
+		From:    NodeID(r.Uvarint()),
+		To:      NodeID(r.Uvarint()),
+		Group:   GroupID(r.Uvarint()),
+	}
+	body := r.Rest()
+	return h, body, r.Err()
+}

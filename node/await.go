@@ -1,0 +1,53 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/patchouli/patchouli/internal/router"
+)
+
+// A waiter carries the end of one task from the router's loop to its caller.
+type waiter struct {
+	finished chan struct{}
+	finish   func()
+}
+
+var waiters = sync.Pool{New: func() any {
+	w := &waiter{finished: make(chan struct{}, 1)}
+	w.finish = func() { w.finished <- struct{}{} }
+	return w
+}}
+
+func getWaiter() *waiter { return waiters.Get().(*waiter) }
+
+// await runs a task whose end calls w.finish. Only the router knows whether a
+// write was sent, so a caller that gives up asks it for the verdict.
+func (m *member) await(ctx context.Context, task router.Task, w *waiter) {
+	if ctx.Err() != nil {
+		task.Abandon("its context had already ended")
+		<-w.finished
+		return
+	}
+	m.core.Submit(task)
+	for giveUp := ctx.Done(); ; giveUp = nil {
+		select {
+		case <-w.finished:
+			return
+		case <-giveUp:
+			m.core.Cancel(task, whyCancelled(ctx))
+		case <-m.done:
+			task.Abandon("the node has stopped")
+			<-w.finished
+			return
+		}
+	}
+}
+
+func whyCancelled(ctx context.Context) string {
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return "no majority answered in time"
+	}
+	return "the caller gave up"
+}

@@ -1,0 +1,196 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"net"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/patchouli/patchouli/internal/core"
+	"github.com/patchouli/patchouli/internal/founding"
+	"github.com/patchouli/patchouli/internal/loop/live"
+	"github.com/patchouli/patchouli/internal/snapshot/bolt"
+	"github.com/patchouli/patchouli/internal/tuning"
+	"github.com/patchouli/patchouli/internal/vfs"
+	"github.com/patchouli/patchouli/internal/vfs/osfs"
+	"github.com/patchouli/patchouli/raftnode"
+	"github.com/patchouli/patchouli/transport"
+)
+
+// Reasons why a node does not start, or stops. Test for them with [errors.Is].
+var (
+	// ErrClosed means that Close was called.
+	ErrClosed = errors.New("the node is closed")
+	// ErrLocked means that another node is using the data folder.
+	ErrLocked = osfs.ErrLocked
+	// ErrDamaged means that stored data is corrupt or missing. The files are kept.
+	ErrDamaged = vfs.ErrDamaged
+	// ErrNotAMember means that the cluster was founded without this data folder.
+	ErrNotAMember = founding.ErrNotAMember
+)
+
+const (
+	// closeTimeout bounds the wait for a disk or a state machine that hangs.
+	closeTimeout = 10 * time.Second
+	// Frames that wait for a loop may take up maxInbound bytes; beyond that the node
+	// stops reading from its peers. Each counts for frameOverhead more than it holds.
+	maxInbound    = 64 << 20
+	frameOverhead = 256
+)
+
+// member is the life of a node, whatever its state machine.
+type member struct {
+	name      string
+	dir       string
+	log       *slog.Logger
+	folder    *osfs.Dir
+	world     *live.World
+	core      *core.Node
+	transport *transport.Transport
+	inbound   *semaphore.Weighted
+
+	mu    sync.Mutex
+	ready chan struct{} // closed while the node is ready
+
+	// done is closed once the node has stopped, with closeErr set.
+	done     chan struct{}
+	closeErr error
+}
+
+func start(cfg Config, machine string, newMachine func(quota int64) raftnode.StateMachine) (_ *member, err error) {
+	listener := cfg.Listener
+	defer func() {
+		if err != nil && listener != nil {
+			_ = listener.Close() // the first error is the one to report
+		}
+	}()
+	plan, err := cfg.plan(machine)
+	if err != nil {
+		return nil, err
+	}
+	folder, err := osfs.Open(cfg.Dir)
+	if err != nil {
+		return nil, fmt.Errorf("data folder %s: %w", cfg.Dir, err)
+	}
+	identity, err := founding.Boot(folder, plan, rand.Uint64())
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("data folder %s: %w", cfg.Dir, err), folder.Close())
+	}
+	if listener, err = cfg.listen(plan.Name); err != nil {
+		return nil, errors.Join(err, folder.Close())
+	}
+
+	m := &member{
+		name:    plan.Name,
+		dir:     cfg.Dir,
+		log:     cmp.Or(cfg.Logger, slog.Default()).With("node", plan.Name),
+		folder:  folder,
+		inbound: semaphore.NewWeighted(maxInbound),
+		ready:   make(chan struct{}),
+		done:    make(chan struct{}),
+	}
+	m.launch(listener, core.Config{Plan: plan, Identity: identity, NewMachine: newMachine})
+	return m, nil
+}
+
+func (m *member) launch(listener net.Listener, cfg core.Config) {
+	m.world = live.NewWorld(func(addr string, frame []byte) { m.transport.Send(addr, frame) })
+	cfg.World, cfg.Folder, cfg.Engine = m.world, m.folder, bolt.Engine(m.dir)
+	cfg.Tuning, cfg.Logger, cfg.OnReady = tuning.Default(), m.log, m.setReady
+	m.core = core.New(cfg)
+	m.transport = transport.Start(transport.Config{Listener: listener, Deliver: m.deliver, Logger: m.log})
+	m.core.Start()
+	context.AfterFunc(m.world.Context(), m.windDown)
+}
+
+func (m *member) deliver(frame []byte) {
+	weight := min(int64(len(frame))+frameOverhead, maxInbound)
+	if m.inbound.Acquire(m.world.Context(), weight) == nil {
+		m.core.Deliver(frame, func() { m.inbound.Release(weight) })
+	}
+}
+
+// windDown runs once the world has stopped, for whatever reason.
+func (m *member) windDown() {
+	defer close(m.done)
+	if reason := m.reason(); !errors.Is(reason, ErrClosed) {
+		m.log.Error("the node has stopped", "reason", reason)
+	}
+	released := make(chan error, 1)
+	go func() {
+		err := m.transport.Close()
+		// The folder stays locked for as long as anything might write to it.
+		m.world.Wait()
+		released <- errors.Join(err, m.core.Close(), m.folder.Close())
+	}()
+	select {
+	case m.closeErr = <-released:
+	case <-time.After(closeTimeout):
+		m.closeErr = fmt.Errorf("the disk or the state machine has not returned in %v; %s stays locked until it does", closeTimeout, m.dir)
+	}
+}
+
+func (m *member) reason() error { return context.Cause(m.world.Context()) }
+
+func (m *member) setReady(ready bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if ready {
+		close(m.ready)
+	} else {
+		m.ready = make(chan struct{})
+	}
+}
+
+func (m *member) readyChannel() <-chan struct{} {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.ready
+}
+
+// Ready reports whether the node can serve: it knows a leader, a majority has
+// confirmed that leader, and the node has caught up with it. Calls need not wait
+// for that, since they wait themselves.
+func (m *member) Ready() bool {
+	select {
+	case <-m.readyChannel():
+		return m.reason() == nil
+	default:
+		return false
+	}
+}
+
+// WaitReady waits until the node is ready. If the node stops first it returns
+// why, and if ctx ends first, what the node was waiting for.
+func (m *member) WaitReady(ctx context.Context) error {
+	select {
+	case <-m.readyChannel():
+	case <-m.world.Context().Done():
+	case <-ctx.Done():
+		return fmt.Errorf("node %s is not ready: %s: %w", m.name, m.waitingFor(), ctx.Err())
+	}
+	return m.reason()
+}
+
+// Done is closed once the node has stopped, by Close or by itself, and has let go
+// of its port and its folder.
+func (m *member) Done() <-chan struct{} { return m.done }
+
+// Err is nil while the node runs, and then says why it stopped.
+func (m *member) Err() error { return m.reason() }
+
+// Close stops the node, and may be called more than once. Calls in progress end
+// with an error. It waits for the disk for 10 seconds at most. Nothing that was
+// acknowledged depends on it, so its error is never about lost data.
+func (m *member) Close() error {
+	m.world.Stop(ErrClosed)
+	<-m.done
+	return m.closeErr
+}

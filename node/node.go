@@ -1,0 +1,53 @@
+// Package node embeds a member of a Patchouli cluster in a Go program.
+//
+// [Start] runs a node of the store, and [StartMachine] one that replicates a
+// state machine of your own. Both return at once; calls wait for a majority until
+// their context ends. A node never exits or panics the program that hosts it: on
+// a failure that it cannot survive, such as a failed sync, it stops, closes Done
+// and gives the reason in Err.
+//
+// The peer port has neither authentication nor encryption. Keep it on a network
+// that you trust.
+package node
+
+import (
+	"context"
+
+	"github.com/patchouli/patchouli/client"
+	"github.com/patchouli/patchouli/internal/core"
+	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/router"
+)
+
+// A Node is a running member of a store. It is safe for concurrent use.
+type Node struct {
+	*member
+	client *client.Client
+}
+
+// Start starts a node. It fails on a bad configuration, a port that is taken, and
+// a folder that is locked or is not this node's. Reading the data and finding the
+// cluster go on in the background; see WaitReady and Err.
+func Start(cfg Config) (*Node, error) {
+	m, err := start(cfg, core.StoreMachine, core.NewStore)
+	if err != nil {
+		return nil, err
+	}
+	return &Node{member: m, client: client.New(backend{m})}, nil
+}
+
+// Client returns the typed API of the store, through this node.
+func (n *Node) Client() *client.Client { return n.client }
+
+// Backend is how package server reaches the node. Its type is internal.
+func (n *Node) Backend() request.Backend { return backend{n.member} }
+
+type backend struct{ *member }
+
+func (b backend) Execute(ctx context.Context, requests []request.Request) {
+	w := getWaiter()
+	if call := router.NewCall(requests, w.finish); call != nil {
+		b.await(ctx, call, w)
+	}
+	waiters.Put(w)
+}

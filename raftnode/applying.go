@@ -1,0 +1,75 @@
+package raftnode
+
+import (
+	"fmt"
+
+	pb "go.etcd.io/raft/v3/raftpb"
+
+	"github.com/patchouli/patchouli/internal/wal"
+	"github.com/patchouli/patchouli/internal/wire"
+)
+
+// applying compares this replica's states with those that leaders had.
+type applying struct {
+	// recent is a ring by index. An entry's check trails it by the leader's window.
+	recent     [16]checkpoint
+	divergedAt uint64
+}
+
+func (r *replica) applyAll(committed []*pb.Entry) {
+	for _, e := range committed {
+		must(r.apply(e))
+		r.logged += footprint(e)
+		r.tailBytes += footprint(e)
+		r.noteState()
+	}
+}
+
+func (r *replica) apply(logged *pb.Entry) error {
+	if logged.GetIndex() != r.state.applied.Index+1 {
+		return fmt.Errorf("entry %d follows entry %d", logged.GetIndex(), r.state.applied.Index)
+	}
+	if logged.GetType() != pb.EntryNormal {
+		return fmt.Errorf("entry %d is a %v, which this release does not log", logged.GetIndex(), logged.GetType())
+	}
+	r.state.applied = wal.Position{Index: logged.GetIndex(), Term: logged.GetTerm()}
+	if len(logged.GetData()) == 0 {
+		return nil // Raft's own, from a new leader
+	}
+	e, err := decodeEntry(logged.GetData())
+	if err != nil {
+		return fmt.Errorf("entry %d: %w", logged.GetIndex(), err)
+	}
+	r.compare(e.check)
+	r.state.apply(e, r.report)
+	for _, b := range e.batches {
+		delete(r.accepted, b.BatchID)
+	}
+	return nil
+}
+
+// report sends a result to its router. The leader is first to know it; the
+// router's own replica knows it too, even if the leader is gone.
+func (r *replica) report(result wire.Result) {
+	if r.leading() || result.Node == r.Peers.Self {
+		r.Peers.Send(result.Node, result.Append(r.newFrame(wire.Outcome, result.Node, result.Size())))
+	}
+}
+
+// noteState runs after each change of the state.
+func (r *replica) noteState() {
+	r.noteTime()
+	c := r.state.checkpoint()
+	r.recent[c.index%uint64(len(r.recent))] = c
+	if r.OnState != nil {
+		r.OnState(r.state.group, c.index, c.hash)
+	}
+}
+
+func (r *replica) compare(leaders checkpoint) {
+	own := r.recent[leaders.index%uint64(len(r.recent))]
+	if own.index == leaders.index && own.hash != leaders.hash && r.divergedAt == 0 {
+		r.divergedAt = own.index
+		r.log.Error("this replica's state differs from the leader's", "index", own.index)
+	}
+}

@@ -1,0 +1,86 @@
+package raftnode
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/patchouli/patchouli/internal/codec"
+	"github.com/patchouli/patchouli/internal/wire"
+)
+
+var (
+	errNotLeader = errors.New("not the leader")
+	errQueueFull = errors.New("too many batches are waiting")
+)
+
+// proposing is a leader's queue. It lasts for one term: what a deposed leader had
+// not logged, the routers send to its successor.
+type proposing struct {
+	queue      []wire.Batch
+	queueBytes int
+	// accepted holds the batches that are queued or logged and not yet applied, so
+	// that an impatient router's copies do not fill the log.
+	accepted map[wire.BatchID]bool
+}
+
+func (r *replica) receiveBatch(body []byte) error {
+	reader := codec.NewReader(body)
+	b := wire.ReadBatch(&reader)
+	switch {
+	case reader.Finish() != nil:
+		return reader.Err()
+	case !r.leading():
+		return errNotLeader
+	case r.accepted[b.BatchID]:
+		return nil
+	case r.queueBytes >= r.Tuning.QueueSize:
+		return errQueueFull
+	}
+	if r.accepted == nil {
+		r.accepted = map[wire.BatchID]bool{}
+	}
+	r.accepted[b.BatchID] = true
+	r.queue = append(r.queue, b)
+	r.queueBytes += b.Size()
+	return nil
+}
+
+// propose logs one entry with all that is waiting, if the window has room.
+func (r *replica) propose() {
+	// Until it has applied an entry of its own term, a new leader does not know
+	// the group's time.
+	if !r.leading() || r.state.applied.Term != r.hard.GetTerm() {
+		return
+	}
+	inFlight := r.lastIndex() - r.state.applied.Index
+	if inFlight >= uint64(r.Tuning.Window) {
+		return
+	}
+	now, ok := r.now()
+	if !ok || (len(r.queue) == 0 && (inFlight > 0 || !r.stampDue(now))) {
+		return
+	}
+	count, bytes := 0, 0
+	for ; count < len(r.queue) && bytes < r.Tuning.EntrySize; count++ {
+		bytes += r.queue[count].Size()
+	}
+	e := entry{stamp: now, seed: r.Loop.Rand().Uint64(), check: r.state.checkpoint(), batches: r.queue[:count]}
+	if r.raft.Propose(e.encode()) != nil {
+		return // leadership is changing hands; if it stays here, so does the queue
+	}
+	r.queue = slices.Delete(r.queue, 0, count)
+	r.queueBytes -= bytes
+}
+
+// stampDue reports whether the log needs an entry for the time's sake alone.
+func (r *replica) stampDue(now int64) bool {
+	if r.state.stampTerm != r.hard.GetTerm() {
+		return true
+	}
+	timed, ok := r.state.machine.(Timed)
+	if !ok {
+		return false
+	}
+	deadline, ok := timed.NextDeadline()
+	return ok && !deadline.After(utc(now))
+}

@@ -1,0 +1,92 @@
+package raftnode
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/patchouli/patchouli/internal/codec"
+	"github.com/patchouli/patchouli/internal/tuning"
+	"github.com/patchouli/patchouli/internal/wal"
+	"github.com/patchouli/patchouli/internal/wire"
+)
+
+// state is everything that a group replicates: a function of its log alone.
+type state struct {
+	summary
+	sessions sessions
+	machine  StateMachine
+}
+
+// summary is the part of the state that is small, and a snapshot's metadata.
+type summary struct {
+	group   wire.GroupID
+	voters  []wire.ReplicaID
+	applied wal.Position
+	// time is the greatest stamp applied, in Unix milliseconds.
+	time int64
+	// stampTerm is the term of the last stamped entry.
+	stampTerm uint64
+	// replyHash chains the hashes of all replies so far.
+	replyHash uint64
+}
+
+func newState(machine StateMachine) *state {
+	return &state{sessions: sessions{}, machine: machine}
+}
+
+// apply runs the entry at s.applied and reports the result of each batch whose
+// router may be waiting.
+func (s *state) apply(e entry, report func(wire.Result)) {
+	s.time, s.stampTerm = max(s.time, e.stamp), s.applied.Term
+	now := utc(s.time)
+	if timed, ok := s.machine.(Timed); ok {
+		timed.Advance(now)
+	}
+	seeds := rand.NewPCG(e.seed, s.applied.Index)
+	for _, b := range e.batches {
+		replies, wanted := s.sessions.once(b, func() wire.List {
+			replies := runOps(s.machine.Apply, b.Ops, now, seeds)
+			s.replyHash = mix(s.replyHash, xxhash.Sum64(replies))
+			return replies
+		})
+		if wanted {
+			report(wire.Result{BatchID: b.BatchID, Replies: replies})
+		}
+	}
+}
+
+// runOps runs operations in order until their replies fill a result.
+func runOps(run func([]byte, Op) []byte, ops wire.List, now time.Time, seeds rand.Source) wire.List {
+	var replies []byte
+	for data := range ops.All() {
+		start := len(replies)
+		replies = codec.Frame(run(replies, Op{Data: data, Time: now, Seed: seeds.Uint64()}), start)
+		if len(replies) >= tuning.ResultSize {
+			break
+		}
+	}
+	return replies
+}
+
+func (s *state) checkpoint() checkpoint {
+	hash := mix(s.replyHash, uint64(s.time))
+	if hashed, ok := s.machine.(Hashed); ok {
+		hash = mix(hash, hashed.Hash())
+	}
+	return checkpoint{index: s.applied.Index, hash: hash}
+}
+
+// size is zero for a machine that does not know its own.
+func (s *state) size() int64 {
+	if sized, ok := s.machine.(Sized); ok {
+		return sized.Size()
+	}
+	return 0
+}
+
+// mix folds b into a, such that a difference in either one shows.
+func mix(a, b uint64) uint64 { return a*0x9e3779b97f4a7c15 + b }
+
+func utc(unixMilli int64) time.Time { return time.UnixMilli(unixMilli).UTC() }
