@@ -96,11 +96,19 @@ func getDel(x *execution) Reply {
 	return old
 }
 
+func delIfEq(x *execution) Reply {
+	if !get(x).matches(bulk(x.Args[2])) {
+		return integer(0)
+	}
+	return del(x)
+}
+
 func getex(x *execution) Reply {
 	o := x.options(x.Args[2:], deadlineOptions+" PERSIST")
+	d := x.deadlineOption(o, 1)
 	v := x.atom()
 	if v.exists() && len(o) > 0 {
-		x.putUntil(x.key(0), v, x.deadlineOption(o, 1))
+		x.putUntil(x.key(0), v, d)
 	}
 	return atomReply(v)
 }

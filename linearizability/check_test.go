@@ -109,7 +109,9 @@ func TestCheapHistoriesTakeFewSteps(t *testing.T) {
 	}
 	for name, script := range map[string]string{
 		"unknown writes to unconnected keys": apart.String(),
-		"concurrent reads":                   strings.Repeat("1-2 GET k -> nil\n", 40),
+		"reads beside elements that may expire": "0 SADD s a b -> 2\n0 SPEXPIRE s 1 MEMBERS 1 a -> [1]\n" +
+			strings.Repeat("1-2 multi GET k; SISMEMBER s b -> [nil 1]\n", 20),
+		"concurrent reads": strings.Repeat("1-2 GET k -> nil\n", 40),
 	} {
 		err := lin.Check(parse(t, script+"3 GET k -> wrong"), lin.Options{MaxSteps: 100})
 		if !errors.Is(err, lin.ErrNotLinearizable) {

@@ -56,10 +56,10 @@ func hsetex(x *execution) Reply {
 	before, pairs := x.elementList(dict, x.Args[2:], 2)
 	o := x.options(before, "NX XX", "FNX FXX", deadlineOptions+" KEEPTTL")
 	v := x.collection(dict)
-	d := x.deadlineOption(o, 0)
 	if o.has("NX") && v.exists() || o.has("XX") && !v.exists() {
 		return integer(0)
 	}
+	d := x.deadlineOption(o, 0)
 	for pair := range slices.Chunk(pairs, 2) {
 		if o.has("FNX") && v.has(pair[0]) || o.has("FXX") && !v.has(pair[0]) {
 			return integer(0)

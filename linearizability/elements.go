@@ -157,12 +157,12 @@ func lastPage(items []Reply) Reply { return array([]Reply{bulk("0"), array(items
 func scanElements(kind valueKind) handler {
 	return func(x *execution) Reply {
 		cursor := x.cursor(x.Args[2])
-		o := x.pageOptions(x.Args[3:], "MATCH", "COUNT", "NOVALUES")
-		x.failIf(kind != dict && o.has("NOVALUES"), syntaxError)
 		v := x.collection(kind)
 		if !v.exists() {
 			return lastPage(nil)
 		}
+		o := x.pageOptions(x.Args[3:], "MATCH", "COUNT", "NOVALUES")
+		x.failIf(kind != dict && o.has("NOVALUES"), syntaxError)
 		v = v.filter(func(e element) bool { return matchesGlob(o.pattern(), e.name) })
 		p := names
 		if kind == dict && !o.has("NOVALUES") {

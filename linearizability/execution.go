@@ -116,6 +116,13 @@ func (x *execution) runRequest() Reply {
 	if e.Outcome == Unknown {
 		observed = nil
 	}
+	misfit := func(in invocation) bool { return !in.fits(in.Args) }
+	if slices.ContainsFunc(e.commands, misfit) || slices.ContainsFunc(e.conditions, misfit) {
+		if abort := (Reply{Kind: Error, Text: "EXECABORT"}); e.Request.Transaction && abort.matches(e.Reply) {
+			return abort // as EXEC puts it
+		}
+		return Reply{Kind: Error, Text: "ERR wrong number of arguments"}
+	}
 	if !e.Request.Transaction {
 		return x.runCommand(&e.commands[0], observed)
 	}
@@ -154,9 +161,6 @@ func (x *execution) holds(in *invocation, c *Condition) bool {
 
 func (x *execution) runCommand(in *invocation, observed *Reply) Reply {
 	x.invocation, x.observed, x.failure, x.loose = in, observed, "", false
-	if !in.fits(in.Args) {
-		return Reply{Kind: Error, Text: "ERR wrong number of arguments"}
-	}
 	start := len(x.journal)
 	reply := in.run(x)
 	if x.failure != "" {

@@ -79,12 +79,32 @@ func (x *execution) expire(i int) {
 			return false
 		}
 	}
-	if isDue(v.deadline) {
-		v = value{}
-	}
-	if v = v.filter(func(e element) bool { return !isDue(e.deadline) }); len(due) > 0 {
+	if v = v.expired(isDue); len(due) > 0 {
 		x.store(i, v, hasGrown)
 	}
+}
+
+// expired returns what is left of v once some deadlines have passed.
+func (v value) expired(isDue func(deadline) bool) value {
+	if isDue(v.deadline) {
+		return value{}
+	}
+	return v.filter(func(e element) bool { return !isDue(e.deadline) })
+}
+
+// agesInto reports whether w turns into older if some deadlines pass whose
+// windows have opened by dueBy. Whatever can follow older can then follow w.
+func (w world) agesInto(older world, dueBy int64) bool {
+	return w.notBefore <= older.notBefore && slices.Equal(w.listings, older.listings) &&
+		slices.EqualFunc(w.slots, older.slots, func(young, old *slot) bool {
+			if young.equal(old.value) {
+				return young.version == old.version
+			}
+			return young.version.after(hasGrown) == old.version && old.equal(young.expired(func(d deadline) bool {
+				return d.isSet() && d.earliest <= dueBy && d != old.deadline &&
+					!slices.ContainsFunc(old.elements, func(e element) bool { return e.deadline == d })
+			}))
+		})
 }
 
 // A timeForm is one of the four ways to write a deadline.

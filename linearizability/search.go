@@ -128,7 +128,22 @@ func (s *search) outcomes(worlds []world, e *event) []world {
 		}
 	}
 	slices.SortFunc(results, func(a, b world) int { return cmp.Compare(a.hash, b.hash) })
-	return slices.CompactFunc(results, world.equal)
+	return s.withoutAged(slices.CompactFunc(results, world.equal), e.now.earliest)
+}
+
+// maxCompared limits how many worlds withoutAged compares, each with each.
+const maxCompared = 64
+
+// withoutAged drops each world that another can still become by mere expiry. So
+// an item vanishes only when it is missed, and not whenever it might have.
+func (s *search) withoutAged(worlds []world, now int64) []world {
+	if len(worlds) < 2 || len(worlds) > maxCompared {
+		return worlds
+	}
+	return slices.DeleteFunc(slices.Clone(worlds), func(w world) bool {
+		dueBy := add(max(now, w.notBefore), s.execution.slack)
+		return slices.ContainsFunc(worlds, func(other world) bool { return !other.equal(w) && other.agesInto(w, dueBy) })
+	})
 }
 
 func sameWorlds(a, b []world) bool { return slices.EqualFunc(a, b, world.equal) }

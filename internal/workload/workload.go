@@ -118,7 +118,7 @@ func (w *Workload) Next(client int, now time.Time) []request.Request {
 	if w.rng.IntN(3) == 0 {
 		length = 2 + w.rng.IntN(maxPipeline-1)
 	}
-	onlyReads := w.rng.IntN(3) == 0
+	onlyReads := w.rng.IntN(4) == 0
 	f := w.pick(onlyReads)
 	requests := make([]request.Request, length)
 	for i := range requests {
@@ -127,7 +127,7 @@ func (w *Workload) Next(client int, now time.Time) []request.Request {
 		}
 		d := w.dice(f, now)
 		switch {
-		case onlyReads || w.rng.IntN(5) == 0 || !f.takesWrites(now):
+		case onlyReads || w.rng.IntN(8) == 0 || !f.takesWrites(now):
 			requests[i] = c.issue(f, reading, d.read())
 		case length == 1 && !w.opts.OnlyRESP && w.rng.IntN(10) < f.pattern.watches:
 			requests[i] = c.issue(f, watching, d.watch())
