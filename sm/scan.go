@@ -68,9 +68,12 @@ func (c *call) replyPage(p *page) {
 	c.list(p.listing, p.items)
 }
 
-// parseCursor is as lenient as C's strtoull, which Valkey uses.
+// parseCursor is as lenient as Valkey, which uses C's strtoull.
 func parseCursor(arg []byte) (keyspace.Position, error) {
 	digits := bytes.TrimPrefix(bytes.TrimLeft(arg, " \t\n\v\f\r"), []byte("+"))
+	if string(digits) == "-0" {
+		return 0, nil
+	}
 	cursor, err := strconv.ParseUint(string(digits), 10, 64)
 	if err != nil {
 		return 0, failure("ERR invalid cursor")
