@@ -3,6 +3,7 @@ package resp
 import (
 	"bytes"
 	"encoding/hex"
+	"slices"
 	"strings"
 )
 
@@ -48,7 +49,7 @@ func cutWord(line []byte) (word, rest []byte, balanced bool) {
 		c, n := line[0], 1
 		switch {
 		case quote == 0 && (c == ' ' || c == '\t' || c == '\r'):
-			return word[:len(word):len(word)], line, true
+			return slices.Clip(word), line, true
 		case quote == 0 && (c == '"' || c == '\''):
 			quote = c
 		case quote != 0 && c == quote:
@@ -63,7 +64,7 @@ func cutWord(line []byte) (word, rest []byte, balanced bool) {
 		}
 		line = line[n:]
 	}
-	return word[:len(word):len(word)], nil, quote == 0
+	return slices.Clip(word), nil, quote == 0
 }
 
 // unescape returns the meaning and the length of the escape that s starts with.

@@ -35,7 +35,7 @@ func clientCommands() []command {
 			syntax: "ON|OFF", summary: "Has no effect: keys have no time of last use."},
 		{name: "tracking", arity: -3, run: only("off", "ERR CLIENT TRACKING is not supported: turn the client's cache off"),
 			syntax: "OFF", summary: "Has no effect: keys are not tracked for clients' caches."},
-		{name: "reply", arity: 3, run: only("on", "ERR CLIENT REPLY supports only ON"),
+		{name: "reply", arity: 3, run: only("on", "ERR CLIENT REPLY supports only ON"), inMulti: forbidden,
 			syntax: "ON", summary: "Has no effect: every command is answered."},
 	}
 }
