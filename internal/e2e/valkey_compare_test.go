@@ -1,0 +1,256 @@
+package e2e_test
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+// A diffRun is one conversation with both servers.
+type diffRun struct {
+	t         *testing.T
+	history   []string
+	succeeded map[string]bool // commands, and "command KEYWORD", that were compared without an error
+}
+
+// A diffConn is a connection to each server, sent the same commands.
+type diffConn struct {
+	*diffRun
+	name         string
+	valkey, ours *wireConn
+	queue        [][]string // since MULTI
+}
+
+func (r *diffRun) dial(name string, valkey, ours net.Addr) *diffConn {
+	return &diffConn{diffRun: r, name: name, valkey: dialWire(r.t, valkey), ours: dialWire(r.t, ours)}
+}
+
+func (r *diffRun) differ(args []string, valkey, ours wireValue) {
+	r.t.Helper()
+	r.t.Fatalf("%q\nValkey:    %v\nPatchouli: %v\nThe last commands:\n%s",
+		args, valkey, ours, strings.Join(r.history[max(0, len(r.history)-25):], "\n"))
+}
+
+// exchange sends a pipeline to both servers and returns their replies.
+func (c *diffConn) exchange(commands ...[]string) (valkey, ours []wireValue) {
+	c.valkey.send(commands...)
+	c.ours.send(commands...)
+	for _, args := range commands {
+		v := c.valkey.receive()
+		valkey, ours = append(valkey, v), append(ours, c.ours.receive())
+		c.history = append(c.history, fmt.Sprintf("%s: %.24q -> %.100v", c.name, args, v))
+		if !v.isError() && v.text != "QUEUED" {
+			name := strings.ToLower(args[0])
+			c.succeeded[name] = true
+			for _, arg := range args[1:] {
+				c.succeeded[name+" "+strings.ToUpper(arg)] = true
+			}
+		}
+	}
+	return valkey, ours
+}
+
+// pipeline compares the replies to commands that leave nothing to chance, and
+// returns Valkey's.
+func (c *diffConn) pipeline(commands ...[]string) []wireValue {
+	c.t.Helper()
+	valkey, ours := c.exchange(commands...)
+	for i, args := range commands {
+		c.compare(args, valkey[i], ours[i])
+	}
+	return valkey
+}
+
+func (c *diffConn) do(args ...string) wireValue {
+	c.t.Helper()
+	return c.pipeline(args)[0]
+}
+
+func (c *diffConn) compare(args []string, valkey, ours wireValue) {
+	c.t.Helper()
+	name := strings.ToLower(args[0])
+	switch {
+	case name == "multi" && !valkey.isError():
+		c.queue = nil
+	case valkey.kind == '+' && valkey.text == "QUEUED":
+		c.queue = append(c.queue, args)
+	case name == "exec" && len(valkey.items) > 0 && len(valkey.items) == len(ours.items) && valkey.kind == ours.kind:
+		for i, queued := range c.queue {
+			c.compare(queued, valkey.items[i], ours.items[i])
+		}
+		return
+	}
+	if !sameReply(name, valkey, ours) {
+		c.differ(args, valkey, ours)
+	}
+}
+
+// sameReply allows only for what Redis leaves open. Where that is the order,
+// Patchouli's must be byte order.
+func sameReply(name string, valkey, ours wireValue) bool {
+	switch name {
+	case "keys", "hkeys", "smembers", "sinter", "sunion", "sdiff":
+		valkey = sortedReply(valkey, 1)
+	case "hgetall":
+		valkey = sortedReply(valkey, 2)
+	case "hvals":
+		valkey, ours = sortedReply(valkey, 1), sortedReply(ours, 1)
+	case "hello":
+		valkey, ours = withoutIdentity(valkey), withoutIdentity(ours)
+	case "ttl", "httl", "expiretime", "hexpiretime":
+		return sameTimes(valkey, ours, 1)
+	case "pttl", "hpttl", "pexpiretime", "hpexpiretime":
+		return sameTimes(valkey, ours, 1000)
+	}
+	return valkey.String() == ours.String()
+}
+
+// sortedReply orders an aggregate whose items come in groups.
+func sortedReply(v wireValue, group int) wireValue {
+	groups := slices.Collect(slices.Chunk(v.items, group))
+	slices.SortFunc(groups, func(a, b []wireValue) int { return cmp.Compare(a[0].text, b[0].text) })
+	v.items = slices.Concat(groups...)
+	return v
+}
+
+func withoutIdentity(hello wireValue) wireValue {
+	hello.items = slices.Clone(hello.items)
+	for i := 0; i+1 < len(hello.items); i += 2 {
+		if slices.Contains([]string{"server", "version", "id", "modules"}, hello.items[i].text) {
+			hello.items[i+1] = wireValue{kind: hello.items[i+1].kind}
+		}
+	}
+	return hello
+}
+
+// sameTimes lets times differ by how long a server may take to reach a command,
+// unless they are deadlines that a command stated outright.
+func sameTimes(valkey, ours wireValue, perSecond int64) bool {
+	const toleranceSeconds = 20
+	if valkey.kind == '*' && ours.kind == '*' {
+		return slices.EqualFunc(valkey.items, ours.items, func(a, b wireValue) bool { return sameTimes(a, b, perSecond) })
+	}
+	want, _ := strconv.ParseInt(valkey.text, 10, 64)
+	got, _ := strconv.ParseInt(ours.text, 10, 64)
+	stated := diffEpoch-1 <= want/perSecond && want/perSecond <= diffEpoch+3
+	if valkey.kind != ':' || ours.kind != ':' || want < 0 || got < 0 || stated {
+		return valkey.String() == ours.String()
+	}
+	return max(want-got, got-want) <= toleranceSeconds*perSecond
+}
+
+// diffByChance holds the commands whose replies are checked for validity.
+var diffByChance = map[string]func(*diffConn, []string){
+	"scan": (*diffConn).scan, "hscan": (*diffConn).scan, "sscan": (*diffConn).scan,
+	"randomkey": (*diffConn).pick, "hrandfield": (*diffConn).pick, "srandmember": (*diffConn).pick, "spop": (*diffConn).pick,
+}
+
+// scan compares whole iterations, since a cursor is a server's own affair.
+func (c *diffConn) scan(args []string) {
+	c.t.Helper()
+	cursorAt, group := 2, 1
+	if args[0] == "scan" {
+		cursorAt = 1
+	}
+	valkey, ours := c.exchange(args)
+	if valkey[0].isError() || ours[0].isError() {
+		c.compare(args, valkey[0], ours[0])
+		return
+	}
+	if args[cursorAt] != "0" {
+		return // both accept it, and where it points is open
+	}
+	all := func(conn *wireConn, page wireValue) wireValue {
+		found, next := page.items[1], slices.Clone(args)
+		for page.items[0].text != "0" {
+			next[cursorAt] = page.items[0].text
+			page = conn.do(next...)
+			found.items = append(found.items, page.items[1].items...)
+		}
+		return found
+	}
+	want, got := all(c.valkey, valkey[0]), all(c.ours, ours[0])
+	if args[0] == "hscan" && len(want.items)%2 == 0 && len(want.items) == len(got.items) &&
+		!slices.ContainsFunc(args[3:], func(arg string) bool { return strings.EqualFold(arg, "novalues") }) {
+		group = 2
+	}
+	if sortedReply(want, group).String() != sortedReply(got, group).String() {
+		c.differ(args, want, got)
+	}
+}
+
+// pick checks that a random choice has the form of Valkey's and was there to be chosen.
+func (c *diffConn) pick(args []string) {
+	c.t.Helper()
+	var there []string
+	switch {
+	case args[0] == "randomkey":
+		there = c.valkey.do("keys", "*").texts()
+	case len(args) > 1 && args[0] == "hrandfield":
+		there = c.valkey.do("hkeys", args[1]).texts()
+	case len(args) > 1:
+		there = c.valkey.do("smembers", args[1]).texts()
+	}
+	replies, ourReplies := c.exchange(args)
+	valkey, ours := replies[0], ourReplies[0]
+	if replyShape(valkey).String() != replyShape(ours).String() {
+		c.differ(args, valkey, ours)
+	}
+	if valkey.isError() {
+		return
+	}
+	withValues := len(args) == 4
+	mayRepeat := len(args) > 2 && strings.HasPrefix(args[2], "-")
+	picked := ours.texts()
+	for i := 0; i < len(picked); i++ {
+		at := slices.Index(there, picked[i])
+		if at < 0 {
+			c.differ(args, valkey, ours)
+		}
+		if !mayRepeat {
+			there = slices.Delete(there, at, at+1)
+		}
+		if withValues {
+			if i++; c.valkey.do("hget", args[1], picked[i-1]).text != picked[i] {
+				c.differ(args, valkey, ours)
+			}
+		}
+	}
+	if args[0] == "spop" && len(there) > 0 && len(picked) > 0 { // make Valkey's choice ours
+		c.valkey.do(append([]string{"sadd", args[1]}, valkey.texts()...)...)
+		c.valkey.do(append([]string{"srem", args[1]}, picked...)...)
+	}
+}
+
+// replyShape blanks the strings in a reply.
+func replyShape(v wireValue) wireValue {
+	if v.kind == '$' || v.kind == '=' {
+		v.text = ""
+	}
+	v.items = slices.Clone(v.items)
+	for i, item := range v.items {
+		v.items[i] = replyShape(item)
+	}
+	return v
+}
+
+// compareState compares all the data, and leaves the connection in namespace 0.
+func (c *diffConn) compareState() {
+	c.t.Helper()
+	for _, namespace := range slices.Backward(slices.Compact(slices.Clone(diffNamespaces))) {
+		c.do("select", namespace)
+		reads := [][]string{{"dbsize"}}
+		for _, key := range c.do("keys", "*").texts() {
+			reads = append(reads, []string{"type", key}, []string{"pexpiretime", key},
+				[]string{"get", key}, []string{"smembers", key}, []string{"hgetall", key})
+			if fields := c.valkey.do("hkeys", key); len(fields.items) > 0 {
+				reads = append(reads, append([]string{"hpexpiretime", key, "fields", strconv.Itoa(len(fields.items))}, fields.texts()...))
+			}
+		}
+		c.pipeline(reads...)
+	}
+}

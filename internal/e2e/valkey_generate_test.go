@@ -1,0 +1,229 @@
+package e2e_test
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Deadlines that a command states outright lie just after this second, in 2100.
+// They are few, so that conditions meet equal ones.
+const diffEpoch = 4102444800
+
+var (
+	diffKeys = map[string][]string{
+		"string": {"a", "b", "n", ""},
+		"hash":   {"h", "hh", "h\x00\xff"},
+		"set":    {"s", "ss", "s\r\n", "*"},
+	}
+	diffAllKeys    = slices.Concat(diffKeys["string"], diffKeys["hash"], diffKeys["set"])
+	diffNamespaces = []string{"0", "0", "0", "1", "15"}
+	diffElements   = []string{"f", "g", "F", "1", "10", "-2", "", "\x00\xfe", "fields", strings.Repeat("long", 20)}
+	diffValues     = []string{"v", "w", "hello world", "", "\x00\r\n\xff", strings.Repeat("wide", 30)}
+	diffPatterns   = []string{"*", "*", "?", "s*", "*[^a-g]", "[g-a]", `\*`, "h?*", "[", "[]", "[^", `[\]]`, `\`, "", "**1*", "[a-]"}
+	diffTypes      = []string{"string", "hash", "SET", "zset", "list", "none"}
+
+	diffSmallNumbers = []string{"0", "1", "1", "2", "3", "5", "40", "-1", "-2", "-7"}
+	diffOddNumbers   = []string{
+		"9223372036854775807", "9223372036854775806", "9223372036854775808", "-9223372036854775808", "-9223372036854775807",
+		"-9223372036854775809", "4611686018427387904", "9223372036854775", "-9223372036854776", "18446744073709551616",
+		"281474976710656", "2147483648", "4294967297", "-2147483649", "01", "-0", "+1", " 1", "1 ", "1.0", "1e2", "0x1", "", "-", "1\x00",
+	}
+	diffFloats = []string{
+		"0.1", "-0.1", "1.5", "3.0e3", "1e-17", "1e-18", "-1e-30", "1e17", "123456789.123456789", "1e308", "1e4932", "1e4933", "1e-5000",
+		".5", "5.", "0x1.8p1", "-0.0", "inf", "-Infinity", "nan", "1e", "1_0", "1,5",
+	}
+)
+
+// A diffGenerator draws commands from Valkey's own description of their
+// arguments, so it reaches every option that Valkey has, known to us or not.
+type diffGenerator struct {
+	*rand.Rand
+	docs     wireValue // COMMAND DOCS
+	names    []string
+	keywords []string
+}
+
+func (g *diffGenerator) pick(from []string) string { return from[g.IntN(len(from))] }
+
+func (g *diffGenerator) oneIn(n int) bool { return g.IntN(n) == 0 }
+
+// diffKeywords returns the keywords among a command's or a block's arguments.
+func diffKeywords(doc wireValue) (words []string) {
+	for _, argument := range doc.field("arguments").items {
+		words = slices.Concat(words, argument.field("token").texts(), diffKeywords(argument))
+	}
+	return words
+}
+
+// command returns a call of one of the names: mostly valid, now and then spoilt.
+func (g *diffGenerator) command(names []string) []string {
+	for {
+		name := g.pick(names)
+		if strings.HasPrefix(name, "flush") && !g.oneIn(4) {
+			continue
+		}
+		doc := g.docs.field(name)
+		args := append([]string{name}, g.block(doc, doc.field("group").text)...)
+		for g.oneIn(6) {
+			args = g.spoil(args)
+		}
+		if g.tame(args); isComparable(args) {
+			return args
+		}
+	}
+}
+
+// filler returns a command that gives the others something to work on.
+func (g *diffGenerator) filler() []string {
+	return g.command([]string{"set", "mset", "hset", "hset", "hsetex", "hexpire", "sadd", "sadd", "sadd"})
+}
+
+func (g *diffGenerator) block(doc wireValue, group string) (args []string) {
+	countAt := -1
+	for _, argument := range doc.field("arguments").items {
+		flags, times := argument.field("flags").texts(), 1
+		if slices.Contains(flags, "optional") && g.oneIn(2) {
+			continue
+		}
+		if slices.Contains(flags, "multiple") {
+			times += g.IntN(3)
+		}
+		if countAt >= 0 && !g.oneIn(20) {
+			args[countAt] = strconv.Itoa(times)
+		}
+		if countAt = -1; strings.HasPrefix(argument.field("name").text, "num") {
+			countAt = len(args)
+		}
+		for range times {
+			args = append(args, g.argument(argument, group)...)
+		}
+	}
+	return args
+}
+
+func (g *diffGenerator) argument(doc wireValue, group string) []string {
+	args := doc.field("token").texts()
+	if len(args) > 0 && g.oneIn(4) {
+		args[0] = strings.ToLower(args[0])
+	}
+	switch kind := doc.field("type").text; kind {
+	case "pure-token":
+		return args
+	case "block":
+		return append(args, g.block(doc, group)...)
+	case "oneof":
+		choices := doc.field("arguments").items
+		return append(args, g.argument(choices[g.IntN(len(choices))], group)...)
+	default:
+		return append(args, g.operand(doc.field("name").text, kind, group))
+	}
+}
+
+func (g *diffGenerator) operand(name, kind, group string) string {
+	switch {
+	case kind == "key" && diffKeys[group] != nil && !g.oneIn(8):
+		return g.pick(diffKeys[group])
+	case kind == "key":
+		return g.pick(diffAllKeys)
+	case kind == "pattern":
+		return g.pick(diffPatterns)
+	case name == "field" || name == "member":
+		return g.pick(diffElements)
+	case name == "type":
+		return g.pick(diffTypes)
+	case name == "db" || name == "destination-db":
+		return g.pick(diffNamespaces)
+	case kind == "string" && g.oneIn(2):
+		return g.pick(diffValues)
+	case (kind == "double" && g.oneIn(2)) || (kind == "string" && g.oneIn(5)):
+		return g.pick(diffFloats)
+	case g.oneIn(5):
+		return g.pick(diffOddNumbers)
+	case name == "cursor":
+		return "0"
+	case name == "unix-time-seconds" && !g.oneIn(5):
+		return strconv.Itoa(diffEpoch + g.IntN(3))
+	case name == "unix-time-milliseconds" && !g.oneIn(5):
+		return strconv.Itoa(diffEpoch*1000 + 500*g.IntN(5) - g.IntN(2))
+	default:
+		return g.pick(diffSmallNumbers)
+	}
+}
+
+func (g *diffGenerator) spoil(args []string) []string {
+	word := g.pick([][]string{g.keywords, g.keywords, diffSmallNumbers, diffOddNumbers, diffValues}[g.IntN(5)])
+	if len(args) == 1 || g.oneIn(4) {
+		return slices.Insert(args, 1+g.IntN(len(args)), word)
+	}
+	i, j := 1+g.IntN(len(args)-1), 1+g.IntN(len(args)-1)
+	switch g.IntN(6) {
+	case 0:
+		return args[:i]
+	case 1:
+		return slices.Delete(args, i, i+1)
+	case 2: // repeats an option, or gives two that exclude each other
+		doc := g.docs.field(args[0])
+		arguments := doc.field("arguments").items
+		if len(arguments) > 0 {
+			args = slices.Insert(args, i+1, g.argument(arguments[g.IntN(len(arguments))], doc.field("group").text)...)
+		}
+	case 3:
+		args[i], args[j] = args[j], args[i]
+	default:
+		args[i] = word
+	}
+	return args
+}
+
+// tame makes every positive lifetime long and unlike any other. Else a reply
+// would depend on which server's clock ticked first.
+func (g *diffGenerator) tame(args []string) {
+	for i := 2; i < len(args); i++ {
+		relative := strings.EqualFold(args[i-1], "ex") || strings.EqualFold(args[i-1], "px") ||
+			(i == 2 && (strings.HasSuffix(args[0], "expire") || args[0] == "setex" || args[0] == "psetex"))
+		n, err := strconv.ParseInt(args[i], 10, 64)
+		switch {
+		case !relative || err != nil || n <= 0 || strconv.FormatInt(n, 10) != args[i]:
+		case n < 1e9:
+			args[i] = strconv.FormatInt(1e7+g.Int64N(1e8), 10)
+		default:
+			args[i] = strconv.FormatInt(n-g.Int64N(1e8), 10)
+		}
+	}
+}
+
+// isComparable leaves out the documented differences: namespaces that Valkey
+// does not have, more random picks than Patchouli's limit, cursors that only C
+// takes for unsigned numbers, a key that Valkey mistakes for a keyword, and a
+// count that overflows there.
+func isComparable(args []string) bool {
+	name := args[0]
+	for i, arg := range args {
+		switch n, err := strconv.ParseInt(arg, 10, 64); {
+		case (name == "move" && i == 2) || (name == "copy" && i > 3 && strings.EqualFold(args[i-1], "db")):
+			if !slices.Contains(diffNamespaces, arg) {
+				return false
+			}
+		case (name == "srandmember" || name == "hrandfield") && i == 2:
+			if err == nil && n < -1000 && n != math.MinInt64 {
+				return false
+			}
+		case (name == "hgetex" || name == "hsetex") && i == 1:
+			if strings.EqualFold(arg, "fields") {
+				return false
+			}
+		case name == "hsetex" && i > 2 && strings.EqualFold(args[i-1], "fields"):
+			if err == nil && n < math.MinInt64/2 {
+				return false
+			}
+		case (name == "scan" && i == 1) || ((name == "hscan" || name == "sscan") && i == 2):
+			if strings.HasPrefix(arg, "-") || strings.Contains(arg, "\x00") {
+				return false
+			}
+		}
+	}
+	return true
+}

@@ -1,0 +1,225 @@
+package e2e_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+const (
+	defaultDiffSeeds = 4
+	diffSteps        = 1000
+)
+
+// TestValkeyDifferential sends the same generated commands to Valkey and to
+// Patchouli. PATCHOULI_VALKEY_SEEDS sets how many streams; each depends on its
+// seed alone, so -run can select one.
+func TestValkeyDifferential(t *testing.T) {
+	valkey, ours := startValkey(t), startLoneNode(t)
+	seeds := defaultDiffSeeds
+	if text := os.Getenv("PATCHOULI_VALKEY_SEEDS"); text != "" {
+		var err error
+		if seeds, err = strconv.Atoi(text); err != nil || seeds < 1 {
+			t.Fatalf("PATCHOULI_VALKEY_SEEDS is %q, not a positive number", text)
+		}
+	}
+	generator := newDiffGenerator(t, valkey, ours)
+	succeeded, ran := map[string]bool{}, 0
+	for seed := range seeds {
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			generator.Rand = rand.New(rand.NewPCG(uint64(seed), 0))
+			run := &diffRun{t: t, succeeded: succeeded}
+			s := diffStream{generator, run.dial("A", valkey, ours), run.dial("B", valkey, ours)}
+			s.first.do("hello", strconv.Itoa(2+seed%2))
+			s.second.do("hello", strconv.Itoa(3-seed%2))
+			s.run()
+			ran++
+		})
+	}
+	if ran < defaultDiffSeeds || t.Failed() {
+		return
+	}
+	for _, name := range generator.names {
+		if !succeeded[name] {
+			t.Errorf("no %s was compared that succeeded", name)
+		}
+		for _, keyword := range diffKeywords(generator.docs.field(name)) {
+			if !succeeded[name+" "+keyword] {
+				t.Errorf("no %s with %s was compared that succeeded", name, keyword)
+			}
+		}
+	}
+}
+
+// sharedCommands returns the commands and subcommands that both servers list,
+// apart by whether they work on the data, and Valkey's COMMAND DOCS.
+func sharedCommands(t *testing.T, valkey, ours net.Addr) (data, others []string, docs wireValue) {
+	reference := dialWire(t, valkey)
+	docs = reference.do("command", "docs")
+	theirs := reference.do("command", "list").texts()
+	for _, name := range dialWire(t, ours).do("command", "list").texts() {
+		switch group := docs.field(name).field("group").text; {
+		case !slices.Contains(theirs, name):
+		case diffKeys[group] != nil || group == "generic" || name == "dbsize" || strings.HasPrefix(name, "flush"):
+			data = append(data, name)
+		default:
+			others = append(others, name)
+		}
+	}
+	return data, others, docs
+}
+
+func newDiffGenerator(t *testing.T, valkey, ours net.Addr) *diffGenerator {
+	g := new(diffGenerator)
+	g.names, _, g.docs = sharedCommands(t, valkey, ours)
+	for _, name := range g.names {
+		g.keywords = append(g.keywords, diffKeywords(g.docs.field(name))...)
+	}
+	slices.Sort(g.keywords)
+	g.keywords = slices.Compact(g.keywords)
+	return g
+}
+
+// A diffStream is what two clients do, in turns.
+type diffStream struct {
+	*diffGenerator
+	first, second *diffConn
+}
+
+func (s *diffStream) run() {
+	s.first.do("flushall")
+	for step := 1; step <= diffSteps; step++ {
+		switch n := s.IntN(100); {
+		case n < 1:
+			s.lapse()
+		case n < 4:
+			s.first.do("select", s.pick(diffNamespaces))
+		case n < 25:
+			s.transaction()
+		case n < 45:
+			args := s.command([]string{"scan", "hscan", "sscan", "randomkey", "hrandfield", "srandmember", "spop"})
+			diffByChance[args[0]](s.first, args)
+		default:
+			s.first.pipeline(s.commands(1 + s.IntN(20))...)
+		}
+		if s.oneIn(3) {
+			s.first, s.second = s.second, s.first
+		}
+		if step%50 == 0 {
+			s.first.compareState()
+		}
+	}
+}
+
+// commands returns n commands that leave nothing to chance.
+func (s *diffStream) commands(n int) (commands [][]string) {
+	for len(commands) < n {
+		if s.oneIn(6) {
+			commands = append(commands, s.filler())
+		} else if args := s.command(s.names); diffByChance[args[0]] == nil {
+			commands = append(commands, args)
+		}
+	}
+	return commands
+}
+
+// lapse lets a key or a field really expire.
+func (s *diffStream) lapse() {
+	c, key, field := s.first, s.pick(diffAllKeys), s.pick(diffElements)
+	if s.oneIn(2) {
+		c.do("pexpire", key, "1")
+		pollWire(c.t, "a key expires", func() bool {
+			return c.valkey.do("exists", key).text == "0" && c.ours.do("exists", key).text == "0"
+		})
+		return
+	}
+	key = s.pick(diffKeys["hash"])
+	c.do("hsetex", key, "px", "1", "fields", "1", field, "v")
+	pollWire(c.t, "a field expires", func() bool {
+		// Valkey counts a field until it has swept it away.
+		return c.valkey.do("hexists", key, field).text != "1" && c.ours.do("hexists", key, field).text != "1" &&
+			(c.valkey.do("type", key).text != "hash" || c.valkey.do("hlen", key).text == strconv.Itoa(len(c.valkey.do("hkeys", key).items))) &&
+			c.valkey.do("hlen", key).text != "0" == (c.valkey.do("exists", key).text == "1")
+	})
+}
+
+// transaction runs MULTI on the first connection, while the second gets in its way.
+func (s *diffStream) transaction() {
+	c := s.first
+	namespace, absent := s.pick(diffNamespaces), false
+	c.do("select", namespace)
+	s.second.do("select", namespace)
+	watched := []string{s.pick(diffAllKeys), s.pick(diffAllKeys), s.pick(diffAllKeys)}[:s.IntN(4)]
+	for _, key := range watched {
+		absent = absent || c.do("exists", key).text == "0"
+	}
+	c.do(append([]string{"watch"}, watched...)...)
+
+	meddling := s.commands(s.IntN(4))
+	early := s.IntN(len(meddling) + 1)
+	[]*diffConn{c, s.second}[s.IntN(2)].pipeline(meddling[:early]...)
+	if s.oneIn(10) {
+		c.do("unwatch")
+	}
+	body := append([][]string{{"multi"}}, s.commands(s.IntN(5))...)
+	for s.oneIn(3) {
+		extras := [][]string{{"select", s.pick(diffNamespaces)}, {"ping"}, {"echo", s.pick(diffValues)}, {"unwatch"}, {"ping", "a", "b"}}
+		if s.oneIn(5) {
+			extras = [][]string{{"multi"}, {"watch", "a"}, {"unknown", s.pick(diffValues)}, {"echo"}}
+		}
+		body = slices.Insert(body, 1+s.IntN(len(body)), extras[s.IntN(len(extras))])
+	}
+	c.pipeline(body...)
+	s.second.pipeline(meddling[early:]...)
+	if s.oneIn(10) {
+		c.do("discard")
+		return
+	}
+
+	exec := []string{"exec"}
+	valkey, ours := c.exchange(exec)
+	// The documented difference: the watch on an absent key also trips when
+	// another key of its slot goes. Here that is its name in another namespace.
+	if absent && ours[0].null && !valkey[0].null && slices.ContainsFunc(meddling, func(args []string) bool {
+		return args[0] == "copy" || strings.HasPrefix(args[0], "flush")
+	}) {
+		for _, args := range body {
+			c.ours.do(args...)
+		}
+		ours[0] = c.ours.do(exec...)
+	}
+	c.compare(exec, valkey[0], ours[0])
+}
+
+// TestValkeyMemberDeadlines holds the commands for members' deadlines, which
+// Valkey lacks, to what its commands for fields' deadlines do.
+func TestValkeyMemberDeadlines(t *testing.T) {
+	valkey, ours := startValkey(t), startLoneNode(t)
+	g := newDiffGenerator(t, valkey, ours)
+	g.Rand = rand.New(rand.NewPCG(0, 0))
+	run := &diffRun{t: t}
+	dicts, sets := dialWire(t, valkey), dialWire(t, ours)
+	family := []string{"hexpire", "hpexpire", "hexpireat", "hpexpireat", "httl", "hpttl", "hexpiretime", "hpexpiretime", "hpersist"}
+	asSet := strings.NewReplacer("fields", "members", "FIELDS", "MEMBERS", "'h", "'s")
+	for range diffSteps {
+		key, field := g.pick(diffKeys["hash"]), g.pick(diffElements)
+		dicts.do("hsetnx", key, field, "v")
+		sets.do("sadd", key, asSet.Replace(field))
+
+		args := g.command(family)
+		translated := []string{"s" + args[0][1:]}
+		for _, arg := range args[1:] {
+			translated = append(translated, asSet.Replace(arg))
+		}
+		want, got := dicts.do(args...), sets.do(translated...)
+		want.text = asSet.Replace(want.text)
+		if run.history = append(run.history, fmt.Sprintf("%q", translated)); !sameReply(args[0], want, got) {
+			run.differ(translated, want, got)
+		}
+	}
+}
