@@ -1,0 +1,138 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"net"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/patchouli/patchouli/node"
+)
+
+const maxDevNodes = 7
+
+type devCommand struct {
+	Data  folder    `placeholder:"DIR" help:"Folder for the nodes' data. Default: a temporary one, removed at exit."`
+	Nodes int       `default:"3" help:"Number of nodes."`
+	RESP  address   `default:"127.0.0.1:6379" help:"Where the first node serves Redis clients. The others take the next ports."`
+	HTTP  address   `default:"127.0.0.1:7379" help:"Where the first node serves status and readiness. The others take the next ports."`
+	Node  nodeFlags `embed:"" set:"log_level=warn"`
+}
+
+// AfterApply checks the flags against each other.
+func (c *devCommand) AfterApply() error {
+	low, high := int(min(c.RESP.port, c.HTTP.port)), int(max(c.RESP.port, c.HTTP.port))
+	switch {
+	case c.Nodes < 1 || c.Nodes > maxDevNodes:
+		return fmt.Errorf("--nodes is %d, and must be from 1 to %d", c.Nodes, maxDevNodes)
+	case high+c.Nodes-1 > math.MaxUint16:
+		return fmt.Errorf("%d nodes need %[1]d ports from %d on, and the last port is 65535", c.Nodes, high)
+	case low != 0 && c.RESP.host == c.HTTP.host && high < low+c.Nodes:
+		return fmt.Errorf("--resp and --http overlap: each takes %d ports in a row, one for each node", c.Nodes)
+	default:
+		return nil
+	}
+}
+
+func (c *devCommand) Run() error {
+	ctx := untilSignal()
+	dir := string(c.Data)
+	if dir == "" {
+		var err error
+		if dir, err = os.MkdirTemp("", "patchouli-dev-"); err != nil {
+			return err
+		}
+		defer os.RemoveAll(dir)
+	}
+	instances, err := c.start(dir)
+	if err == nil {
+		err = c.watch(ctx, dir, instances)
+	}
+	return cmp.Or(err, stopAll(instances))
+}
+
+// start returns the instances that it has started, also with an error.
+func (c *devCommand) start(dir string) (instances []*instance, err error) {
+	// Each node needs every peer address, so all the ports are opened first.
+	var members []node.Member
+	var listeners []net.Listener
+	defer func() {
+		for _, unused := range listeners[len(instances):] {
+			unused.Close()
+		}
+	}()
+	for i := range c.Nodes {
+		listener, err := net.Listen("tcp", loopback+":0")
+		if err != nil {
+			return nil, err
+		}
+		listeners = append(listeners, listener)
+		members = append(members, node.Member{Name: string(rune('a' + i)), Addr: listener.Addr().String()})
+	}
+	for i, member := range members {
+		config := c.Node.config(member.Name, filepath.Join(dir, member.Name))
+		config.Cluster, config.Listener = members, listeners[i]
+		in, err := startInstance(config, c.RESP.plus(i), c.HTTP.plus(i))
+		if err != nil {
+			return instances, fmt.Errorf("node %s: %w", member.Name, err)
+		}
+		instances = append(instances, in)
+	}
+	return instances, nil
+}
+
+// watch greets the user once all nodes are ready, and returns when ctx ends or
+// any node stops.
+func (c *devCommand) watch(ctx context.Context, dir string, instances []*instance) error {
+	group, ctx := errgroup.WithContext(ctx)
+	ready := true
+	for _, in := range instances {
+		group.Go(func() error { return in.wait(ctx) })
+	}
+	for _, in := range instances {
+		ready = ready && in.node.WaitReady(ctx) == nil
+	}
+	if ready {
+		c.greet(dir, instances)
+	}
+	return group.Wait()
+}
+
+func (c *devCommand) greet(dir string, instances []*instance) {
+	var rows [][]string
+	for _, in := range instances {
+		rows = append(rows, []string{in.name, in.server.RESPAddr(), in.server.HTTPAddr()})
+	}
+	fmt.Println("Patchouli is ready.")
+	printTable(os.Stdout, "NODE\tRESP\tHTTP", rows)
+	first := instances[0].server
+	fmt.Printf("\nConnect:  valkey-cli -u redis://%s\n", first.RESPAddr())
+	fmt.Printf("Inspect:  patchouli status --addr %s\n\n", first.HTTPAddr())
+	if c.Data == "" {
+		fmt.Printf("The data is in %s, a temporary folder that is removed at exit. Pass --data DIR to keep it.\n", printable(dir))
+	} else {
+		fmt.Printf("The data is in %s.\n", printable(dir))
+	}
+	fmt.Println("Press Ctrl-C to stop.")
+}
+
+// stopAll drains every node before it closes any, since the replies in flight
+// need a quorum.
+func stopAll(instances []*instance) error {
+	var drains sync.WaitGroup
+	for _, in := range instances {
+		drains.Go(in.drain)
+	}
+	drains.Wait()
+	var closes errgroup.Group
+	for _, in := range instances {
+		closes.Go(in.node.Close)
+	}
+	return closes.Wait()
+}

@@ -1,0 +1,144 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"net"
+	"os"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/patchouli/patchouli/node"
+)
+
+const loopback = "127.0.0.1"
+
+// nodeFlags are the flags that dev and serve share.
+type nodeFlags struct {
+	Shards    uint16     `placeholder:"N" help:"Number of shards. Counts only when the cluster is founded."`
+	MaxMemory byteSize   `placeholder:"SIZE" help:"Memory quota, such as 4GiB. Counts only when the cluster is founded; SETQUOTA changes it later."`
+	LogLevel  slog.Level `default:"${log_level}" help:"Least severe level to log: debug, info, warn or error."`
+}
+
+func (f nodeFlags) config(name, dir string) node.Config {
+	return node.Config{
+		Name:        name,
+		Dir:         dir,
+		Shards:      int(f.Shards),
+		MemoryQuota: int64(f.MaxMemory),
+		Logger:      slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: f.LogLevel})),
+	}
+}
+
+// A folder is a path. An empty one, as from an unset shell variable, is refused,
+// or dev would take it for no flag at all and remove the data at exit.
+type folder string
+
+func (f *folder) UnmarshalText(text []byte) error {
+	if len(text) == 0 {
+		return errors.New("the path is empty")
+	}
+	*f = folder(text)
+	return nil
+}
+
+// A byteSize is a positive number of bytes, written with or without a unit.
+type byteSize int64
+
+func (s *byteSize) UnmarshalText(text []byte) error {
+	n, err := humanize.ParseBytes(string(text))
+	if err != nil || n == 0 || n > math.MaxInt64 {
+		return fmt.Errorf("%q is not a positive size, such as 512MiB or 4GB", text)
+	}
+	*s = byteSize(n)
+	return nil
+}
+
+// An address is HOST:PORT, or a port alone for loopback. The zero value stands
+// for a flag that is not set.
+type address struct {
+	host string
+	port uint16
+}
+
+func (a *address) UnmarshalText(text []byte) error {
+	hostPort := string(text)
+	if strings.Trim(hostPort, "0123456789") == "" {
+		hostPort = ":" + hostPort
+	}
+	host, port, err := net.SplitHostPort(hostPort)
+	if err != nil || port == "" || strings.ContainsFunc(host, unicode.IsSpace) {
+		return fmt.Errorf("%q is not HOST:PORT", text)
+	}
+	n, err := strconv.ParseUint(port, 10, 16)
+	if err != nil {
+		return fmt.Errorf("the port of %q is not a number from 0 to 65535", text)
+	}
+	*a = address{cmp.Or(host, loopback), uint16(n)}
+	return nil
+}
+
+func (a address) String() string {
+	if a == (address{}) {
+		return ""
+	}
+	return net.JoinHostPort(a.host, strconv.Itoa(int(a.port)))
+}
+
+// plus returns the address i ports further on. Port 0, any free one, stays 0.
+func (a address) plus(i int) address {
+	if a.port != 0 {
+		a.port += uint16(i)
+	}
+	return a
+}
+
+// founders is a list of nodes, written NAME=HOST:PORT,NAME=HOST:PORT.
+type founders []node.Member
+
+func (f *founders) UnmarshalText(text []byte) error {
+	var members founders
+	for entry := range strings.SplitSeq(string(text), ",") {
+		member, err := parseFounder(entry)
+		if err != nil {
+			return err
+		}
+		for _, earlier := range members {
+			if earlier.Name == member.Name {
+				return fmt.Errorf("the name %q appears twice", member.Name)
+			}
+			if earlier.Addr == member.Addr {
+				return fmt.Errorf("%q and %q have the same address, %s", earlier.Name, member.Name, member.Addr)
+			}
+		}
+		members = append(members, member)
+	}
+	*f = members
+	return nil
+}
+
+func parseFounder(entry string) (node.Member, error) {
+	name, text, _ := strings.Cut(entry, "=")
+	switch {
+	case entry == "":
+		return node.Member{}, errors.New("an entry is empty: write NAME=HOST:PORT, with single commas between entries and none at either end")
+	case strings.ContainsFunc(entry, unicode.IsSpace):
+		return node.Member{}, fmt.Errorf("the entry %q has a space in it", entry)
+	case name == "" || text == "":
+		return node.Member{}, fmt.Errorf("the entry %q is not NAME=HOST:PORT", entry)
+	}
+	var addr address
+	if err := addr.UnmarshalText([]byte(text)); err != nil {
+		return node.Member{}, fmt.Errorf("node %q: %w", name, err)
+	}
+	if addr.port == 0 {
+		return node.Member{}, fmt.Errorf("node %q has port 0, which the others cannot dial", name)
+	}
+	return node.Member{Name: name, Addr: addr.String()}, nil
+}

@@ -1,0 +1,90 @@
+package main
+
+import (
+	"log/slog"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func parse(args ...string) (*commandLine, error) {
+	cli := new(commandLine)
+	_, err := newParser(cli).Parse(args)
+	return cli, err
+}
+
+func TestBadFlags(t *testing.T) {
+	const serve = "serve|--name|a|--data|d|"
+	for line, want := range map[string]string{
+		"serve|--data|d":         "missing flags: --name",
+		"serve|--name=|--data|d": "--name is empty",
+		"serve|--name|a|--data=": "--data: the path is empty",
+
+		serve + "--cluster=":                 "an entry is empty",
+		serve + "--cluster|a=h:1,":           "an entry is empty",
+		serve + "--cluster|a=h:1,,b=h:2":     "an entry is empty",
+		serve + "--cluster|a=h:1, b=h:2":     `" b=h:2" has a space`,
+		serve + "--cluster|a=h:1,|b=h:2":     "an entry is empty",
+		serve + "--cluster|a=h:1|b=h:2":      "unexpected argument b=h:2",
+		serve + "--cluster|h:1,h:2":          `"h:1" is not NAME=HOST:PORT`,
+		serve + "--cluster|=h:1":             "is not NAME=HOST:PORT",
+		serve + "--cluster|a=h":              `node "a": "h" is not HOST:PORT`,
+		serve + "--cluster|a=http://h:1":     "is not HOST:PORT",
+		serve + "--cluster|a=h:70000":        "not a number from 0 to 65535",
+		serve + "--cluster|a=h:0":            `node "a" has port 0`,
+		serve + "--cluster|a=h:1,a=h:2":      `"a" appears twice`,
+		serve + "--cluster|a=h:1,b=h:01":     "same address",
+		serve + "--cluster|b=h:1,c=h:2":      `does not list this node, whose --name is "a"`,
+		serve + "--cluster|a=1,b=2|--peer|0": "--peer has port 0",
+		serve + "--resp|localhost":           `--resp: "localhost" is not HOST:PORT`,
+		serve + "--http| h:1":                "--http",
+		serve + "--peer=":                    "--peer",
+		serve + "--shards=-1":                "--shards",
+		serve + "--max-memory|lots":          "not a positive size",
+		serve + "--max-memory|0":             "not a positive size",
+		serve + "--max-memory|9EiB":          "not a positive size",
+		serve + "--log-level|loud":           "--log-level",
+
+		"dev|--nodes|0":               "from 1 to 7",
+		"dev|--nodes|8":               "from 1 to 7",
+		"dev|--data=":                 "--data: the path is empty",
+		"dev|--resp|65534":            "the last port is 65535",
+		"dev|--resp|7000|--http|7002": "overlap",
+
+		"status":                         "missing flags: --addr",
+		"status|--addr|h":                "is not HOST:PORT",
+		"status|--addr|redis://h:1":      "http or https",
+		"status|--addr|h:1|--timeout|0s": "must be positive",
+	} {
+		if _, err := parse(strings.Split(line, "|")...); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want an error with %q", line, err, want)
+		}
+	}
+}
+
+func TestServeFlags(t *testing.T) {
+	cli, err := parse("serve", "--name", "b", "--data", "d", "--cluster", "a=[::1]:1,b=host:2", "--resp", ":3", "--http", "4",
+		"--shards", "1", "--max-memory", "1.5GiB", "--log-level", "debug")
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := serveCommand{
+		Name: "b", Data: "d", RESP: address{"127.0.0.1", 3}, HTTP: address{"127.0.0.1", 4},
+		Cluster: founders{{Name: "a", Addr: "[::1]:1"}, {Name: "b", Addr: "host:2"}},
+		Node:    nodeFlags{Shards: 1, MaxMemory: 3 << 29, LogLevel: slog.LevelDebug},
+	}
+	if diff := cmp.Diff(want, cli.Serve, cmp.AllowUnexported(address{})); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestDevDefaults(t *testing.T) {
+	cli, err := parse("dev")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if d := cli.Dev; d.Nodes != 3 || d.RESP.plus(0).String() != "127.0.0.1:6379" || d.HTTP.plus(2).String() != "127.0.0.1:7381" {
+		t.Errorf("got %+v", d)
+	}
+}

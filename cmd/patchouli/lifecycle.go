@@ -1,0 +1,84 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/patchouli/patchouli/node"
+	"github.com/patchouli/patchouli/server"
+)
+
+// Together these stay under the 10 s that Docker allows before SIGKILL.
+const (
+	handOverTimeout = 3 * time.Second
+	drainTimeout    = 5 * time.Second // longer than a request waits for a quorum
+)
+
+// untilSignal returns a context that ends at the first SIGINT or SIGTERM. The
+// second ends the process, which loses nothing that was acknowledged.
+func untilSignal() context.Context {
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		<-signals
+		cancel()
+		exit(exitFailure, fmt.Errorf("stopping at once on a second signal (%v)", <-signals))
+	}()
+	return ctx
+}
+
+// An instance is a running node with its front doors.
+type instance struct {
+	name   string
+	node   *node.Node
+	server *server.Server
+	logger *slog.Logger
+}
+
+func startInstance(config node.Config, resp, http address) (*instance, error) {
+	n, err := node.Start(config)
+	if err != nil {
+		return nil, err
+	}
+	logger := config.Logger.With("node", config.Name)
+	s, err := server.Start(n, server.Config{RESP: resp.String(), HTTP: http.String(), Logger: logger})
+	if err != nil {
+		n.Close()
+		return nil, err
+	}
+	return &instance{name: config.Name, node: n, server: s, logger: logger}, nil
+}
+
+// wait returns nil when ctx ends, or the reason if the node stops before that.
+func (in *instance) wait(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return nil
+	case <-in.node.Done():
+		return fmt.Errorf("node %s stopped: %w", in.name, in.node.Err())
+	}
+}
+
+// handOver spares the other nodes an election. If it fails, they hold one.
+func (in *instance) handOver() {
+	ctx, cancel := context.WithTimeout(context.Background(), handOverTimeout)
+	defer cancel()
+	if err := in.node.HandOver(ctx); err != nil {
+		in.logger.Warn("stopping without handing leadership over", "error", err)
+	}
+}
+
+// drain closes the front doors, once the requests in flight have their replies.
+func (in *instance) drain() {
+	ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
+	defer cancel()
+	if err := in.server.Shutdown(ctx); err != nil {
+		in.logger.Warn("closed connections that were still busy", "error", err)
+	}
+}
