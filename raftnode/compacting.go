@@ -51,7 +51,7 @@ func (r *replica) maybeCompact() {
 		previous := r.base
 		r.setBase(v.applied, bytes, size)
 		r.write(wal.Update{Compacted: &v.applied}, func() { r.removeFile(previous.Index) })
-		r.log.Debug("saved a snapshot", "index", v.applied.Index, "bytes", bytes)
+		r.log.Info("saved a snapshot", "index", v.applied.Index, "bytes", bytes)
 	})
 }
 

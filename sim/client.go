@@ -1,0 +1,122 @@
+package sim
+
+import (
+	"slices"
+	"time"
+
+	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/router"
+	"github.com/patchouli/patchouli/internal/workload"
+)
+
+// A client does what a front door does for one connection, to a node that it
+// chooses anew now and then.
+type client struct {
+	*cluster
+	id   int
+	dice dice
+	home *machine
+	busy bool
+}
+
+func newClient(c *cluster, id int) *client {
+	return &client{cluster: c, id: id, dice: newDice(c.scenario.seed, "client", id), home: c.machines[id%len(c.machines)]}
+}
+
+// work sends the workload's requests until the faults end.
+func (c *client) work() {
+	if c.healed {
+		return
+	}
+	if c.dice.percent(30) || c.home.running() == nil {
+		c.home = oneOf(c.dice, c.machines...)
+	}
+	p := c.home.running()
+	if p == nil {
+		c.after(c.dice.between(0, 100*time.Millisecond), c.work)
+		return
+	}
+	timeout := 4 * time.Second
+	if c.dice.percent(10) {
+		timeout = c.dice.spread(time.Millisecond, timeout)
+	}
+	c.send(p, c.workload.Next(c.id, c.trueTime()), timeout, func() { c.after(c.thinkTime(), c.work) })
+}
+
+// thinkTime makes the load come in bursts, many of them just ahead of a fault: a
+// fault that meets no request in flight shows little.
+func (c *client) thinkTime() time.Duration {
+	if c.dice.percent(60) {
+		return c.dice.between(0, time.Millisecond)
+	}
+	rest := c.dice.spread(20*time.Millisecond, 2*time.Second)
+	next := slices.IndexFunc(c.scenario.faults, func(f fault) bool { return f.at > c.now })
+	if next >= 0 && c.dice.percent(70) {
+		lead := c.dice.between(0, 4*(c.scenario.latency+c.scenario.syncTime))
+		rest = min(rest, max(0, c.scenario.faults[next].at-lead-c.now))
+	}
+	return rest
+}
+
+// send runs requests as one pipeline and records what came of them.
+func (c *client) send(p *process, requests []request.Request, timeout time.Duration, done func()) {
+	x := &exchange{client: c, process: p, requests: requests, called: c.moment(), done: done}
+	c.busy = true
+	p.exchanges = append(p.exchanges, x)
+	c.after(timeout, x.giveUp)
+	x.proceed()
+}
+
+// An exchange is one pipeline in flight.
+type exchange struct {
+	client   *client
+	process  *process
+	requests []request.Request
+	called   workload.Moment
+	call     *router.Call
+	late     bool
+	over     bool
+	done     func()
+}
+
+// proceed passes the requests that have no reply yet, as a request.Backend's caller does.
+func (x *exchange) proceed() {
+	x.call = router.NewCall(x.requests, x.proceed)
+	switch {
+	case x.call == nil:
+		x.finish()
+		if f := x.client.atNextReply; f != nil {
+			x.client.atNextReply = nil
+			x.client.after(0, f)
+		}
+	case x.late:
+		x.call.Abandon("timed out")
+	default:
+		x.process.node.Submit(x.call)
+	}
+}
+
+func (x *exchange) giveUp() {
+	if !x.over {
+		x.late = true
+		x.process.node.Cancel(x.call, "timed out")
+	}
+}
+
+// finish also serves when the connection breaks: a request with no reply then has
+// an unknown outcome.
+func (x *exchange) finish() {
+	c := x.client
+	x.over, c.busy = true, false
+	x.process.exchanges = slices.DeleteFunc(x.process.exchanges, func(other *exchange) bool { return other == x })
+	returned := c.moment()
+	for i := range x.requests {
+		c.recordBytes(x.requests[i].Reply)
+		if c.trace != nil {
+			op := workload.Operation(&x.requests[i], x.called, returned)
+			c.tracef("client %d at %s, after %v: %v -> %v", c.id, x.process.name, returned.Time.Sub(x.called.Time), op.Request, op.Reply)
+		}
+	}
+	c.workload.Record(c.id, x.requests, x.called, returned)
+	x.done()
+}

@@ -1,0 +1,122 @@
+package sim
+
+import (
+	"io"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/patchouli/patchouli/internal/core"
+	"github.com/patchouli/patchouli/internal/founding"
+	"github.com/patchouli/patchouli/internal/workload"
+)
+
+// beginning is true time when a run starts.
+var beginning = time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+// A cluster is one run: the machines, their clients and what is known of them.
+type cluster struct {
+	scheduler
+	scenario scenario
+	network  *network
+	machines []*machine
+	byName   map[string]*machine
+	clients  []*client
+	workload *workload.Workload
+	moments  int64
+
+	// leader is the last node to say that it leads; faults like to aim at it.
+	leader      *machine
+	atNextReply func()
+	healed      bool
+
+	// states holds the first hash that any replica had at each index.
+	states map[stateKey]uint64
+	// timeWasLost says that a node had to work without ever having agreed on a time.
+	timeWasLost bool
+
+	trace io.Writer
+	// happened counts faults and log messages, to show what the run has reached.
+	happened map[string]int
+}
+
+func newCluster(s scenario, trace io.Writer) *cluster {
+	c := &cluster{
+		scheduler: scheduler{digest: xxhash.New()},
+		scenario:  s,
+		byName:    map[string]*machine{},
+		workload:  workload.New(newDice(s.seed, "workload", 0).Rand, workload.Options{TTLs: true, Skew: s.tuning.ClockSkew}),
+		states:    map[stateKey]uint64{},
+		trace:     trace,
+		happened:  map[string]int{},
+	}
+	c.network = newNetwork(c)
+	for i := range s.nodes {
+		m := newMachine(c, i)
+		c.machines, c.byName[m.name] = append(c.machines, m), m
+	}
+	for id := range s.clients {
+		c.clients = append(c.clients, newClient(c, id))
+	}
+	return c
+}
+
+func (c *cluster) run() error {
+	defer c.dismantle()
+	c.traceScenario()
+	for _, m := range c.machines {
+		c.after(m.cpu.between(0, 200*time.Millisecond), m.boot)
+	}
+	for _, client := range c.clients {
+		c.after(0, client.work)
+	}
+	for _, f := range c.scenario.faults {
+		c.after(f.at, func() { c.inject(f) })
+	}
+	c.runFor(c.scenario.duration)
+
+	c.heal()
+	for _, check := range []func() error{c.checkRecovery, c.checkService, c.checkConvergence, c.checkHistory} {
+		if c.failure == nil {
+			c.fail(check())
+		}
+	}
+	return c.failure
+}
+
+// heal ends the faults, but for wrong clocks and a wiped disk.
+func (c *cluster) heal() {
+	c.tracef("the faults end")
+	c.healed, c.atNextReply = true, nil
+	c.network.heal()
+	for _, m := range c.machines {
+		m.slowUntil, m.beforeDiskOp = 0, nil
+		m.disk.SetCapacity(0)
+		m.boot()
+	}
+}
+
+// dismantle ends the fibers, which would otherwise outlive the run.
+func (c *cluster) dismantle() {
+	c.trace = nil
+	for _, m := range c.machines {
+		m.crash(false)
+	}
+}
+
+func (c *cluster) planFor(name string) founding.Plan {
+	plan := founding.Plan{Name: name, Machine: core.StoreMachine}
+	for _, m := range c.machines {
+		plan.Founders = append(plan.Founders, founding.Founder{Name: m.name, Addr: m.name})
+	}
+	return plan
+}
+
+func (c *cluster) trueTime() time.Time { return beginning.Add(c.now) }
+
+func (c *cluster) moment() workload.Moment {
+	c.moments++
+	return workload.Moment{Order: c.moments, Time: c.trueTime()}
+}
+
+func (c *cluster) count(what string) { c.happened[what]++ }

@@ -1,0 +1,114 @@
+package sim
+
+import (
+	"container/heap"
+	"encoding/binary"
+	"iter"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+// A scheduler owns simulated time, and runs one event at a time in its order.
+type scheduler struct {
+	now    time.Duration
+	queue  eventQueue
+	serial uint64
+	digest *xxhash.Digest
+	// fiber is the one that is running, if any.
+	fiber *fiber
+	// failure is the first broken check; it ends the run.
+	failure error
+}
+
+type event struct {
+	at     time.Duration
+	serial uint64 // breaks ties, first come first served
+	run    func()
+}
+
+func (s *scheduler) after(d time.Duration, run func()) {
+	s.serial++
+	// Fix, unlike Push, takes no interface, which would allocate for each event.
+	s.queue = append(s.queue, event{at: s.now + d, serial: s.serial, run: run})
+	heap.Fix(&s.queue, len(s.queue)-1)
+}
+
+// runUntil runs events until done holds or a check has failed, and reports
+// whether done held by the deadline.
+func (s *scheduler) runUntil(deadline time.Duration, done func() bool) bool {
+	for s.failure == nil && !done() {
+		if len(s.queue) == 0 || s.queue[0].at > deadline {
+			s.now = max(s.now, deadline)
+			return false
+		}
+		next := s.queue[0]
+		heap.Pop(&s.queue)
+		s.now = next.at
+		s.record(uint64(next.at), next.serial)
+		next.run()
+	}
+	return s.failure == nil
+}
+
+func (s *scheduler) runFor(d time.Duration) { s.runUntil(s.now+d, func() bool { return false }) }
+
+func (s *scheduler) fail(err error) {
+	if s.failure == nil {
+		s.failure = err
+	}
+}
+
+// record adds two numbers to the digest.
+func (s *scheduler) record(a, b uint64) {
+	var both [16]byte
+	binary.BigEndian.PutUint64(both[:], a)
+	binary.BigEndian.PutUint64(both[8:], b)
+	s.recordBytes(both[:])
+}
+
+func (s *scheduler) recordBytes(b []byte) { _, _ = s.digest.Write(b) } // it cannot fail
+
+type eventQueue []event
+
+func (q eventQueue) Len() int      { return len(q) }
+func (q eventQueue) Swap(i, j int) { q[i], q[j] = q[j], q[i] }
+func (q eventQueue) Less(i, j int) bool {
+	return q[i].at < q[j].at || (q[i].at == q[j].at && q[i].serial < q[j].serial)
+}
+func (q *eventQueue) Push(e any) { *q = append(*q, e.(event)) }
+func (q *eventQueue) Pop() any {
+	last := len(*q) - 1
+	(*q)[last] = event{}
+	*q = (*q)[:last]
+	return nil
+}
+
+// A fiber is code that can wait in the middle, as the users of a disk do. It is a
+// coroutine: it runs only while the scheduler waits for it.
+type fiber struct {
+	scheduler *scheduler
+	next      func() (struct{}, bool)
+	yield     func(struct{}) bool
+	// stop makes every park return false, and returns once the fiber has ended.
+	stop func()
+}
+
+func (s *scheduler) newFiber(body func()) *fiber {
+	f := &fiber{scheduler: s}
+	f.next, f.stop = iter.Pull(func(yield func(struct{}) bool) {
+		f.yield = yield
+		body()
+	})
+	return f
+}
+
+// resume runs the fiber until it parks or ends.
+func (f *fiber) resume() {
+	f.scheduler.fiber = f
+	f.next()
+	f.scheduler.fiber = nil
+}
+
+// park waits to be resumed. It returns false if the fiber is to end instead.
+func (f *fiber) park() bool { return f.yield(struct{}{}) }
