@@ -117,7 +117,8 @@ func TestResultsDoNotAliasReplies(t *testing.T) {
 	check(list(reply.Array, 1, value), func(c *client.Client) []byte { return run(t, c.Dict("k").GetMany("f"))["f"] })
 	check(list(reply.Map, 1, value, value), func(c *client.Client) []byte { return run(t, c.Dict("k").All())["value"] })
 	check(list(reply.Array, 2, reply.AppendBulk(nil, "0"), list(reply.Array, 2, value, value)), func(c *client.Client) []byte {
-		for field := range c.Dict("k").Scan(t.Context(), "") {
+		for field, err := range c.Dict("k").Scan(t.Context(), "") {
+			must(t, err)
 			return field.Value
 		}
 		return nil

@@ -19,7 +19,7 @@ func Example() {
 
 	user := c.Dict("user:1")
 	if err := user.Set("name", []byte("Ada"), client.Never).Run(ctx); err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	name, err := user.Get("name").Run(ctx)
 	fmt.Println(string(name), err)

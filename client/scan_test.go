@@ -45,7 +45,8 @@ func TestScans(t *testing.T) {
 	}
 
 	scan := keys.Scan(ctx, "")
-	for range scan {
+	for _, err := range scan {
+		must(t, err)
 		break
 	}
 	yields(t, scan, func(key string) string {
