@@ -1,0 +1,91 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// A pacedSystem takes a fixed time over each request. Its last member leads.
+type pacedSystem struct {
+	system
+	latency   time.Duration
+	failAt    int64
+	requests  atomic.Int64
+	connected [3]int
+}
+
+var errRefused = errors.New("refused")
+
+func (s *pacedSystem) leader(context.Context) (int, error) { return 2, nil }
+func (s *pacedSystem) Close() error                        { return nil }
+
+func (s *pacedSystem) connect(member int) (conn, error) {
+	s.connected[member]++
+	return s, nil
+}
+
+func (s *pacedSystem) put(context.Context, string, string) error {
+	time.Sleep(s.latency)
+	if s.requests.Add(1) == s.failAt {
+		return errRefused
+	}
+	return nil
+}
+
+func testLoad(p placement) load {
+	return load{workload: durableWrites(10, 100), clients: 4, placement: p, warmUp: time.Second, duration: 2 * time.Second}
+}
+
+func TestLoadMeasuresAKnownPace(t *testing.T) {
+	for p, connected := range map[placement][3]int{"spread": {1, 1, 2}, onLeader: {0, 0, 4}} {
+		synctest.Test(t, func(t *testing.T) {
+			s := &pacedSystem{latency: 10 * time.Millisecond}
+			got, err := testLoad(p).measure(t.Context(), s)
+			if want := (measurement{400, s.latency, s.latency}); got != want || err != nil {
+				t.Errorf("%s: measured %+v, %v; want %+v", p, got, err, want)
+			}
+			if s.connected != connected {
+				t.Errorf("%s: clients by member are %v, want %v", p, s.connected, connected)
+			}
+		})
+	}
+}
+
+func TestOneFailedRequestFailsTheMeasurement(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &pacedSystem{latency: 10 * time.Millisecond, failAt: 700}
+		if _, err := testLoad(onLeader).measure(t.Context(), s); !errors.Is(err, errRefused) {
+			t.Errorf("got %v, want the request's error", err)
+		}
+	})
+}
+
+func TestQuantiles(t *testing.T) {
+	var latencies []time.Duration
+	for i := range time.Duration(200) {
+		latencies = append(latencies, 200-i)
+	}
+	if got, _ := summarize(latencies, 4*time.Second); got != (measurement{50, 100, 198}) {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestRatiosAreTakenWithinARound(t *testing.T) {
+	const ms = time.Millisecond
+	var out strings.Builder
+	printSummary(&out, []series{
+		{"x", []measurement{{900, ms, 2 * ms}, {400, ms, 2 * ms}, {600, ms, 2 * ms}}},
+		{"y", []measurement{{100, 4 * ms, 4 * ms}, {200, 4 * ms, 4 * ms}, {100, 4 * ms, 4 * ms}}},
+	})
+	lines := strings.Split(strings.TrimSpace(out.String()), "\n")
+	want := "x / y 6.00 (2.00 to 9.00) 0.25 (0.25 to 0.25) 0.50 (0.50 to 0.50)"
+	if !slices.Equal(strings.Fields(lines[len(lines)-1]), strings.Fields(want)) {
+		t.Errorf("the summary does not end with %q:\n%s", want, &out)
+	}
+}
