@@ -1,6 +1,7 @@
 package sm
 
 import (
+	"bytes"
 	"math"
 
 	"github.com/patchouli/patchouli/internal/keyspace"
@@ -93,7 +94,8 @@ func parseExpireCondition(args [][]byte) (o option, err error) {
 	for _, arg := range args {
 		k := findKeyword(arg)
 		if !k.option.has(optNX | optXX | optGT | optLT) {
-			return 0, failure("ERR Unsupported option " + echo(arg, maxEcho))
+			// Valkey drops line breaks at the end of an error, and blanks the others.
+			return 0, failure("ERR Unsupported option " + echo(bytes.TrimRight(arg, "\r\n"), maxEcho))
 		}
 		o |= k.option
 	}
