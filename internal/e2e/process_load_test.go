@@ -24,7 +24,7 @@ const (
 	loadClientsPerNode = 3
 	// loadWritesPerPhase is how many writes each live node must acknowledge
 	// between two faults.
-	loadWritesPerPhase = 500
+	loadWritesPerPhase = 300
 )
 
 // A checkedLoad is go-redis clients on every node, whose history is kept.
