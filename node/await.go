@@ -5,6 +5,7 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/patchouli/patchouli/internal/loop/live"
 	"github.com/patchouli/patchouli/internal/router"
 )
 
@@ -37,7 +38,7 @@ func (m *member) await(ctx context.Context, task router.Task, w *waiter) {
 			return
 		case <-giveUp:
 			m.core.Cancel(task, whyCancelled(ctx))
-		case <-m.done:
+		case <-live.Ended(m.core.Routing()):
 			task.Abandon("the node has stopped")
 			<-w.finished
 			return

@@ -19,13 +19,13 @@ type tickets struct{ issued map[string]int }
 
 func newTickets() raftnode.StateMachine { return &tickets{issued: map[string]int{}} }
 
-func (t *tickets) Apply(dst []byte, op raftnode.Op) []byte {
+func (t *tickets) Apply(op raftnode.Op) []byte {
 	t.issued[string(op.Data)]++
-	return t.Read(dst, op)
+	return t.Read(op)
 }
 
-func (t *tickets) Read(dst []byte, op raftnode.Op) []byte {
-	return strconv.AppendInt(dst, int64(t.issued[string(op.Data)]), 10)
+func (t *tickets) Read(op raftnode.Op) []byte {
+	return []byte(strconv.Itoa(t.issued[string(op.Data)]))
 }
 
 func (t *tickets) Snapshot() iter.Seq2[[]byte, []byte] {

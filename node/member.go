@@ -125,10 +125,8 @@ func (m *member) windDown() {
 	}
 	released := make(chan error, 1)
 	go func() {
-		err := m.transport.Close()
 		// The folder stays locked for as long as anything might write to it.
-		m.world.Wait()
-		released <- errors.Join(err, m.core.Close(), m.folder.Close())
+		released <- errors.Join(m.transport.Close(), m.world.Finish(m.core.Close), m.folder.Close())
 	}()
 	select {
 	case m.closeErr = <-released:

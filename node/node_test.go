@@ -165,14 +165,67 @@ func TestHandOver(t *testing.T) {
 	must(t, nodes[0].Client().Atom("k").Set([]byte("v"), -1).Run(within(t, time.Minute)))
 }
 
+func TestHandOverPassesByANodeThatHasHandedOver(t *testing.T) {
+	nodes, configs := startThree(t)
+	first := 1
+	if configs[2].Name < configs[1].Name {
+		first = 2
+	}
+	must(t, nodes[first].HandOver(within(t, time.Minute)))
+	must(t, nodes[0].HandOver(within(t, time.Minute)))
+	if leader := leaderAt(t, nodes[0]); leader == configs[0].Name || leader == configs[first].Name {
+		t.Fatalf("%s leads", leader)
+	}
+}
+
+func TestAStaleReadAfterARestartDoesNotGoBackInTime(t *testing.T) {
+	nodes, configs := startThree(t)
+	must(t, nodes[0].Client().Atom("lock").Set([]byte("me"), 50*time.Millisecond).Run(within(t, time.Minute)))
+	for deadline, err := within(t, time.Minute), error(nil); !errors.Is(err, client.ErrNotFound); must(t, deadline.Err()) {
+		_, err = nodes[0].Client().Stale().Atom("lock").Get().Run(deadline)
+	}
+	for _, n := range nodes {
+		must(t, n.Close())
+	}
+	_, err := start(t, configs[0]).Client().Stale().Atom("lock").Get().Run(within(t, 300*time.Millisecond))
+	wantError(t, err, "UNAVAILABLE", client.ErrNotApplied)
+}
+
+// stuck is a machine whose Apply returns only once it is released.
+type stuck struct {
+	raftnode.StateMachine
+	entered, release chan struct{}
+}
+
+func (m stuck) Apply(raftnode.Op) []byte {
+	close(m.entered)
+	<-m.release
+	return nil
+}
+
+func TestCallsEndWhileCloseWaitsForAStuckMachine(t *testing.T) {
+	machine := stuck{newTickets(), make(chan struct{}), make(chan struct{})}
+	m, err := node.StartMachine(node.Config{Dir: t.TempDir(), Logger: quiet}, func() raftnode.StateMachine { return machine })
+	must(t, err)
+	closed := make(chan error)
+	go func() {
+		<-machine.entered
+		closed <- m.Close()
+	}()
+	_, err = m.Apply(context.Background(), nil)
+	wantError(t, err, "has stopped", client.ErrUnknownOutcome)
+	close(machine.release)
+	must(t, <-closed)
+}
+
 // misbehaving panics on request, and otherwise answers with a mebibyte.
 type misbehaving struct{ raftnode.StateMachine }
 
-func (m misbehaving) Apply(dst []byte, op raftnode.Op) []byte {
+func (m misbehaving) Apply(op raftnode.Op) []byte {
 	if string(op.Data) == "panic" {
 		panic("the machine is upset")
 	}
-	return append(m.StateMachine.Apply(dst, op), bytes.Repeat([]byte{' '}, 1<<20)...)
+	return append(m.StateMachine.Apply(op), bytes.Repeat([]byte{' '}, 1<<20)...)
 }
 
 func startMisbehaving(t *testing.T) *node.Machine {

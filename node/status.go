@@ -106,6 +106,9 @@ func alarmsOf(r wire.ReplicaStatus) (alarms []string) {
 	if r.AheadOfClocks {
 		alarms = append(alarms, fmt.Sprintf("the clocks have gone back behind the time of shard %d, which cannot follow them", r.Group))
 	}
+	if r.DiskStalled {
+		alarms = append(alarms, fmt.Sprintf("the disk has not finished a write for shard %d in seconds", r.Group))
+	}
 	return alarms
 }
 

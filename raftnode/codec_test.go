@@ -71,12 +71,12 @@ func TestChunksRoundTrip(t *testing.T) {
 // transcript is a machine whose state is all the operations so far.
 type transcript struct{ ops []byte }
 
-func (m *transcript) Apply(dst []byte, op Op) []byte {
+func (m *transcript) Apply(op Op) []byte {
 	m.ops = append(m.ops, op.Data...)
-	return append(dst, m.ops...)
+	return m.ops
 }
 
-func (m *transcript) Read(dst []byte, _ Op) []byte { return append(dst, m.ops...) }
+func (m *transcript) Read(Op) []byte { return m.ops }
 
 func (m *transcript) Snapshot() iter.Seq2[[]byte, []byte] {
 	ops := bytes.Clone(m.ops)

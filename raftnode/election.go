@@ -1,6 +1,8 @@
 package raftnode
 
 import (
+	"slices"
+
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 	"go.etcd.io/raft/v3/tracker"
@@ -11,6 +13,8 @@ import (
 type election struct {
 	silentTicks int
 	campaignAt  int
+	// lastHeir was offered the office last, and has not taken it if we still lead.
+	lastHeir uint64
 }
 
 // startElections skips the wait for a leader that was never heard. Should there
@@ -53,7 +57,7 @@ func (r *replica) tickElection() {
 	if r.silentTicks == r.Tuning.ElectionTicks {
 		must(r.raft.ForgetLeader()) // or it would refuse every candidate
 	}
-	if r.silentTicks >= r.campaignAt && !r.host.retiring {
+	if r.silentTicks >= r.campaignAt && !r.unfit() {
 		r.campaign()
 	}
 }
@@ -63,23 +67,27 @@ func (r *replica) campaign() {
 	must(r.raft.Campaign())
 }
 
-// handOver offers a retiring leader's office to the voter that has the most of
-// the log. Raft gives up after an election timeout, and the next tick tries again.
+// unfit reports whether the replica should not lead.
+func (r *replica) unfit() bool { return r.host.retiring || r.diskStalled() }
+
+// handOver offers an unfit leader's office to each live voter in turn, since the
+// first may be unfit too. Raft gives up on each after an election timeout.
 func (r *replica) handOver() {
-	if !r.host.retiring {
+	if !r.unfit() {
 		return
 	}
 	if s := r.raft.BasicStatus(); s.RaftState != raft.StateLeader || s.LeadTransferee != raft.None {
 		return
 	}
-	var heir, heirMatch uint64
+	var heirs []uint64
 	r.raft.WithProgress(func(id uint64, _ raft.ProgressType, pr tracker.Progress) {
-		if id != uint64(r.id) && !pr.IsLearner && pr.RecentActive && pr.Match > heirMatch {
-			heir, heirMatch = id, pr.Match
+		if id != uint64(r.id) && !pr.IsLearner && pr.RecentActive && pr.State == tracker.StateReplicate {
+			heirs = append(heirs, id)
 		}
 	})
-	if heir != raft.None {
-		r.raft.TransferLeader(heir)
+	if len(heirs) > 0 {
+		r.lastHeir = heirs[(slices.Index(heirs, r.lastHeir)+1)%len(heirs)]
+		r.raft.TransferLeader(r.lastHeir)
 		r.advance.Pull()
 	}
 }

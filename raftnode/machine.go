@@ -12,11 +12,11 @@ import (
 // Methods are called one at a time and should be quick, since the group waits
 // for them. A panic stops the node.
 type StateMachine interface {
-	// Apply runs a committed operation and appends its reply to dst. An operation
-	// that is invalid gets a reply that says so: it is in the log for good.
-	Apply(dst []byte, op Op) []byte
-	// Read answers a query, appending to dst. It must change nothing.
-	Read(dst []byte, op Op) []byte
+	// Apply runs a committed operation. One that is invalid gets a reply that says
+	// so: it is in the log for good. The reply is copied before the next call.
+	Apply(op Op) (reply []byte)
+	// Read answers a query. It must change nothing.
+	Read(op Op) (reply []byte)
 	// Snapshot captures the whole state as rows, with keys of at most 64 KiB in
 	// strictly ascending order. The rows are read later, from another goroutine,
 	// while Apply goes on; a yielded slice may be reused once yield returns.

@@ -2,6 +2,7 @@ package raftnode
 
 import (
 	"slices"
+	"time"
 
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
@@ -17,6 +18,7 @@ type persisting struct {
 }
 
 type write struct {
+	began time.Duration
 	// waiting are the messages to deliver once this write is synced.
 	waiting []*pb.Message
 }
@@ -50,7 +52,7 @@ func (r *replica) persist(m *pb.Message, voted bool) {
 // write logs an update, with the current hard state. afterSync may be nil.
 func (r *replica) write(update wal.Update, afterSync func()) *write {
 	update.Replica, update.HardState = uint64(r.id), r.hard
-	w := &write{}
+	w := &write{began: r.Loop.Now()}
 	r.unsynced = append(r.unsynced, w)
 	r.Journal.Write(r.Loop, update, func() {
 		r.unsynced = slices.Delete(r.unsynced, 0, 1)
@@ -64,6 +66,13 @@ func (r *replica) write(update wal.Update, afterSync func()) *write {
 		r.advance.Pull()
 	})
 	return w
+}
+
+// diskStalled reports whether a write has been waiting for so long that the group
+// is better off with another leader: one applies only what its own disk has.
+func (r *replica) diskStalled() bool {
+	const electionTimeouts = 4
+	return len(r.unsynced) > 0 && r.Loop.Now()-r.unsynced[0].began > electionTimeouts*r.Tuning.ElectionTimeout()
 }
 
 // sendOnceVoted holds a message back until the term and the vote are synced. Raft

@@ -128,7 +128,7 @@ func (r *replica) receiveRaft(body []byte) error {
 		return errOtherReplica
 	case m.GetType() == pb.MsgSnap, m.GetType() == pb.MsgProp, raft.IsLocalMsg(m.GetType()):
 		return fmt.Errorf("%v does not travel as a Raft message", m.GetType())
-	case m.GetType() == pb.MsgTimeoutNow && r.host.retiring:
+	case m.GetType() == pb.MsgTimeoutNow && r.unfit():
 		return nil
 	case m.GetType() == pb.MsgHeartbeat && m.GetCommit() > r.lastIndex():
 		// A leader tells us of commits only as far as we have acknowledged.
@@ -245,6 +245,7 @@ func (r *replica) status() wire.ReplicaStatus {
 		Bytes:         r.state.size(),
 		DivergedAt:    r.divergedAt,
 		AheadOfClocks: r.aheadOfClocks(),
+		DiskStalled:   r.diskStalled(),
 	}
 	for _, voter := range r.state.voters {
 		s.Voters = append(s.Voters, voter.Node())

@@ -58,11 +58,10 @@ func (s *state) apply(e entry, report func(wire.Result)) {
 }
 
 // runOps runs operations in order until their replies fill a result.
-func runOps(run func([]byte, Op) []byte, ops wire.List, now time.Time, seeds rand.Source) wire.List {
+func runOps(run func(Op) []byte, ops wire.List, now time.Time, seeds rand.Source) wire.List {
 	var replies []byte
 	for data := range ops.All() {
-		start := len(replies)
-		replies = codec.Frame(run(replies, Op{Data: data, Time: now, Seed: seeds.Uint64()}), start)
+		replies = codec.AppendBytes(replies, run(Op{Data: data, Time: now, Seed: seeds.Uint64()}))
 		if len(replies) >= tuning.ResultSize {
 			break
 		}

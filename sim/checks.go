@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/patchouli/patchouli/internal/clock"
 	"github.com/patchouli/patchouli/internal/core"
 	"github.com/patchouli/patchouli/internal/request"
 	"github.com/patchouli/patchouli/internal/wire"
@@ -37,9 +38,26 @@ func (m *machine) checkState(group wire.GroupID, index, hash uint64) {
 	m.states[key] = hash
 }
 
-// members returns the machines that the cluster has not refused.
+// troubleFor notes a fault, whose effects on the clocks' exchange may last a little longer.
+func (c *cluster) troubleFor(d time.Duration) {
+	c.troubledUntil = max(c.troubledUntil, c.now+d+time.Second)
+}
+
+// checkTime lets a node give up on agreed time, which waives the check of when
+// things expire, only while something keeps it from the good clocks.
+func (m *machine) checkTime(t clock.Agreed) {
+	if t.State != clock.Unknown {
+		return
+	}
+	m.timeWasLost = true
+	if m.scenario.mostClocksGood() && m.now > m.troubledUntil && len(m.members()) == len(m.machines) {
+		m.fail(fmt.Errorf("node %s found no agreed time, with most clocks good and no fault under way", m.name))
+	}
+}
+
+// members returns the machines that must serve once the faults have ended.
 func (c *cluster) members() []*machine {
-	return slices.DeleteFunc(slices.Clone(c.machines), func(m *machine) bool { return m.refused })
+	return slices.DeleteFunc(slices.Clone(c.machines), func(m *machine) bool { return m.refused || m.hung })
 }
 
 // eventually polls until complaint returns nil, and otherwise returns its last word.
@@ -74,8 +92,11 @@ func (c *cluster) checkService() error {
 	members := c.members()
 	for _, m := range members {
 		probe := request.Request{Commands: []request.Command{{Namespace: "probe", Args: [][]byte{[]byte("INCR"), []byte("probe")}}}}
-		if err := c.demand(m, []request.Request{probe}); err != nil {
-			return err
+		// A leader whose disk has hung can still take a window of writes.
+		for range c.scenario.tuning.Window + 1 {
+			if err := c.demand(m, []request.Request{probe}); err != nil {
+				return err
+			}
 		}
 	}
 	const pipeline = 8

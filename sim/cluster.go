@@ -2,6 +2,7 @@ package sim
 
 import (
 	"io"
+	"slices"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -32,7 +33,9 @@ type cluster struct {
 
 	// states holds the first hash that any replica had at each index.
 	states map[stateKey]uint64
-	// timeWasLost says that a node had to work without ever having agreed on a time.
+	// troubledUntil is when the faults so far will have stopped having effects.
+	troubledUntil time.Duration
+	// timeWasLost says that faults made a node work without ever having agreed on a time.
 	timeWasLost bool
 
 	trace io.Writer
@@ -84,7 +87,7 @@ func (c *cluster) run() error {
 	return c.failure
 }
 
-// heal ends the faults, but for wrong clocks and a wiped disk.
+// heal ends the faults, but for wrong clocks and a wiped or hung disk.
 func (c *cluster) heal() {
 	c.tracef("the faults end")
 	c.healed, c.atNextReply = true, nil
@@ -94,6 +97,15 @@ func (c *cluster) heal() {
 		m.disk.SetCapacity(0)
 		m.boot()
 	}
+	if c.scenario.leaderHangs && c.leader != nil && !c.anyWiped() {
+		c.tracef("the disk of %s hangs", c.leader.name)
+		c.count("hung disk")
+		c.leader.hung = true
+	}
+}
+
+func (c *cluster) anyWiped() bool {
+	return slices.ContainsFunc(c.machines, func(m *machine) bool { return m.wiped })
 }
 
 // dismantle ends the fibers, which would otherwise outlive the run.

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"slices"
 	"time"
 
 	"github.com/patchouli/patchouli/internal/simdisk"
@@ -55,6 +54,7 @@ func (c *cluster) inject(f fault) {
 	}
 	c.tracef("fault: %s, for %v, aimed at %s", f.kind.name, f.lasting, s.victim.name)
 	c.count(f.kind.name)
+	c.troubleFor(f.lasting)
 	f.kind.inject(s)
 }
 
@@ -63,6 +63,7 @@ func (s strike) crash() { s.bringDown(s.victim, s.dice.percent(70)) }
 func (s strike) bringDown(m *machine, powerCut bool) {
 	if !s.healed {
 		m.crash(powerCut)
+		s.troubleFor(s.lasting)
 		s.after(s.dice.between(0, s.lasting), m.boot)
 	}
 }
@@ -196,8 +197,7 @@ func (s strike) jumpClock() {
 // wipe replaces one disk, late in the run since the node stays out for good.
 func (s strike) wipe() {
 	founding := s.leader == nil
-	if len(s.machines) < 3 || (!founding && s.now < s.scenario.duration/2) ||
-		slices.ContainsFunc(s.machines, func(m *machine) bool { return m.wiped }) {
+	if len(s.machines) < 3 || (!founding && s.now < s.scenario.duration/2) || s.anyWiped() {
 		return
 	}
 	s.crash()

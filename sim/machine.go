@@ -6,7 +6,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/clock"
 	"github.com/patchouli/patchouli/internal/core"
 	"github.com/patchouli/patchouli/internal/founding"
 	"github.com/patchouli/patchouli/internal/simdisk"
@@ -34,6 +33,8 @@ type machine struct {
 	beforeDiskOp func(simdisk.Op) error
 	// wiped allows the cluster to refuse the node, and refused says that it has.
 	wiped, refused bool
+	// hung makes every disk operation take for ever.
+	hung bool
 }
 
 func newMachine(c *cluster, index int) *machine {
@@ -76,7 +77,7 @@ func (m *machine) boot() {
 			NewMachine: core.NewStore,
 			OnReady:    func(ready bool) { p.ready = ready },
 			OnState:    m.checkState,
-			OnTime:     func(t clock.Agreed) { m.timeWasLost = m.timeWasLost || t.State == clock.Unknown },
+			OnTime:     m.checkTime,
 		})
 		p.node.Start()
 	})
@@ -98,7 +99,9 @@ func (p *process) awaitDisk(op simdisk.Op) error {
 		}
 	}
 	f := p.fiber
-	p.later(latency, f.resume)
+	if !p.hung {
+		p.later(latency, f.resume)
+	}
 	if !f.park() {
 		return simdisk.ErrCrashed
 	}
@@ -127,6 +130,7 @@ func (m *machine) exited(p *process, reason error) {
 	case errors.Is(reason, errDiskFault), errors.Is(reason, syscall.ENOSPC):
 		m.count("stopped on a disk error")
 		m.after(restartDelay, m.boot)
+		m.troubleFor(restartDelay)
 	case errors.Is(reason, founding.ErrNotAMember) && m.wiped:
 		m.count("refused a wiped node")
 		m.refused = true

@@ -51,6 +51,16 @@ var mutants = []mutant{
 		"Agreed{State: Known, Offset: own.offset + 0*offset}",
 	},
 	{
+		"never agree on a time", "internal/clock/clock.go",
+		"	if agreement {\n",
+		"	if agreement = false; agreement {\n",
+	},
+	{
+		"keep leading with a hung disk", "raftnode/election.go",
+		"r.host.retiring || r.diskStalled()",
+		"r.host.retiring",
+	},
+	{
 		"remove the old snapshot before the log names the new", "raftnode/compacting.go",
 		"r.write(wal.Update{Compacted: &v.applied}, func() { r.removeFile(previous.Index) })",
 		"r.removeFile(previous.Index); r.write(wal.Update{Compacted: &v.applied}, nil)",

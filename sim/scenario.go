@@ -25,6 +25,8 @@ type scenario struct {
 	clockErrors                  []time.Duration
 
 	faults []fault // in order of time
+	// leaderHangs makes the leader's disk stop for good when the other faults end.
+	leaderHangs bool
 }
 
 func drawScenario(seed uint64, duration time.Duration) scenario {
@@ -43,6 +45,7 @@ func drawScenario(seed uint64, duration time.Duration) scenario {
 		s.weather = drawWeather(d, 3)
 	}
 	s.drawClocks(d)
+	s.leaderHangs = s.nodes >= 3 && d.percent(15)
 	s.drawFaults(newDice(seed, "faults", 0))
 	return s
 }

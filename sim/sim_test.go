@@ -37,7 +37,7 @@ func TestSeedsPassAndReachTheRarePaths(t *testing.T) {
 			timedDespiteWrongClock++
 		}
 	}
-	wanted := []string{"saved a snapshot", "installed a snapshot", "no leader", "stopped on a disk error", "refused a wiped node", "the clock alarm is over"}
+	wanted := []string{"saved a snapshot", "installed a snapshot", "no leader", "hung disk", "stopped on a disk error", "refused a wiped node", "the clock alarm is over"}
 	for _, kind := range faultKinds {
 		wanted = append(wanted, kind.name)
 	}

@@ -91,6 +91,9 @@ func New(cfg Config) *Node {
 // Start sets the node going.
 func (n *Node) Start() { n.supervisor.Post(n.boot) }
 
+// Routing returns the loop that tasks run on. Once it has ended they may be abandoned.
+func (n *Node) Routing() loop.Loop { return n.routing }
+
 // Submit starts a task.
 func (n *Node) Submit(t router.Task) {
 	n.routing.Post(func() { n.router.Start(t) })

@@ -27,8 +27,8 @@ type link struct {
 
 	// A link is ready once a read has been confirmed under the present leader.
 	// reign counts changes of leader, and probed is the last in which one was sent.
-	ready         bool
-	reign, probed int
+	ready, wasReady bool
+	reign, probed   int
 }
 
 // A flight is a write batch whose result is not known.
@@ -66,7 +66,7 @@ func (l *link) setLeader(leader wire.NodeID) {
 
 func (l *link) setReady(ready bool) {
 	if ready != l.ready {
-		l.ready = ready
+		l.ready, l.wasReady = ready, true
 		l.OnReady(ready)
 	}
 }
@@ -75,7 +75,8 @@ func (l *link) sendWaiting() {
 	if l.peers == nil {
 		return
 	}
-	for l.mayForm(StaleRead, false) {
+	// A restarted replica is behind where it was, and would show again what had expired.
+	for l.wasReady && l.mayForm(StaleRead, false) {
 		l.sendReads(StaleRead)
 	}
 	// With no leader a write stays here, where it is certain not to have run.

@@ -49,7 +49,10 @@ func (f Failure) Error() string {
 	return request.Unavailable + " the request was not applied: " + f.Reason
 }
 
-func (op *Op) start(r *Router) { r.link.submit(op) }
+func (op *Op) start(r *Router) {
+	op.stage = fresh // a Call starts its Op again for each round
+	r.link.submit(op)
+}
 
 func (op *Op) cancel(r *Router, reason string) {
 	stage, mode, footprint := op.stage, op.Mode, op.footprint()

@@ -16,4 +16,5 @@ type ReplicaStatus struct {
 	// AheadOfClocks says that the group's time is later than agreed time by more
 	// than the allowed skew.
 	AheadOfClocks bool
+	DiskStalled   bool
 }

@@ -33,8 +33,15 @@ func NewWorld(send func(addr string, frame []byte)) *World {
 // Context ends when the world stops; its cause is the first reason given.
 func (w *World) Context() context.Context { return w.ctx }
 
-// Wait returns once a stopped world's loops and jobs have all ended.
-func (w *World) Wait() { w.running.Wait() }
+// Finish waits until a stopped world's loops and jobs have all ended, and then
+// runs cleanUp, whose panic it returns as an error.
+func (w *World) Finish(cleanUp func() error) error {
+	w.running.Wait()
+	return guarded(cleanUp)
+}
+
+// Ended is closed once a loop of a stopped world has run its last event.
+func Ended(l loop.Loop) <-chan struct{} { return l.(*eventLoop).ended }
 
 // Stop implements loop.World.
 func (w *World) Stop(reason error) { w.stop(reason) }
@@ -53,22 +60,33 @@ func (w *World) NewLoop() loop.Loop {
 	l := &eventLoop{
 		world: w,
 		wake:  make(chan struct{}, 1),
+		ended: make(chan struct{}),
 		rand:  rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
 	}
 	context.AfterFunc(w.ctx, l.close)
-	w.spawn(l.run)
+	w.spawn(func() error {
+		defer close(l.ended)
+		l.run()
+		return nil
+	})
 	return l
 }
 
-func (w *World) spawn(f func()) {
+func (w *World) spawn(f func() error) {
 	w.running.Go(func() {
-		defer func() {
-			if p := recover(); p != nil {
-				w.stop(fmt.Errorf("panic: %v\n%s", p, debug.Stack()))
-			}
-		}()
-		f()
+		if err := guarded(f); err != nil {
+			w.stop(err)
+		}
 	})
+}
+
+func guarded(f func() error) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
+		}
+	}()
+	return f()
 }
 
 // An eventLoop's queue has no bound of its own, since loops that waited for each
@@ -77,6 +95,7 @@ type eventLoop struct {
 	world *World
 	rand  *rand.Rand
 	wake  chan struct{}
+	ended chan struct{}
 
 	mu       sync.Mutex
 	queue    []func()
@@ -133,12 +152,12 @@ func (l *eventLoop) After(d time.Duration, event func()) {
 }
 
 func (l *eventLoop) Go(job func(context.Context) error, done func()) {
-	l.world.spawn(func() {
-		if err := job(l.world.ctx); err != nil {
-			l.world.Stop(err)
-			return
+	l.world.spawn(func() error {
+		err := job(l.world.ctx)
+		if err == nil {
+			l.Post(done)
 		}
-		l.Post(done)
+		return err
 	})
 }
 
