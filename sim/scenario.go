@@ -54,7 +54,7 @@ func drawScenario(seed uint64, duration time.Duration) scenario {
 func drawTuning(d dice) tuning.Tuning {
 	t := tuning.Default()
 	t.ClockSkew = oneOf(d, 200*time.Millisecond, 400*time.Millisecond, t.ClockSkew)
-	t.Window = oneOf(d, 1, t.Window, 4)
+	t.Window = oneOf(d, t.Window, 2, 4)
 	t.BatchSize = oneOf(d, 1, 200, t.BatchSize)
 	t.EntrySize = oneOf(d, 1, 500, t.EntrySize)
 	t.QueueSize = oneOf(d, 600, t.QueueSize, t.QueueSize, t.QueueSize)

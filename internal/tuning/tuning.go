@@ -46,7 +46,7 @@ func Default() Tuning {
 		HeartbeatTicks: 2,
 		ElectionTicks:  10,
 		ClockSkew:      time.Second,
-		Window:         2,
+		Window:         1,
 		BatchSize:      1 << 20,
 		EntrySize:      4 << 20,
 		QueueSize:      256 << 20,
