@@ -25,6 +25,8 @@ type scenario struct {
 	clockErrors                  []time.Duration
 
 	faults []fault // in order of time
+	// leaderHangs makes the leader's disk stop for good when the other faults end.
+	leaderHangs bool
 }
 
 func drawScenario(seed uint64, duration time.Duration) scenario {
@@ -43,6 +45,7 @@ func drawScenario(seed uint64, duration time.Duration) scenario {
 		s.weather = drawWeather(d, 3)
 	}
 	s.drawClocks(d)
+	s.leaderHangs = s.nodes >= 3 && d.percent(15)
 	s.drawFaults(newDice(seed, "faults", 0))
 	return s
 }
@@ -51,7 +54,7 @@ func drawScenario(seed uint64, duration time.Duration) scenario {
 func drawTuning(d dice) tuning.Tuning {
 	t := tuning.Default()
 	t.ClockSkew = oneOf(d, 200*time.Millisecond, 400*time.Millisecond, t.ClockSkew)
-	t.Window = oneOf(d, 1, t.Window, 4)
+	t.Window = oneOf(d, t.Window, 2, 4)
 	t.BatchSize = oneOf(d, 1, 200, t.BatchSize)
 	t.EntrySize = oneOf(d, 1, 500, t.EntrySize)
 	t.QueueSize = oneOf(d, 600, t.QueueSize, t.QueueSize, t.QueueSize)
