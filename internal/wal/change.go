@@ -15,6 +15,10 @@ type summary struct {
 	term, vote, commit uint64
 }
 
+// forgotten stands in for the summary of a replica that is gone. No real one has
+// its last index below its base.
+var forgotten = summary{base: Position{Index: 1}}
+
 // A change is the stored form of an Update; a record's payload is a run of them.
 // It gives the outcome and not the operation: the replica's whole summary, and
 // the contents of some entries between its base and its last. So replay needs no
@@ -66,7 +70,8 @@ func readChange(r *codec.Reader) change {
 		c.entries[i] = entry{term: r.Uvarint(), kind: raftpb.EntryType(r.Uvarint()), data: r.Bytes()}
 	}
 	count := uint64(len(c.entries))
-	if c.last < c.base.Index || count > 0 && (c.first <= c.base.Index || c.first > c.last || count-1 > c.last-c.first) {
+	if c.last < c.base.Index && c.summary != forgotten ||
+		count > 0 && (c.first <= c.base.Index || c.first > c.last || count-1 > c.last-c.first) {
 		r.Fail()
 	}
 	return c

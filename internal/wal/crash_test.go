@@ -87,7 +87,29 @@ func (r *rig) reopen() bool {
 		r.t.Fatalf("recovered    %v\nacknowledged %v\nattempted    %v", got, r.acknowledged, r.attempted)
 	}
 	r.acknowledged, r.attempted = got, got
+	r.checkTotals()
 	return true
+}
+
+// checkTotals counts afresh what the log keeps running totals of.
+func (r *rig) checkTotals() {
+	r.t.Helper()
+	var needed, live, sealed int64
+	for _, replica := range r.acknowledged {
+		needed += summaryWeight
+		for _, e := range replica.Entries {
+			needed += entryWeight + int64(len(e.Data))
+		}
+	}
+	for i := range r.log.segments {
+		s := &r.log.segments[i]
+		if live += s.live; s != r.log.active() {
+			sealed += r.log.footprint(s)
+		}
+	}
+	if live != needed || r.log.live != needed || r.log.sealedSize != sealed {
+		r.t.Fatalf("live: %d by segment, %d in all, want %d; sealed: %d, want %d", live, r.log.live, needed, r.log.sealedSize, sealed)
+	}
 }
 
 func (r *rig) append(updates ...Update) bool {
@@ -100,6 +122,7 @@ func (r *rig) append(updates ...Update) bool {
 		return false
 	}
 	r.acknowledged = r.attempted
+	r.checkTotals()
 	return true
 }
 
@@ -158,6 +181,29 @@ func TestFaultAtEveryOperation(t *testing.T) {
 				}
 				r.verify()
 			}
+		}
+	}
+}
+
+// The replica's records lie in many segments, among those of one that stays. They
+// are dropped one by one, and at last so is the record that forgets it.
+func TestForgottenReplicaStaysGone(t *testing.T) {
+	for f := range faultKinds {
+		for at, finished := 0, false; !finished; at++ {
+			r := newRig(t, uint64(at), 1024)
+			r.reopen()
+			for i := range uint64(6) {
+				r.append(write(1, i+1, make([]byte, 600)), write(2, i+1, nil))
+			}
+			r.arm(f, at)
+			finished = r.append(Update{Replica: 1, Forget: true})
+			holder := r.log.active().number
+			for term := uint64(1); finished && r.log.segments[0].number <= holder; term++ {
+				if finished = r.append(vote(3, term)); term > 100 {
+					t.Fatalf("segment %d is pinned", r.log.segments[0].number)
+				}
+			}
+			r.verify()
 		}
 	}
 }

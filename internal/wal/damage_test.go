@@ -123,15 +123,28 @@ func TestHarmToManifestIsDamage(t *testing.T) {
 	}
 }
 
+func (r *rig) setFormat(version byte) {
+	r.edit(manifestName, func(data []byte) []byte {
+		data = data[:len(data)-crc32.Size]
+		data[len(manifestMagic)] = version
+		return binary.BigEndian.AppendUint32(data, crc32.Checksum(data, castagnoli))
+	})
+}
+
+func TestOldestFormatIsReadAndRaised(t *testing.T) {
+	r := threeSegments(t)
+	r.setFormat(oldestFormat)
+	r.verify()
+	if version := r.read(manifestName)[len(manifestMagic)]; version != formatVersion {
+		t.Fatalf("the format is still %d", version)
+	}
+}
+
 // A node sets a damaged log aside, which must not happen on a downgrade.
 func TestNewerFormatIsRefusedButNotDamage(t *testing.T) {
 	r := threeSegments(t)
-	r.edit(manifestName, func(data []byte) []byte {
-		data = data[:len(data)-crc32.Size]
-		data[len(manifestMagic)]++
-		return binary.BigEndian.AppendUint32(data, crc32.Checksum(data, castagnoli))
-	})
-	if err := r.refused(); err == nil || errors.Is(err, vfs.ErrDamaged) || !strings.Contains(err.Error(), "version 2") {
+	r.setFormat(formatVersion + 1)
+	if err := r.refused(); err == nil || errors.Is(err, vfs.ErrDamaged) || !strings.Contains(err.Error(), "version 3") {
 		t.Fatal(err)
 	}
 }

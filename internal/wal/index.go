@@ -1,6 +1,8 @@
 package wal
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,8 +17,9 @@ const (
 // The index knows which segment holds each thing that is still needed. Appending
 // and replaying build it by the same steps.
 type index struct {
-	segments []segment // numbered consecutively; the last takes new records
+	segments []segment // in ascending order; the last takes new records
 	replicas map[uint64]*replica
+	live     int64 // of all segments together
 }
 
 type replica struct {
@@ -30,12 +33,30 @@ type location struct{ segment, weight uint32 }
 
 func (x *index) active() *segment { return &x.segments[len(x.segments)-1] }
 
-func (x *index) segment(number uint32) *segment { return &x.segments[number-x.segments[0].number] }
+// segment returns nil if the log has none of that number.
+func (x *index) segment(number uint32) *segment {
+	if active := x.active(); active.number == number {
+		return active
+	}
+	i, found := slices.BinarySearchFunc(x.segments, number, func(s segment, number uint32) int {
+		return cmp.Compare(s.number, number)
+	})
+	if !found {
+		return nil
+	}
+	return &x.segments[i]
+}
 
 func (x *index) replicaIDs() []uint64 { return slices.Sorted(maps.Keys(x.replicas)) }
 
 // resolve works out what an update makes of its replica.
 func (x *index) resolve(u Update) (change, error) {
+	if u.Forget {
+		if u.Installed != nil || u.Compacted != nil || len(u.Entries) > 0 || u.HardState != nil {
+			return change{}, errors.New("an update that forgets it also changes it")
+		}
+		return change{replica: u.Replica, summary: forgotten}, nil
+	}
 	c := change{replica: u.Replica}
 	if r := x.replicas[u.Replica]; r != nil {
 		c.summary = r.summary
@@ -71,6 +92,10 @@ func (x *index) resolve(u Update) (change, error) {
 
 // apply notes a change that is stored in the given segment.
 func (x *index) apply(c change, segment uint32) {
+	if c.summary == forgotten {
+		x.forget(c.replica)
+		return
+	}
 	r := x.replicas[c.replica]
 	if r == nil {
 		r = &replica{}
@@ -97,7 +122,17 @@ func (x *index) apply(c change, segment uint32) {
 	}
 }
 
-// move points at elsewhere, and keeps the segments' live sizes in step.
+// forget keeps nothing alive, not even the change that says so: segments go oldest
+// first, so that change outlasts all that it discards.
+func (x *index) forget(id uint64) {
+	if r := x.replicas[id]; r != nil {
+		x.release(r.entriesAt)
+		x.move(&r.summaryAt, location{})
+		delete(x.replicas, id)
+	}
+}
+
+// move points at elsewhere, and keeps the live sizes in step.
 func (x *index) move(at *location, to location) {
 	if at.weight > 0 {
 		x.segment(at.segment).live -= int64(at.weight)
@@ -105,6 +140,7 @@ func (x *index) move(at *location, to location) {
 	if to.weight > 0 {
 		x.segment(to.segment).live += int64(to.weight)
 	}
+	x.live += int64(to.weight) - int64(at.weight)
 	*at = to
 }
 

@@ -18,7 +18,9 @@ import (
 const (
 	manifestName  = "manifest.wal"
 	manifestMagic = "patchouli log\n"
-	formatVersion = 1
+	formatVersion = 2
+	// oldestFormat is a subset: it forgets no replica and skips no segment number.
+	oldestFormat = 1
 )
 
 func writeManifest(folder vfs.FS, segments []segment) error {
@@ -44,13 +46,13 @@ func readManifest(folder vfs.FS) ([]segment, error) {
 		return nil, damaged("%s is not a log's manifest", manifestName)
 	}
 	r := codec.NewReader(body)
-	if version := r.Uvarint(); version != formatVersion {
-		return nil, fmt.Errorf("the log has format version %d, and this build reads only %d", version, formatVersion)
+	if version := r.Uvarint(); version < oldestFormat || version > formatVersion {
+		return nil, fmt.Errorf("the log has format version %d, and this build reads only %d to %d", version, oldestFormat, formatVersion)
 	}
 	segments := make([]segment, r.Count())
 	for i := range segments {
 		segments[i] = segment{number: uint32(r.Uvarint()), sectors: uint32(r.Uvarint())}
-		if segments[i].number != segments[0].number+uint32(i) {
+		if i > 0 && segments[i].number <= segments[i-1].number {
 			r.Fail()
 		}
 	}

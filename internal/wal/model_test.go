@@ -53,6 +53,10 @@ func (m model) after(updates ...Update) model {
 	next := model{}
 	maps.Copy(next, m)
 	for _, u := range updates {
+		if u.Forget {
+			delete(next, u.Replica)
+			continue
+		}
 		r := next[u.Replica]
 		r.Entries = slices.Clone(r.Entries)
 		if u.Installed != nil {
@@ -90,12 +94,20 @@ func rapidChooser(t *rapid.T) chooser {
 func seeded(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 0)) }
 
 // drawBatch returns updates that are valid after m. Replica 1 is busy and
-// replica 3 mostly idle, so old segments come to be pinned.
+// replica 3 mostly idle, so old segments come to be pinned. Replica 4 only ever
+// votes. Any may be forgotten, and begun again.
 func (m model) drawBatch(choose chooser) []Update {
 	updates := make([]Update, 1+choose(3))
 	for i := range updates {
-		replicas := [...]uint64{1, 1, 1, 1, 1, 1, 1, 1, 2, 2, 2, 3}
-		updates[i] = m.drawUpdate(choose, replicas[choose(len(replicas))])
+		replicas := [...]uint64{1, 1, 1, 1, 1, 1, 1, 1, 2, 2, 2, 3, 4}
+		switch replica := replicas[choose(len(replicas))]; {
+		case choose(20) == 19:
+			updates[i] = Update{Replica: uint64(1 + choose(5)), Forget: true}
+		case replica == 4:
+			updates[i] = vote(replica, uint64(choose(1000)))
+		default:
+			updates[i] = m.drawUpdate(choose, replica)
+		}
 		m = m.after(updates[i])
 	}
 	return updates
@@ -129,6 +141,10 @@ func (m model) drawUpdate(choose chooser, replica uint64) Update {
 		u.HardState = &raftpb.HardState{Term: &term, Vote: new(uint64(choose(4))), Commit: &first}
 	}
 	return u
+}
+
+func vote(replica, term uint64) Update {
+	return Update{Replica: replica, HardState: &raftpb.HardState{Term: &term, Vote: new(uint64(3))}}
 }
 
 func newEntry(index, term uint64, data []byte) *raftpb.Entry {

@@ -16,16 +16,16 @@ const (
 func (l *Log) reclaim() error {
 	dead := 0
 	for rewrites := 0; dead < len(l.segments)-1; dead++ {
-		if l.segments[dead].live == 0 {
-			continue
+		if l.segments[dead].live > 0 {
+			if rewrites == maxRewrites || !l.sparse() {
+				break
+			}
+			if err := l.rewrite(l.segments[dead].number); err != nil {
+				return err
+			}
+			rewrites++
 		}
-		if rewrites == maxRewrites || !l.sparse(l.segments[dead:len(l.segments)-1]) {
-			break
-		}
-		if err := l.rewrite(l.segments[dead].number); err != nil {
-			return err
-		}
-		rewrites++
+		l.sealedSize -= l.footprint(&l.segments[dead])
 	}
 	if dead == 0 {
 		return nil
@@ -44,15 +44,10 @@ func (l *Log) reclaim() error {
 	return nil
 }
 
-// sparse counts a short segment as full, so that those left by restarts merge.
-func (l *Log) sparse(sealed []segment) bool {
-	size, live := int64(0), l.active().live
-	for _, s := range sealed {
-		size += max(s.size(), l.segmentSize)
-		live += s.live
-	}
-	return size > sparseFactor*live+spareSegments*l.segmentSize
-}
+func (l *Log) sparse() bool { return l.sealedSize > sparseFactor*l.live+spareSegments*l.segmentSize }
+
+// footprint counts a short segment as full, so that those left by restarts merge.
+func (l *Log) footprint(s *segment) int64 { return max(s.size(), l.segmentSize) }
 
 // rewrite copies all that lives in a segment into one new record.
 func (l *Log) rewrite(number uint32) error {

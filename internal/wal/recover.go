@@ -23,6 +23,9 @@ func (l *Log) recover() (map[uint64]*State, error) {
 		if err != nil {
 			return nil, err
 		}
+		if s != l.active() {
+			l.sealedSize += l.footprint(s)
+		}
 	}
 	states, err := l.loadStates()
 	if err != nil {
@@ -77,6 +80,9 @@ func (l *Log) readLive(s *segment, visit func(replica, index uint64, e entry)) e
 	}
 	_, err := l.replay(s, false, func(c change) {
 		r := l.replicas[c.replica]
+		if r == nil {
+			return // forgotten since
+		}
 		for i, e := range c.entries {
 			index := c.first + uint64(i)
 			if at := r.locate(index); at != nil && at.segment == s.number {
@@ -141,7 +147,7 @@ func (l *Log) removeUnlisted() error {
 		return err
 	}
 	for _, name := range names {
-		if n, ok := segmentNumber(name); ok && (n < l.segments[0].number || n > l.active().number) {
+		if n, ok := segmentNumber(name); ok && l.segment(n) == nil {
 			if err := l.fs.Remove(name); err != nil {
 				return err
 			}

@@ -51,11 +51,14 @@ type Update struct {
 	Entries []*raftpb.Entry
 	// HardState is nil if unchanged.
 	HardState *raftpb.HardState
+	// Forget discards all that the log holds for the replica, if anything, so that
+	// Open no longer returns it. It must be alone in its update.
+	Forget bool
 }
 
 // State is what the log holds for one replica.
 type State struct {
-	Base      Position
+	Base      Position          // zero if no snapshot was ever named
 	HardState *raftpb.HardState // never nil
 	Entries   []*raftpb.Entry   // contiguous from Base.Index+1
 }
@@ -72,6 +75,7 @@ type Log struct {
 	fs          vfs.FS
 	segmentSize int64
 	index
+	sealedSize int64 // the sum of the footprints of all segments but the last
 
 	file   vfs.File // of the last segment
 	zeroed int64    // the size of file
@@ -196,14 +200,22 @@ func (l *Log) commitRecord() error {
 	return l.file.Sync()
 }
 
-// startSegment seals the last segment, which must be synced, and begins another.
+// startSegment seals the last segment, which must be synced, or unlists it if it
+// is empty, and begins another.
 func (l *Log) startSegment() error {
 	if err := l.closeFile(); err != nil {
 		return err
 	}
 	next := segment{number: 1}
 	if len(l.segments) > 0 {
-		next.number = l.active().number + 1
+		last := l.active()
+		next.number = last.number + 1
+		if last.sectors > 0 {
+			l.sealedSize += l.footprint(last)
+		} else {
+			// Or a node that fails at every start would leave one behind each time.
+			l.segments = l.segments[:len(l.segments)-1]
+		}
 	}
 	file, err := l.fs.Create(next.name())
 	if err != nil {

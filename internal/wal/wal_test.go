@@ -29,13 +29,17 @@ func TestOverwriteBelowTheBaseStillDiscardsTheTail(t *testing.T) {
 }
 
 func TestInvalidUpdatesStoreNothing(t *testing.T) {
-	for name, entries := range map[string][]*raftpb.Entry{
-		"gap before": {newEntry(2, 1, nil)},
-		"gap within": {newEntry(1, 1, nil), newEntry(3, 1, nil)},
+	for name, update := range map[string]Update{
+		"gap before":         {Entries: []*raftpb.Entry{newEntry(2, 1, nil)}},
+		"gap within":         {Entries: []*raftpb.Entry{newEntry(1, 1, nil), newEntry(3, 1, nil)}},
+		"forget and write":   {Forget: true, Entries: []*raftpb.Entry{newEntry(1, 1, nil)}},
+		"forget and vote":    {Forget: true, HardState: &raftpb.HardState{}},
+		"forget and install": {Forget: true, Installed: &Position{1, 1}},
+		"forget and compact": {Forget: true, Compacted: &Position{1, 1}},
 	} {
 		r := newRig(t, 0, 0)
 		r.reopen()
-		if r.log.Append([]Update{write(2, 1, nil), {Replica: 1, Entries: entries}}) == nil {
+		if r.log.Append([]Update{write(2, 1, nil), update}) == nil {
 			t.Errorf("%s: accepted", name)
 		}
 		r.verify()
@@ -71,7 +75,7 @@ func TestLogStaysSmallBesideIdleReplicas(t *testing.T) {
 	const segmentSize = 8192
 	r := newRig(t, 0, segmentSize)
 	r.reopen()
-	r.append(Update{Replica: 2, HardState: &raftpb.HardState{Term: new(uint64(5)), Vote: new(uint64(3))}})
+	r.append(vote(2, 5))
 	for i := uint64(1); i <= 1000; i++ {
 		busy := write(1, i, make([]byte, 2*segmentSize*(i%7/6)))
 		busy.Compacted = &Position{i - 1, 1}
@@ -84,6 +88,98 @@ func TestLogStaysSmallBesideIdleReplicas(t *testing.T) {
 		}
 	}
 	r.verify()
+}
+
+// addIdleReplicas adds replicas from 2 on, each with a vote and an entry.
+func addIdleReplicas(count uint64) (updates []Update) {
+	for id := range count {
+		updates = append(updates, vote(2+id, 1), write(2+id, 1, []byte("idle")))
+	}
+	return updates
+}
+
+func busyWrite(index uint64) Update {
+	u := write(1, index, make([]byte, 1000))
+	u.Compacted = &Position{index - 1, 1}
+	return u
+}
+
+func TestThousandIdleReplicasCostLittle(t *testing.T) {
+	const segmentSize, appends = 64 << 10, 5000
+	r := newRig(t, 0, segmentSize)
+	syncs := 0
+	log, _, err := Open(r.disk.Mount(func(op simdisk.Op) error {
+		if op == simdisk.OpSync {
+			syncs++
+		}
+		return nil
+	}), r.opts)
+	r.must(err)
+	updates := addIdleReplicas(1000)
+	r.must(log.Append(updates))
+	for i := range uint64(appends) {
+		updates = append(updates, busyWrite(i+1), vote(2+i%100*10, i))
+		r.must(log.Append(updates[len(updates)-2:]))
+		if used := r.disk.Used(); used > 7*segmentSize {
+			t.Fatalf("after %d appends the log takes %d bytes", i, used)
+		}
+	}
+	if syncs > appends*11/10 {
+		t.Errorf("%d appends took %d syncs", appends, syncs)
+	}
+	r.acknowledged = r.acknowledged.after(updates...)
+	r.attempted = r.acknowledged
+	r.verify()
+}
+
+func TestReplicaMayWaitForItsFirstSnapshot(t *testing.T) {
+	r := newRig(t, 0, 2048)
+	r.reopen()
+	r.append(vote(2, 5))
+	for i := uint64(1); r.log.segments[0].number == 1; i++ {
+		r.append(busyWrite(i))
+	}
+	r.verify()
+	if got, ok := r.acknowledged[2]; !ok || got.Base != (Position{}) || got.Hard != [3]uint64{5, 3, 0} {
+		t.Fatalf("recovered %v", r.acknowledged)
+	}
+	r.reopen()
+	r.append(Update{Replica: 2, Installed: &Position{70, 5}}, write(2, 71, nil))
+	r.verify()
+}
+
+func TestForgettingFreesSegmentsAtOnce(t *testing.T) {
+	r := newRig(t, 0, 4096)
+	r.reopen()
+	for i := range uint64(100) {
+		r.append(write(1, i+1, make([]byte, 900)))
+	}
+	r.append(Update{Replica: 1, Forget: true}, Update{Replica: 7, Forget: true})
+	if files := r.files(); len(files) != 2 {
+		t.Fatalf("files: %v", files)
+	}
+	r.verify()
+	if len(r.acknowledged) > 0 {
+		t.Fatalf("recovered %v", r.acknowledged)
+	}
+}
+
+func TestStartsThatAppendNothingLeaveNothing(t *testing.T) {
+	r := newRig(t, 0, 0)
+	r.reopen()
+	r.append(write(1, 1, nil))
+	for i := range 30 {
+		r.reopen()
+		if files := r.files(); len(files) != 3 {
+			t.Fatalf("after %d starts: %v", i+1, files)
+		}
+		switch i % 3 {
+		case 0:
+			r.must(r.log.Close())
+		case 1:
+			r.disk.PowerCut()
+		}
+	}
 }
 
 func TestDenseLogIsNotRewritten(t *testing.T) {
@@ -150,6 +246,20 @@ func TestHugeEntryOnARealDisk(t *testing.T) {
 	defer log.Close()
 	if entries := states[1].Entries; len(entries) != 2 || !bytes.Equal(entries[0].GetData(), huge) {
 		t.Fatal("the entries differ")
+	}
+}
+
+// The disk is simulated, so that no sync hides the cost of the bookkeeping.
+func BenchmarkAppendBesideIdleReplicas(b *testing.B) {
+	for _, idle := range []uint64{1, 1000} {
+		b.Run(fmt.Sprint(idle), func(b *testing.B) {
+			r := newRig(b, 0, 0)
+			r.reopen()
+			r.must(r.log.Append(addIdleReplicas(idle)))
+			for i := uint64(1); b.Loop(); i++ {
+				r.must(r.log.Append([]Update{busyWrite(i)}))
+			}
+		})
 	}
 }
 
