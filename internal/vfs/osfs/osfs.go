@@ -27,6 +27,8 @@ var ErrLocked = errors.New("in use by another node")
 type Dir struct {
 	path string
 	lock *flock.Flock
+	// madeLock is false if the lock file was there before, and so may be a stranger's.
+	madeLock bool
 }
 
 var _ vfs.FS = (*Dir)(nil)
@@ -45,14 +47,26 @@ func Open(dir string) (*Dir, error) {
 		return nil, fmt.Errorf("create data folder %q: %w", path, err)
 	}
 	lock := flock.New(filepath.Join(path, lockName), flock.SetPermissions(fileMode))
-	locked, err := lock.TryLock()
-	if err != nil {
+	_, err = os.Lstat(lock.Path())
+	d := &Dir{path: path, lock: lock, madeLock: errors.Is(err, fs.ErrNotExist)}
+	if _, err := lock.TryLock(); err != nil {
 		return nil, fmt.Errorf("lock data folder %q: %w", path, err)
 	}
-	if !locked {
-		return nil, fmt.Errorf("data folder %q is %w", path, ErrLocked)
+	if !d.holdsLock() {
+		return nil, errors.Join(fmt.Errorf("data folder %q is %w", path, ErrLocked), lock.Unlock())
 	}
-	return &Dir{path: path, lock: lock}, nil
+	return d, nil
+}
+
+// holdsLock also checks that the locked file still has its name: its last holder
+// may have removed it between our opening and our locking it.
+func (d *Dir) holdsLock() bool {
+	if !d.lock.Locked() {
+		return false
+	}
+	held, heldErr := d.lock.Stat()
+	named, namedErr := os.Stat(d.lock.Path())
+	return heldErr == nil && namedErr == nil && os.SameFile(held, named)
 }
 
 // makeDir is os.MkdirAll, with each new name made durable.
@@ -86,8 +100,14 @@ func syncDir(path string) error {
 	return errors.Join(dir.Sync(), dir.Close())
 }
 
-// Close unlocks the folder.
-func (d *Dir) Close() error { return d.lock.Unlock() }
+// Close unlocks the folder. It removes the lock file if Open made it, so that a
+// folder which the caller refuses is left as it was found.
+func (d *Dir) Close() error {
+	if d.madeLock && d.holdsLock() {
+		_ = os.Remove(d.lock.Path()) // Windows refuses, and the file does no harm
+	}
+	return d.lock.Unlock()
+}
 
 // Path returns the absolute path of a file in the folder.
 func (d *Dir) Path(name string) string { return filepath.Join(d.path, name) }

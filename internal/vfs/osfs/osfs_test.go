@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 )
 
@@ -31,6 +33,63 @@ func TestLockIsExclusiveUntilClose(t *testing.T) {
 		t.Fatal(err)
 	}
 	mustOpen(t, path)
+}
+
+func TestCloseLeavesTheFolderAsItWasFound(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("an open file cannot be removed")
+	}
+	for _, name := range []string{"thesis.txt", lockName} {
+		path := t.TempDir()
+		if err := os.WriteFile(filepath.Join(path, name), nil, fileMode); err != nil {
+			t.Fatal(err)
+		}
+		if err := mustOpen(t, path).Close(); err != nil {
+			t.Fatal(err)
+		}
+		if entries, err := os.ReadDir(path); err != nil || len(entries) != 1 || entries[0].Name() != name {
+			t.Errorf("a folder with %s now has %v, %v", name, entries, err)
+		}
+	}
+}
+
+func TestSecondCloseSparesTheNextHolder(t *testing.T) {
+	path := t.TempDir()
+	first := mustOpen(t, path)
+	first.Close()
+	mustOpen(t, path)
+	first.Close()
+	if _, err := Open(path); !errors.Is(err, ErrLocked) {
+		t.Fatalf("third Open: %v", err)
+	}
+}
+
+func TestLockIsExclusiveWhileItsFileComesAndGoes(t *testing.T) {
+	for range 100 { // a race can leave the file for good, so begin afresh
+		path := t.TempDir()
+		var holders atomic.Int32
+		var racers sync.WaitGroup
+		for range 4 {
+			racers.Go(func() {
+				for range 50 {
+					dir, err := Open(path)
+					if errors.Is(err, ErrLocked) {
+						continue
+					} else if err != nil {
+						t.Error(err)
+						return
+					}
+					if holders.Add(1) > 1 {
+						t.Error("two hold the lock")
+					}
+					runtime.Gosched()
+					holders.Add(-1)
+					dir.Close()
+				}
+			})
+		}
+		racers.Wait()
+	}
 }
 
 func TestOpenCreatesPrivateFolders(t *testing.T) {
