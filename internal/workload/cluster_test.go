@@ -60,13 +60,18 @@ type timer struct {
 	fire func()
 }
 
-// simulate returns the history of about that many operations, and then an audit.
-func simulate(t testing.TB, seed uint64, clients, operations int, opts workload.Options, b bug) []linearizability.Operation {
-	c := &cluster{
+func newCluster(t testing.TB, seed uint64, opts workload.Options, b bug) *cluster {
+	return &cluster{
 		t: t, rng: rand.New(rand.NewPCG(seed, 1)), bug: b,
 		workload: workload.New(rand.New(rand.NewPCG(seed, 2)), opts),
-		machine:  sm.New(0), now: time.Unix(1_800_000_000, 0), unsent: operations,
+		machine:  sm.New(0), now: time.Unix(1_800_000_000, 0),
 	}
+}
+
+// simulate returns the history of about that many operations, and then an audit.
+func simulate(t testing.TB, seed uint64, clients, operations int, opts workload.Options, b bug) []linearizability.Operation {
+	c := newCluster(t, seed, opts, b)
+	c.unsent = operations
 	for client := range clients {
 		c.ask(client)
 	}

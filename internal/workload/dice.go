@@ -93,6 +93,9 @@ func (d dice) fill(word string) string {
 func (d dice) ttl() time.Duration {
 	unit := max(d.opts.Skew, minTTLUnit)
 	ttl := 2*unit + time.Duration(d.rng.Int64N(int64(4*unit)))
+	if d.quiet(d.now) >= maxQuiet {
+		return ttl
+	}
 	switch d.rng.IntN(6) {
 	case 0:
 		d.family.quietUntil = d.now.Add(ttl)

@@ -46,8 +46,10 @@ func (f *family) isSpent() bool { return f.writesLeft <= 0 || f.unknown >= maxUn
 
 func (f *family) isBusy() bool { return f.inFlight+f.unknown >= maxInDoubt }
 
+func (f *family) isQuiet(now time.Time) bool { return now.Before(f.quietUntil) }
+
 func (f *family) takesWrites(now time.Time) bool {
-	return !f.isSpent() && !f.isBusy() && !now.Before(f.quietUntil)
+	return !f.isSpent() && !f.isBusy() && !f.isQuiet(now)
 }
 
 // readAll returns commands that read all of the family's data.

@@ -43,6 +43,9 @@ const (
 	maxPipeline = 4
 	// recentlyRetired is how many retired families still get a read now and then.
 	recentlyRetired = 8
+	// maxQuiet limits the families that hold writes back for a TTL, so that each
+	// gets many reads around its deadline however fast the clients are.
+	maxQuiet = 4
 )
 
 // A Workload generates requests and records their outcomes.
@@ -51,7 +54,7 @@ type Workload struct {
 	opts Options
 
 	patterns []*pattern // this seed's mix; one that is there twice is twice as likely
-	breadth  int        // how many families are in use when none is busy
+	breadth  int        // how many families are in use when none is busy or quiet
 	families []*family
 	active   []*family
 	retired  []*family
@@ -119,15 +122,15 @@ func (w *Workload) Next(client int, now time.Time) []request.Request {
 		length = 2 + w.rng.IntN(maxPipeline-1)
 	}
 	onlyReads := w.rng.IntN(4) == 0
-	f := w.pick(onlyReads)
+	f := w.pick(onlyReads, now)
 	requests := make([]request.Request, length)
 	for i := range requests {
 		if i > 0 && w.rng.IntN(4) == 0 {
-			f = w.pick(onlyReads)
+			f = w.pick(onlyReads, now)
 		}
 		d := w.dice(f, now)
 		switch {
-		case onlyReads || w.rng.IntN(8) == 0 || !f.takesWrites(now):
+		case onlyReads || w.rng.IntN(5) == 0 || !f.takesWrites(now):
 			requests[i] = c.issue(f, reading, d.read())
 		case length == 1 && !w.opts.OnlyRESP && w.rng.IntN(10) < f.pattern.watches:
 			requests[i] = c.issue(f, watching, d.watch())
@@ -147,8 +150,9 @@ func (c *client) issue(f *family, r role, req request.Request) request.Request {
 	return req
 }
 
-// pick chooses a family, and starts a new one if all are busy.
-func (w *Workload) pick(onlyReads bool) *family {
+// pick chooses a family, and starts a new one if none takes writes. One that is
+// quiet makes room for another: time, not requests, will end its wait.
+func (w *Workload) pick(onlyReads bool, now time.Time) *family {
 	if onlyReads && len(w.retired) > 0 && w.rng.IntN(16) == 0 {
 		return w.retired[len(w.retired)-1-w.rng.IntN(min(len(w.retired), recentlyRetired))]
 	}
@@ -158,10 +162,10 @@ func (w *Workload) pick(onlyReads bool) *family {
 		}
 		return f.isSpent()
 	})
-	if len(w.active) >= w.breadth {
+	if len(w.active)-w.quiet(now) >= w.breadth {
 		start := w.rng.IntN(len(w.active))
 		for i := range w.active {
-			if f := w.active[(start+i)%len(w.active)]; onlyReads || !f.isBusy() {
+			if f := w.active[(start+i)%len(w.active)]; onlyReads || f.takesWrites(now) {
 				return f
 			}
 		}
@@ -169,6 +173,16 @@ func (w *Workload) pick(onlyReads bool) *family {
 	f := newFamily(len(w.families), w.patterns[w.rng.IntN(len(w.patterns))], w.rng)
 	w.families, w.active = append(w.families, f), append(w.active, f)
 	return f
+}
+
+// quiet counts the active families that hold writes back for a TTL.
+func (w *Workload) quiet(now time.Time) (n int) {
+	for _, f := range w.active {
+		if f.isQuiet(now) {
+			n++
+		}
+	}
+	return n
 }
 
 // A Moment is when a call or a return happened.

@@ -79,22 +79,56 @@ func TestOptionsLimitWhatIsAsked(t *testing.T) {
 	}
 }
 
-func TestAboutHalfOfAllRequestsAreReads(t *testing.T) {
-	reads, all := 0, 0
-	for seed := range uint64(20) {
-		for _, op := range simulate(t, seed, 6, 300, withTTLs, noBug) {
-			all++
-			if !slices.ContainsFunc(op.Request.Commands, func(c linearizability.Command) bool {
-				known, _ := sm.Lookup([]byte(c.Args[0]))
-				return known.Write
-			}) {
-				reads++
+func isAcknowledgedWrite(op linearizability.Operation) bool {
+	return op.Outcome == linearizability.Answered &&
+		slices.ContainsFunc(op.Request.Commands, func(c linearizability.Command) bool {
+			known, _ := sm.Lookup([]byte(c.Args[0]))
+			return known.Write
+		})
+}
+
+// steadyLoad returns the history of clients that each have a pipeline in flight at
+// all times, and get its replies after roundTrip.
+func steadyLoad(t *testing.T, seed uint64, clients int, roundTrip time.Duration, opts workload.Options) []linearizability.Operation {
+	c := newCluster(t, seed, opts, noBug)
+	pipelines, calls := make([][]request.Request, clients), make([]workload.Moment, clients)
+	for turn := 0; len(c.workload.History()) < 2000; turn++ {
+		client := turn % clients
+		c.now = c.now.Add(roundTrip / time.Duration(clients))
+		for i, r := range pipelines[client] {
+			pipelines[client][i].Reply = c.serve(r)
+		}
+		c.workload.Record(client, pipelines[client], calls[client], c.moment())
+		pipelines[client], calls[client] = c.workload.Next(client, c.now), c.moment()
+	}
+	return c.workload.History()
+}
+
+func TestAboutHalfAreAcknowledgedWritesAtAnySpeed(t *testing.T) {
+	for _, opts := range []workload.Options{withTTLs} {
+		for _, clients := range []int{1, 16} {
+			for _, roundTrip := range []time.Duration{50 * time.Microsecond, 2 * time.Millisecond, 200 * time.Millisecond} {
+				var shares []int
+				for seed := range uint64(5) {
+					history := steadyLoad(t, seed, clients, roundTrip, opts)
+					shares = append(shares, 100*count(history, isAcknowledgedWrite)/len(history))
+				}
+				t.Logf("%+v, %d clients, %v a round trip: %v%%", opts, clients, roundTrip, shares)
+				if slices.Min(shares) < 35 || slices.Max(shares) > 65 {
+					t.Fail()
+				}
 			}
 		}
 	}
-	if percent := 100 * reads / all; percent < 40 || percent > 65 {
-		t.Errorf("%d%% are reads", percent)
+}
+
+func count(history []linearizability.Operation, matches func(linearizability.Operation) bool) (n int) {
+	for _, op := range history {
+		if matches(op) {
+			n++
+		}
 	}
+	return n
 }
 
 func TestAuditReadsEveryKeyThatWasNamed(t *testing.T) {
