@@ -53,6 +53,10 @@ type cluster struct {
 	timers    []timer
 	downUntil time.Time
 	unsent    int // how many more requests the clients may send
+
+	sharded bool
+	moving  int         // a slot, or -1
+	moves   map[int]int // how often each slot has moved
 }
 
 type timer struct {
@@ -65,6 +69,7 @@ func newCluster(t testing.TB, seed uint64, opts workload.Options, b bug) *cluste
 		t: t, rng: rand.New(rand.NewPCG(seed, 1)), bug: b,
 		workload: workload.New(rand.New(rand.NewPCG(seed, 2)), opts),
 		machine:  sm.New(0), now: time.Unix(1_800_000_000, 0),
+		sharded: opts.Sharded, moving: -1, moves: map[int]int{},
 	}
 }
 
@@ -75,6 +80,9 @@ func simulate(t testing.TB, seed uint64, clients, operations int, opts workload.
 	for client := range clients {
 		c.ask(client)
 	}
+	if c.sharded {
+		c.move()
+	}
 	for len(c.timers) > 0 {
 		next := c.timers[0]
 		c.timers, c.now = c.timers[1:], next.at
@@ -82,7 +90,7 @@ func simulate(t testing.TB, seed uint64, clients, operations int, opts workload.
 	}
 	audit, call := c.workload.Audit(), c.moment()
 	for i := range audit {
-		audit[i].Reply = c.execute(c.machine, audit[i])
+		audit[i].Reply = c.distort(audit[i], c.execute(c.machine, audit[i]))
 	}
 	c.workload.Record(0, audit, call, c.moment())
 	return c.workload.History()
@@ -142,6 +150,11 @@ func (c *cluster) ask(client int) {
 
 func (c *cluster) serve(r request.Request) []byte {
 	switch {
+	case c.sharded && c.spansShards(r) || c.strikes(falseCrossSlot):
+		if c.bug == crossSlotButApplied {
+			c.execute(c.machine, r)
+		}
+		return reply.AppendError(nil, "CROSSSLOT the keys lie on different shards")
 	case c.strikes(lostWrite):
 		return c.execute(c.fork(), r)
 	case c.strikes(appliedTwice):
@@ -156,7 +169,7 @@ func (c *cluster) serve(r request.Request) []byte {
 		c.execute(c.machine, r)
 		return whole
 	}
-	return c.execute(c.machine, r)
+	return c.distort(r, c.execute(c.machine, r))
 }
 
 func (c *cluster) fork() *sm.Machine {

@@ -22,6 +22,7 @@ const minTTLUnit = 20 * time.Millisecond
 //	$old       a value that was recently new
 //	$n         a positive number, the same throughout the request
 //	$ttl $at   a TTL or a Unix time, in milliseconds
+//	$long      a TTL of a day or two, which outlasts any test
 //	$there     the family's other namespace
 type dice struct {
 	*Workload
@@ -81,6 +82,9 @@ func (d dice) fill(word string) string {
 		return strconv.FormatInt(d.ttl().Milliseconds(), 10)
 	case "$at":
 		return strconv.FormatInt(d.now.Add(d.ttl()).UnixMilli(), 10)
+	case "$long":
+		const day = 24 * time.Hour
+		return strconv.FormatInt(day.Milliseconds()+d.rng.Int64N(day.Milliseconds()), 10)
 	case "$there":
 		return f.namespaces[(d.namespace+1)%len(f.namespaces)]
 	default:
@@ -106,10 +110,11 @@ func (d dice) ttl() time.Duration {
 }
 
 func (d dice) read() request.Request {
-	if d.rng.IntN(3) > 0 {
-		return d.oneOf(d.family.pattern.reads)
+	p := d.family.pattern
+	if p.scattered || d.rng.IntN(3) > 0 {
+		return d.oneOf(p.reads)
 	}
-	all := d.family.readAll()
+	all := d.family.onEachKey(p.readWhole)
 	return request.Request{Commands: all, Transaction: len(all) > 1}
 }
 

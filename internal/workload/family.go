@@ -1,8 +1,9 @@
 package workload
 
 import (
-	"fmt"
-	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/patchouli/patchouli/internal/request"
@@ -23,21 +24,15 @@ type family struct {
 	quietUntil time.Time
 }
 
-func newFamily(id int, p *pattern, rng *rand.Rand) *family {
-	f := &family{
-		pattern:    p,
-		prefix:     fmt.Sprintf("%s%d:", p.name, id),
-		namespaces: []string{request.DefaultNamespace},
-		writesLeft: 10 + rng.IntN(70),
+func (w *Workload) newFamily(p *pattern) *family {
+	id := strconv.Itoa(len(w.families))
+	f := &family{pattern: p, writesLeft: 10 + w.rng.IntN(70)}
+	w.place(f, p.name+id)
+	for _, name := range p.namespaces {
+		f.namespaces = append(f.namespaces, name+id)
 	}
-	if rng.IntN(2) == 0 {
-		f.prefix = "{" + f.prefix + "}" // all in one slot
-	}
-	for i := range p.keys {
-		f.keys = append(f.keys, f.prefix+string(rune('a'+i)))
-	}
-	if p.ownNamespaces {
-		f.namespaces = []string{fmt.Sprintf("left%d", id), fmt.Sprintf("right%d", id)}
+	if f.namespaces == nil {
+		f.namespaces = []string{request.DefaultNamespace}
 	}
 	return f
 }
@@ -52,12 +47,15 @@ func (f *family) takesWrites(now time.Time) bool {
 	return !f.isSpent() && !f.isBusy() && !f.isQuiet(now)
 }
 
-// readAll returns commands that read all of the family's data.
-func (f *family) readAll() []request.Command {
+// onEachKey returns the commands for each key in each namespace. The key goes
+// after a command's name.
+func (f *family) onEachKey(lines ...string) []request.Command {
 	var commands []request.Command
 	for _, namespace := range f.namespaces {
 		for _, key := range f.keys {
-			commands = append(commands, command(namespace, f.pattern.readWhole, key))
+			for _, line := range lines {
+				commands = append(commands, command(namespace, slices.Insert(strings.Fields(line), 1, key)...))
+			}
 		}
 	}
 	return commands

@@ -33,15 +33,23 @@ func Operation(r *request.Request, call, ret Moment) linearizability.Operation {
 }
 
 func outcome(r linearizability.Reply) linearizability.Outcome {
-	if r.Kind == linearizability.Error {
-		switch code, _, _ := strings.Cut(r.Text, " "); code {
-		case request.Uncertain:
-			return linearizability.Unknown
-		case request.Unavailable, "OOM":
-			return linearizability.NotApplied
-		}
+	switch errorCode(r) {
+	case request.Uncertain:
+		return linearizability.Unknown
+	case request.Unavailable, "OOM":
+		return linearizability.NotApplied
+	default:
+		return linearizability.Answered
 	}
-	return linearizability.Answered
+}
+
+// errorCode returns an error's first word, and nothing for any other reply.
+func errorCode(r linearizability.Reply) string {
+	if r.Kind != linearizability.Error {
+		return ""
+	}
+	code, _, _ := strings.Cut(r.Text, " ")
+	return code
 }
 
 func convertCommand(c request.Command) linearizability.Command {

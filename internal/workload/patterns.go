@@ -4,9 +4,11 @@ package workload
 type pattern struct {
 	name          string
 	keys          int
-	ownNamespaces bool   // two that no other family uses, in place of the default
-	watches       int    // how many lone writes in ten are guarded by a read before them
-	readWhole     string // the command that reads all of one key
+	scattered     bool     // its keys never share a slot by a tag
+	namespaces    []string // stems for namespaces of its own, in place of the default
+	watches       int      // how many lone writes in ten are guarded by a read before them
+	readWhole     string   // the command that reads all of one key
+	audits        []string // commands, less their key, that read what readWhole does not show
 	reads, writes []string
 }
 
@@ -65,12 +67,12 @@ var lastingPatterns = []*pattern{
 		},
 	},
 	{
-		name: "watched", keys: 2, watches: 8, readWhole: "GET",
+		name: "watched", keys: 2, watches: 8, readWhole: "GET", audits: []string{"KEYVERSION"},
 		reads:  []string{"GET $a", "KEYVERSION $a", "KEYVERSION $a; GET $a"},
 		writes: []string{"APPEND $a $new; APPEND $b $new", "SET $a $new GET; KEYVERSION $a", "GETDEL $a"},
 	},
 	{
-		name: "tenant", keys: 2, ownNamespaces: true, watches: 1, readWhole: "GET",
+		name: "tenant", keys: 2, namespaces: []string{"left", "right"}, watches: 1, readWhole: "GET",
 		reads: []string{"GET $a", "MGET $a $b", "DBSIZE", "KEYS *", "RANDOMKEY", "SCAN 0 COUNT 1000"},
 		writes: []string{
 			"APPEND $a $new", "SET $a $new GET", "MSET $a $new $b $new", "MOVE $a $there",
@@ -109,5 +111,47 @@ var expiringPatterns = []*pattern{
 			"SADD $a $e; SPEXPIRE $a $ttl MEMBERS 1 $e", "SADD $a $e $f", "SPEXPIREAT $a $at MEMBERS 2 $e $f",
 			"SPERSIST $a MEMBERS 1 $e", "SREM $a $e", "PEXPIRE $a $ttl",
 		},
+	},
+}
+
+// catalog lists a namespace that lies in many slots. Keys are seldom deleted,
+// since only one that stays bounds what a listing may say.
+var catalog = &pattern{
+	name: "catalog", keys: 6, scattered: true, namespaces: []string{"catalog"}, readWhole: "GET",
+	reads: []string{
+		"SCAN 0 COUNT 1", "SCAN 0 COUNT 2", "SCAN 0 MATCH $* COUNT 3", "DBSIZE", "DBSIZE", "DBSIZE", "KEYS *", "KEYS $*",
+		"RANDOMKEY", "GET $a", "GET $a", "DBSIZE; GET $a",
+	},
+	writes: []string{
+		"APPEND $a $new", "APPEND $a $new", "APPEND $a $new", "SET $a $new GET", "SET $a $new GET", "SETNX $a $new",
+		"GETDEL $a",
+	},
+}
+
+// versioned follows the version of a key that is often absent, when only its slot
+// remembers it.
+var versioned = &pattern{
+	name: "versioned", keys: 1, watches: 1, readWhole: "GET", audits: []string{"KEYVERSION"},
+	reads:  []string{"KEYVERSION $a"},
+	writes: []string{"APPEND $a $new; KEYVERSION $a", "SET $a $new GET", "GETDEL $a; KEYVERSION $a"},
+}
+
+// enduringPatterns set deadlines that never come, so that one which is lost shows
+// however much later that happens.
+var enduringPatterns = []*pattern{
+	{
+		name: "deed", keys: 1, readWhole: "GET", audits: []string{"PTTL"},
+		reads:  []string{"PTTL $a", "PEXPIRETIME $a"},
+		writes: []string{"SET $a $new PX $long GET", "APPEND $a $new", "APPEND $a $new; PEXPIRE $a $long NX"},
+	},
+	{
+		name: "grants", keys: 1, readWhole: "HGETALL", audits: []string{"PTTL", "HPTTL FIELDS 3 x y z"},
+		reads:  []string{"HPTTL $a FIELDS 2 $e $f", "PTTL $a"},
+		writes: []string{"HSETEX $a PX $long FIELDS 1 $e $n", "HINCRBY $a $e $n", "HINCRBY $a $e $n; PEXPIRE $a $long NX"},
+	},
+	{
+		name: "badges", keys: 1, readWhole: "SMEMBERS", audits: []string{"SPTTL MEMBERS 3 x y z"},
+		reads:  []string{"SPTTL $a MEMBERS 2 $e $f"},
+		writes: []string{"SADD $a $e; SPEXPIRE $a $long NX MEMBERS 1 $e", "SADD $a $new", "SREM $a $old"},
 	},
 }

@@ -31,6 +31,10 @@ type Options struct {
 	// OnlyRESP leaves out what plain commands and MULTI cannot say: conditions,
 	// and transactions that are all or nothing.
 	OnlyRESP bool
+	// Sharded is for a cluster whose slots move between shards. Most families keep
+	// their keys in one slot, and a request that spans slots may be refused with
+	// CROSSSLOT. It adds families that show what a move might lose.
+	Sharded bool
 }
 
 const (
@@ -58,7 +62,8 @@ type Workload struct {
 	families []*family
 	active   []*family
 	retired  []*family
-	serial   int // makes values unique
+	serial   int          // makes values unique
+	taken    map[int]bool // the slots of recent keys
 
 	clients map[int]*client
 	history []linearizability.Operation
@@ -70,6 +75,7 @@ type client struct {
 	// what it read there still holds.
 	watched   *family
 	condition request.Condition
+	scan      *scan // the one that it has yet to finish
 }
 
 // A ticket remembers what a request was for.
@@ -84,11 +90,12 @@ const (
 	reading role = iota
 	writing
 	watching
+	scanning // a page after the first
 )
 
 // New returns a Workload with a mix of families that is drawn from rng.
 func New(rng *rand.Rand, opts Options) *Workload {
-	w := &Workload{rng: rng, opts: opts, breadth: 1 + rng.IntN(4), clients: map[int]*client{}}
+	w := &Workload{rng: rng, opts: opts, breadth: 1 + rng.IntN(4), taken: map[int]bool{}, clients: map[int]*client{}}
 	draw := func(from []*pattern, n int) {
 		for range n {
 			w.patterns = append(w.patterns, from[rng.IntN(len(from))])
@@ -97,6 +104,16 @@ func New(rng *rand.Rand, opts Options) *Workload {
 	draw(lastingPatterns, 2+rng.IntN(len(lastingPatterns)))
 	if opts.TTLs {
 		draw(expiringPatterns, 1+rng.IntN(2*len(expiringPatterns)))
+	}
+	if opts.Sharded {
+		// Whatever else was drawn, these are at least a quarter of the mix.
+		for range 1 + len(w.patterns)/6 {
+			w.patterns = append(w.patterns, catalog, versioned)
+			if opts.TTLs {
+				draw(enduringPatterns, 1)
+			}
+		}
+		w.breadth += 2 // so that pipelines mix slots
 	}
 	return w
 }
@@ -116,6 +133,9 @@ func (w *Workload) Next(client int, now time.Time) []request.Request {
 		if f.takesWrites(now) {
 			return []request.Request{c.issue(f, writing, w.dice(f, now).guarded(c.condition))}
 		}
+	}
+	if s := c.scan; s != nil && w.rng.IntN(2) == 0 {
+		return []request.Request{c.issue(s.family, scanning, s.nextPage())}
 	}
 	length := 1
 	if w.rng.IntN(3) == 0 {
@@ -170,7 +190,7 @@ func (w *Workload) pick(onlyReads bool, now time.Time) *family {
 			}
 		}
 	}
-	f := newFamily(len(w.families), w.patterns[w.rng.IntN(len(w.patterns))], w.rng)
+	f := w.newFamily(w.patterns[w.rng.IntN(len(w.patterns))])
 	w.families, w.active = append(w.families, f), append(w.active, f)
 	return f
 }
@@ -185,6 +205,17 @@ func (w *Workload) quiet(now time.Time) (n int) {
 	return n
 }
 
+// Keys returns the keys of the families that are in use, oldest first. Moves that
+// are aimed at their slots meet requests.
+func (w *Workload) Keys() (keys []string) {
+	for _, f := range w.active {
+		if !f.isSpent() {
+			keys = append(keys, f.keys...)
+		}
+	}
+	return keys
+}
+
 // A Moment is when a call or a return happened.
 type Moment struct {
 	// Order must grow from one moment to the next, across all clients.
@@ -194,37 +225,48 @@ type Moment struct {
 }
 
 // Record adds requests that were sent as one pipeline to the history. One that
-// has no Reply has an unknown outcome.
+// has no Reply has an unknown outcome. A CROSSSLOT that the request did not earn
+// stays an answer, which fails the check.
 func (w *Workload) Record(client int, requests []request.Request, call, ret Moment) {
 	c := w.client(client)
 	for i := range requests {
 		op := Operation(&requests[i], call, ret)
 		op.Client, op.Pipelined = client, i > 0
-		w.history = append(w.history, op)
-		if len(c.outstanding) == 0 {
-			continue // from Audit
-		}
-		t := c.outstanding[0]
-		c.outstanding = c.outstanding[1:]
-		switch {
-		case t.role == writing:
-			t.family.inFlight--
-			if op.Outcome == linearizability.Unknown {
-				t.family.unknown++
+		if len(c.outstanding) > 0 { // or it is from Audit
+			t := c.outstanding[0]
+			c.outstanding = c.outstanding[1:]
+			if w.opts.Sharded && errorCode(op.Reply) == crossSlot && t.family.spansSlots(op.Request) {
+				op.Outcome = linearizability.NotApplied
 			}
-		case t.role == watching && op.Outcome == linearizability.Answered:
-			c.watched = t.family
-			c.condition = request.Condition{Command: requests[i].Commands[0], Want: slices.Clone(requests[i].Reply)}
+			c.settle(t, &requests[i], &op)
 		}
+		w.history = append(w.history, op)
 	}
 }
 
-// Audit returns reads of everything that was ever written. Run and Record them
-// once faults have stopped.
+// settle notes what came of a request, for those that follow it.
+func (c *client) settle(t ticket, r *request.Request, op *linearizability.Operation) {
+	switch {
+	case t.role == writing:
+		t.family.inFlight--
+		if op.Outcome == linearizability.Unknown {
+			t.family.unknown++
+		}
+	case op.Outcome != linearizability.Answered: // a scan asks for the same page again
+	case t.role == watching:
+		c.watched = t.family
+		c.condition = request.Condition{Command: r.Commands[0], Want: slices.Clone(r.Reply)}
+	case t.role == scanning || c.scan == nil:
+		c.scan = unfinishedScan(t.family, op)
+	}
+}
+
+// Audit returns reads of everything that was ever written, each of one key. Run
+// and Record them once faults have stopped.
 func (w *Workload) Audit() []request.Request {
 	var requests []request.Request
 	for _, f := range w.families {
-		for _, c := range f.readAll() {
+		for _, c := range f.onEachKey(append([]string{f.pattern.readWhole}, f.pattern.audits...)...) {
 			requests = append(requests, request.Request{Commands: []request.Command{c}})
 		}
 	}

@@ -21,13 +21,14 @@ var seeds = flag.Uint64("seeds", 30, "how many histories of a correct cluster to
 
 var (
 	withTTLs = workload.Options{TTLs: true, Skew: skew}
+	sharded  = workload.Options{TTLs: true, Skew: skew, Sharded: true}
 	withSkew = linearizability.Options{Skew: skew}
 )
 
 func TestCorrectClusterPassesWellWithinTheStepLimit(t *testing.T) {
 	unknown := 0
 	for seed := range *seeds {
-		history := simulate(t, seed, 2+int(seed%15), 1000, withTTLs, noBug)
+		history := simulate(t, seed, 2+int(seed%15), 1000, workload.Options{TTLs: true, Skew: skew, Sharded: seed%8 < 4}, noBug)
 		opts := linearizability.Options{Skew: skew, ClocksWrong: seed%4 == 0, MaxSteps: 200_000}
 		if err := linearizability.Check(history, opts); err != nil {
 			t.Errorf("seed %d: %v", seed, err)
@@ -61,7 +62,7 @@ func TestEveryBugIsExposed(t *testing.T) {
 }
 
 func TestSeedDecidesTheHistory(t *testing.T) {
-	run := func(seed uint64) []linearizability.Operation { return simulate(t, seed, 6, 500, withTTLs, noBug) }
+	run := func(seed uint64) []linearizability.Operation { return simulate(t, seed, 6, 500, sharded, noBug) }
 	if first := run(1); !reflect.DeepEqual(first, run(1)) || reflect.DeepEqual(first, run(2)) {
 		t.Error("want equal histories from equal seeds only")
 	}
@@ -69,7 +70,7 @@ func TestSeedDecidesTheHistory(t *testing.T) {
 
 func TestOptionsLimitWhatIsAsked(t *testing.T) {
 	for seed := range uint64(20) {
-		for _, op := range simulate(t, seed, 6, 300, workload.Options{OnlyRESP: true}, noBug) {
+		for _, op := range simulate(t, seed, 6, 300, workload.Options{OnlyRESP: true, Sharded: seed%2 == 0}, noBug) {
 			text := op.Request.String()
 			if op.Request.AllOrNothing || len(op.Request.Conditions) > 0 ||
 				strings.Contains(text, "PX") || strings.Contains(text, "EXPIRE") {
@@ -105,7 +106,7 @@ func steadyLoad(t *testing.T, seed uint64, clients int, roundTrip time.Duration,
 }
 
 func TestAboutHalfAreAcknowledgedWritesAtAnySpeed(t *testing.T) {
-	for _, opts := range []workload.Options{withTTLs} {
+	for _, opts := range []workload.Options{withTTLs, sharded} {
 		for _, clients := range []int{1, 16} {
 			for _, roundTrip := range []time.Duration{50 * time.Microsecond, 2 * time.Millisecond, 200 * time.Millisecond} {
 				var shares []int
@@ -132,7 +133,7 @@ func count(history []linearizability.Operation, matches func(linearizability.Ope
 }
 
 func TestAuditReadsEveryKeyThatWasNamed(t *testing.T) {
-	w := workload.New(rand.New(rand.NewPCG(1, 1)), withTTLs)
+	w := workload.New(rand.New(rand.NewPCG(1, 1)), sharded)
 	named := map[[2]string]bool{}
 	visit := func(requests []request.Request, mark bool) {
 		for _, r := range requests {
@@ -163,6 +164,7 @@ func TestRecordSortsOutcomes(t *testing.T) {
 		{reply.AppendOK(nil), linearizability.Answered},
 		{reply.AppendError(nil, "ERR no such key"), linearizability.Answered},
 		{reply.AppendBulk(nil, request.Uncertain), linearizability.Answered},
+		{reply.AppendError(nil, "CROSSSLOT with one shard"), linearizability.Answered},
 		{[]byte{0xff}, linearizability.Answered},
 		{reply.AppendError(nil, request.Unavailable+" no quorum"), linearizability.NotApplied},
 		{reply.AppendError(nil, "OOM over quota"), linearizability.NotApplied},
