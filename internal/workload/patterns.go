@@ -120,7 +120,7 @@ var catalog = &pattern{
 	name: "catalog", keys: 6, scattered: true, namespaces: []string{"catalog"}, readWhole: "GET",
 	reads: []string{
 		"SCAN 0 COUNT 1", "SCAN 0 COUNT 2", "SCAN 0 MATCH $* COUNT 3", "DBSIZE", "DBSIZE", "DBSIZE", "KEYS *", "KEYS $*",
-		"RANDOMKEY", "GET $a", "GET $a", "DBSIZE; GET $a",
+		"RANDOMKEY", "RANDOMKEY", "RANDOMKEY", "GET $a", "DBSIZE; GET $a",
 	},
 	writes: []string{
 		"APPEND $a $new", "APPEND $a $new", "APPEND $a $new", "SET $a $new GET", "SET $a $new GET", "SETNX $a $new",
