@@ -74,7 +74,7 @@ func (m *Map) closed() bool {
 		if len(g.Voters) == 0 || g.Lead != 0 && m.Node(g.Lead) == nil {
 			return false
 		}
-		for _, list := range [...][]wire.ReplicaID{g.Voters, g.Leaving, g.Joining} {
+		for _, list := range [...][]wire.ReplicaID{g.Voters, g.Leaving} {
 			for _, id := range list {
 				if m.Node(id.Node()) == nil {
 					return false
@@ -118,7 +118,7 @@ func readNode(in *codec.Reader) Node {
 func (g Group) append(dst []byte) []byte {
 	dst = codec.AppendUvarints(dst, uint64(g.ID), g.Epoch, g.Settled, uint64(g.Lead))
 	dst = g.FoundingSlots.Append(g.Slots.Append(dst))
-	for _, list := range [...][]wire.ReplicaID{g.Founders, g.Voters, g.Leaving, g.Joining} {
+	for _, list := range [...][]wire.ReplicaID{g.Founders, g.Voters, g.Leaving} {
 		dst = AppendList(dst, list, appendReplica)
 	}
 	return codec.AppendBool(dst, g.Retiring)
@@ -128,8 +128,7 @@ func readGroup(in *codec.Reader) Group {
 	return Group{
 		ID: ReadID[wire.GroupID](in), Epoch: in.Uvarint(), Settled: in.Uvarint(), Lead: ReadID[wire.NodeID](in),
 		Slots: slots.ReadSet(in), FoundingSlots: slots.ReadRange(in),
-		Founders: ReadList(in, readReplica), Voters: ReadList(in, readReplica),
-		Leaving: ReadList(in, readReplica), Joining: ReadList(in, readReplica),
+		Founders: ReadList(in, readReplica), Voters: ReadList(in, readReplica), Leaving: ReadList(in, readReplica),
 		Retiring: in.Bool(),
 	}
 }

@@ -108,9 +108,6 @@ type Group struct {
 	// ID never returns. A node has at most one replica of a group in the two.
 	// Until then the controller may take it back among the Voters.
 	Leaving []wire.ReplicaID
-	// Joining are the Voters that were not voters at the Settled epoch. Only the
-	// controller acts on this.
-	Joining []wire.ReplicaID
 
 	// Lead, unless zero, asks the leader to hand over to that node.
 	Lead wire.NodeID

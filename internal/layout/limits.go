@@ -1,0 +1,21 @@
+package layout
+
+import "github.com/patchouli/patchouli/internal/wire"
+
+// StoreMachine is the Machine of a cluster whose shards hold keys. Any other has no
+// slots to divide, and so exactly one shard.
+const StoreMachine = "a store"
+
+// The most that a map holds. Superseded nodes do not count, up to as many again.
+const (
+	MaxShards = 1024
+	MaxNodes  = 256
+)
+
+// Wanted returns how many voters a group should have, given enough nodes.
+func (s Settings) Wanted(group wire.GroupID) int {
+	if group == Controller {
+		return max(3, s.Replicas)
+	}
+	return s.Replicas
+}
