@@ -1,0 +1,319 @@
+package shardctl
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/patchouli/patchouli/internal/codec"
+	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/slots"
+	"github.com/patchouli/patchouli/internal/wire"
+)
+
+// An edit is one small change that the leader has decided on. It is checked against
+// the state, and changes nothing if it fails. What it does is part of the stored format.
+type edit struct {
+	kind      editKind
+	group, to wire.GroupID
+	node      wire.NodeID
+	nodes     []wire.NodeID
+	slots     slots.Range
+	moved     bool
+	join      layout.Join
+	quota     layout.Quota
+	index     int
+	step      Step
+}
+
+type editKind byte
+
+// The numbers are stored: add kinds at the end.
+const (
+	editAdmit      editKind = iota // join, superseding the node that has its name
+	editAddress                    // node takes the boot, address and zone of join
+	editRemoveNode                 // node
+	editQuota                      // quota
+	editAddShard                   // group, on nodes
+	editStep                       // the unfinished plan's step at index becomes step
+	editFinishPlan                 // the unfinished plan has no step left
+	editVoters                     // group is to be on nodes
+	editSettle                     // group has reached its epoch
+	editLead                       // group is to be led by node, or by any if that is zero
+	editStartMove                  // slots, from group to to
+	editFinishMove                 // the move out of group has ended, and has moved or not
+	editRetire                     // group
+	editDropShard                  // group
+)
+
+func (e edit) append(dst []byte) []byte {
+	dst = codec.AppendUvarints(append(dst, byte(e.kind)), uint64(e.group), uint64(e.node))
+	switch e.kind {
+	case editAdmit, editAddress:
+		return codec.AppendBytes(dst, e.join.Append(nil))
+	case editQuota:
+		return e.quota.Append(dst)
+	case editAddShard, editVoters:
+		return layout.AppendList(dst, e.nodes, func(id wire.NodeID, dst []byte) []byte { return codec.AppendUvarints(dst, uint64(id)) })
+	case editStep:
+		return e.step.append(codec.AppendUvarints(dst, uint64(e.index)))
+	case editStartMove:
+		return e.slots.Append(codec.AppendUvarints(dst, uint64(e.to)))
+	case editFinishMove:
+		return codec.AppendBool(dst, e.moved)
+	}
+	return dst
+}
+
+func readEdit(in *codec.Reader) edit {
+	e := edit{kind: editKind(in.Byte()), group: layout.ReadID[wire.GroupID](in), node: layout.ReadID[wire.NodeID](in)}
+	switch e.kind {
+	case editAdmit, editAddress:
+		var err error
+		if e.join, err = layout.DecodeJoin(in.Bytes()); err != nil {
+			in.Fail()
+		}
+	case editQuota:
+		e.quota = layout.ReadQuota(in)
+	case editAddShard, editVoters:
+		e.nodes = layout.ReadList(in, layout.ReadID[wire.NodeID])
+	case editStep:
+		e.index, e.step = readInt(in), readStep(in)
+	case editStartMove:
+		e.to, e.slots = layout.ReadID[wire.GroupID](in), slots.ReadRange(in)
+	case editFinishMove:
+		e.moved = in.Bool()
+	}
+	return e
+}
+
+func (s *state) edit(e edit) error {
+	switch e.kind {
+	case editAdmit:
+		return s.admit(e.join)
+	case editAddress:
+		return s.readdress(e.node, e.join)
+	case editRemoveNode:
+		return s.removeNode(e.node)
+	case editQuota:
+		if e.quota.Serial <= s.layout.Quota.Serial {
+			return errors.New("a later quota is set")
+		}
+		s.layout.Quota, s.mapChanged = e.quota, true
+		return nil
+	case editAddShard:
+		return s.addShard(e.group, e.nodes)
+	case editStep:
+		return s.updateStep(e.index, e.step)
+	case editFinishPlan:
+		return s.finishPlan()
+	}
+	g := s.layout.Group(e.group)
+	if g == nil {
+		return errNoShard(e.group)
+	}
+	switch e.kind {
+	case editVoters:
+		return s.setVoters(g, e.nodes)
+	case editSettle:
+		g.Settled, g.Leaving, s.mapChanged = g.Epoch, nil, true
+		return nil
+	case editLead:
+		if e.node != 0 && !votes(g, e.node) {
+			return fmt.Errorf("the node holds no replica of %s", groupName(g.ID))
+		}
+		g.Lead, s.mapChanged = e.node, true
+		return nil
+	case editStartMove:
+		return s.startMove(g, e.to, e.slots)
+	case editFinishMove:
+		return s.finishMove(g, e.moved)
+	case editRetire:
+		return s.retire(g)
+	case editDropShard:
+		if !g.Retiring {
+			return fmt.Errorf("%s is in use", groupName(g.ID))
+		}
+		s.layout.Groups = slices.DeleteFunc(s.layout.Groups, func(g layout.Group) bool { return g.ID == e.group })
+		s.reshape()
+		return nil
+	}
+	return codec.ErrMalformed
+}
+
+func errNoShard[T ~int | ~uint32](id T) error { return fmt.Errorf("there is no shard %d", id) }
+
+var errNodeGone = errors.New("the node is not in the cluster")
+
+func (s *state) admit(j layout.Join) error {
+	m := s.layout
+	if err := checkJoin(j); err != nil {
+		return err
+	}
+	if slices.Contains(s.departed, j.Store) || slices.ContainsFunc(m.Nodes, func(n layout.Node) bool { return n.Store == j.Store }) {
+		return errors.New("the store has joined before")
+	}
+	old, node, named := m.NodeNamed(j.Name), newNode(s.lastNode+1, j), 0
+	for _, n := range m.Nodes {
+		if n.State != layout.Superseded {
+			named++
+		}
+	}
+	if len(m.Nodes) >= 2*layout.MaxNodes || old == nil && named >= layout.MaxNodes {
+		return errTooManyNodes
+	}
+	if old != nil {
+		// An operator drains a name, whichever folder has it.
+		node.State, old.State = old.State, layout.Superseded
+	}
+	m.Nodes, s.lastNode = append(m.Nodes, node), node.ID
+	s.reshape()
+	return nil
+}
+
+func (s *state) readdress(id wire.NodeID, j layout.Join) error {
+	n := s.layout.Node(id)
+	switch {
+	case n == nil:
+		return errNodeGone
+	case j.Boot < n.Boot:
+		return errors.New("the node has started again since")
+	case max(len(j.Addr), len(j.Zone)) > maxLabel:
+		return errors.New("the address or the zone is too long")
+	case j.Zone != n.Zone:
+		s.reshape()
+	}
+	n.Boot, n.Addr, n.Zone, s.mapChanged = j.Boot, j.Addr, j.Zone, true
+	return nil
+}
+
+func (s *state) removeNode(id wire.NodeID) error {
+	n := s.layout.Node(id)
+	if n == nil {
+		return errNodeGone
+	}
+	if holdsAny(s.layout, id) {
+		return fmt.Errorf("node %s still holds replicas", n.Name)
+	}
+	s.departed = keepLast(s.departed, n.Store, keptStores)
+	s.layout.Nodes = slices.DeleteFunc(s.layout.Nodes, func(n layout.Node) bool { return n.ID == id })
+	s.reshape()
+	return nil
+}
+
+// checkHolders checks that a group may be on those nodes. It may stay wherever it is.
+func (s *state) checkHolders(g *layout.Group, nodes []wire.NodeID) error {
+	if most := s.layout.Settings.Wanted(g.ID); len(nodes) == 0 || len(nodes) > most {
+		return fmt.Errorf("%s must have 1 to %d replicas", groupName(g.ID), most)
+	}
+	for i, id := range nodes {
+		switch n := s.layout.Node(id); {
+		case n == nil:
+			return errNodeGone
+		case slices.Contains(nodes[:i], id):
+			return fmt.Errorf("node %s already holds a replica of %s", n.Name, groupName(g.ID))
+		case g.ReplicaOn(id) == 0 && (n.Router || n.State != layout.Active):
+			return fmt.Errorf("node %s takes no replicas", n.Name)
+		}
+	}
+	return nil
+}
+
+func (s *state) addShard(id wire.GroupID, nodes []wire.NodeID) error {
+	switch {
+	case s.layout.Machine != layout.StoreMachine:
+		return errOneShard
+	case len(s.layout.Shards()) >= layout.MaxShards:
+		return fmt.Errorf("a cluster has at most %d shards", layout.MaxShards)
+	case id <= s.lastGroup:
+		return fmt.Errorf("the number %d has been used", id)
+	}
+	if err := s.checkHolders(&layout.Group{ID: id}, nodes); err != nil {
+		return err
+	}
+	s.appendGroup(id, nodes, slots.Range{})
+	s.reshape()
+	return nil
+}
+
+// setVoters keeps the replicas that are on those nodes, leaving ones too, and makes
+// new ones on the rest.
+func (s *state) setVoters(g *layout.Group, nodes []wire.NodeID) error {
+	if err := s.checkHolders(g, nodes); err != nil {
+		return err
+	}
+	voters := make([]wire.ReplicaID, len(nodes))
+	for i, node := range nodes {
+		if voters[i] = g.ReplicaOn(node); voters[i] == 0 {
+			voters[i] = s.newReplica(node)
+		}
+	}
+	g.Leaving = slices.DeleteFunc(g.Replicas(), func(id wire.ReplicaID) bool { return slices.Contains(voters, id) })
+	g.Voters = voters
+	g.Epoch++
+	if !votes(g, g.Lead) {
+		g.Lead = 0
+	}
+	s.reshape()
+	return nil
+}
+
+func (s *state) startMove(from *layout.Group, toID wire.GroupID, r slots.Range) error {
+	m := s.layout
+	switch to := m.Group(toID); {
+	case to == nil || toID == layout.Controller || to.Retiring:
+		return errNoShard(toID)
+	case to == from || from.ID == layout.Controller || r.Len() == 0 || !from.Slots.Covers(r):
+		return fmt.Errorf("%s does not have those slots to give", groupName(from.ID))
+	case moveOf(m, from.ID) != nil || moveOf(m, toID) != nil:
+		return errors.New("another move is under way")
+	}
+	s.lastMove++
+	m.Moves, s.mapChanged = append(m.Moves, layout.Move{ID: s.lastMove, From: from.ID, To: toID, Slots: r}), true
+	return nil
+}
+
+func (s *state) finishMove(from *layout.Group, moved bool) error {
+	move := moveOf(s.layout, from.ID)
+	if move == nil || move.From != from.ID {
+		return fmt.Errorf("%s is giving no slots away", groupName(from.ID))
+	}
+	if moved {
+		to := s.layout.Group(move.To)
+		from.Slots, to.Slots = from.Slots.Without(move.Slots), to.Slots.With(move.Slots)
+		s.reshape()
+	}
+	s.layout.Moves, s.mapChanged = without(s.layout.Moves, *move), true
+	return nil
+}
+
+func (s *state) retire(g *layout.Group) error {
+	if g.ID == layout.Controller || len(g.Slots) > 0 || moveOf(s.layout, g.ID) != nil {
+		return fmt.Errorf("%s is not empty", groupName(g.ID))
+	}
+	g.Retiring = true
+	s.reshape()
+	return nil
+}
+
+func (s *state) updateStep(index int, step Step) error {
+	p := unfinished(s.plans)
+	if p == nil || index >= len(p.Steps) || p.Steps[index].ended() || p.Steps[index].Kind != step.Kind {
+		return errors.New("there is no such unfinished step")
+	}
+	p.Steps[index] = step
+	return nil
+}
+
+func (s *state) finishPlan() error {
+	p := unfinished(s.plans)
+	switch {
+	case p == nil || slices.ContainsFunc(p.Steps, func(step Step) bool { return !step.ended() }):
+		return errors.New("no plan has come to its end")
+	case p.State == PlanCancelling:
+		p.State = PlanCancelled
+	default:
+		p.State = PlanDone
+	}
+	return nil
+}

@@ -1,0 +1,88 @@
+package shardctl
+
+import (
+	"slices"
+
+	"github.com/patchouli/patchouli/internal/codec"
+	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/slots"
+)
+
+// Kinds and states are stored as their places in these lists: add to the end.
+var (
+	kinds = []Kind{
+		AddShards, RemoveShard, MoveSlots, Rebalance, DrainNode, UndrainNode, RemoveNode, ReplaceNode, TransferLeadership,
+	}
+	stepKinds = []StepKind{
+		StepAddShard, StepRemoveShard, StepMoveSlots, StepMoveReplica, StepDropReplica,
+		StepLead, StepDrain, StepUndrain, StepRemoveNode,
+	}
+	planStates = []PlanState{PlanPlanned, PlanRunning, PlanPaused, PlanCancelling, PlanDone, PlanCancelled}
+	stepStates = []StepState{StepWaiting, StepRunning, StepDone, StepSkipped}
+)
+
+// appendEnum writes a value that is not in the list as one that readEnum refuses.
+func appendEnum[T comparable](dst []byte, list []T, value T) []byte {
+	return append(dst, byte(slices.Index(list, value)))
+}
+
+func readEnum[T comparable](in *codec.Reader, list []T) T {
+	i := int(in.Byte())
+	if i >= len(list) {
+		in.Fail()
+		return list[0]
+	}
+	return list[i]
+}
+
+func appendText(text string, dst []byte) []byte { return codec.AppendBytes(dst, text) }
+
+// readInt reads a number that fits an int on every platform, and a group's ID.
+func readInt(in *codec.Reader) int {
+	n := in.Uvarint()
+	if n >= 1<<31 {
+		in.Fail()
+		return 0
+	}
+	return int(n)
+}
+
+func (p Plan) append(dst []byte) []byte {
+	c := p.Change
+	dst = appendEnum(appendEnum(dst, planStates, p.State), kinds, c.Kind)
+	dst = codec.AppendUvarints(dst, p.ID, uint64(c.Count), uint64(c.Shard), uint64(c.First), uint64(c.Last))
+	dst = codec.AppendBytes(codec.AppendBytes(codec.AppendBool(dst, c.BySize), c.Node), c.With)
+	return layout.AppendList(dst, p.Steps, Step.append)
+}
+
+func readPlan(in *codec.Reader) Plan {
+	state, kind := readEnum(in, planStates), readEnum(in, kinds)
+	return Plan{
+		State: state, ID: in.Uvarint(),
+		Change: Change{
+			Kind: kind, Count: readInt(in), Shard: readInt(in), First: readInt(in), Last: readInt(in),
+			BySize: in.Bool(), Node: in.Text(), With: in.Text(),
+		},
+		Steps: layout.ReadList(in, readStep),
+	}
+}
+
+// append leaves out Copied and Total, which come from reports.
+func (s Step) append(dst []byte) []byte {
+	dst = appendEnum(appendEnum(dst, stepKinds, s.Kind), stepStates, s.State)
+	dst = codec.AppendUvarints(dst, uint64(s.Shard), uint64(s.ToShard), uint64(s.First), uint64(s.Last))
+	dst = codec.AppendBytes(codec.AppendBytes(codec.AppendBytes(dst, s.Node), s.ToNode), s.Reason)
+	return layout.AppendList(dst, s.Nodes, appendText)
+}
+
+func readStep(in *codec.Reader) Step {
+	s := Step{
+		Kind: readEnum(in, stepKinds), State: readEnum(in, stepStates),
+		Shard: readInt(in), ToShard: readInt(in), First: readInt(in), Last: readInt(in),
+		Node: in.Text(), ToNode: in.Text(), Reason: in.Text(), Nodes: layout.ReadList(in, (*codec.Reader).Text),
+	}
+	if s.First > s.Last || s.Last >= slots.Count {
+		in.Fail()
+	}
+	return s
+}

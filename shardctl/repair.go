@@ -1,0 +1,125 @@
+package shardctl
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/placement"
+	"github.com/patchouli/patchouli/internal/wire"
+)
+
+// maxCopies is how many replicas a node sends and receives at once. The controller's
+// is small and urgent, and never waits.
+const maxCopies = 4
+
+// repair gives each group that can still agree the replicas that it should have, one at
+// a time. It needs no plan, and goes before the steps of one.
+func (r *review) repair() {
+	for i := range r.m.Groups {
+		if g := &r.m.Groups[i]; !settled(g) && r.working(g) {
+			r.turnBack(g)
+		}
+	}
+	var lost []wire.NodeID
+	for _, n := range r.m.Nodes {
+		after := r.m.Settings.ReplaceAfter
+		if n.State == layout.Superseded || after > 0 && r.silence(n.ID) > max(after, silentAfter) {
+			lost = append(lost, n.ID)
+		}
+	}
+	for i := range r.m.Groups {
+		g := &r.m.Groups[i]
+		var from wire.NodeID
+		if i := slices.IndexFunc(g.Voters, func(id wire.ReplicaID) bool { return slices.Contains(lost, id.Node()) }); i >= 0 {
+			from = g.Voters[i].Node()
+		}
+		whole := from == 0 && len(g.Voters) >= r.m.Settings.Wanted(g.ID)
+		if whole || g.Retiring || !settled(g) || !r.working(g) {
+			continue
+		}
+		if to := r.board().Pick(g.ID, from); to != 0 && r.mayCopy(g, to) {
+			_ = r.moveReplica(g, from, to) // The board picks only what the state accepts.
+		}
+	}
+}
+
+// turnBack rescues a change of members that cannot end: a new replica will never catch
+// up, or the new voters would have no majority. The members that were to leave stay
+// instead, live ones first.
+func (r *review) turnBack(g *layout.Group) {
+	var kept []wire.ReplicaID
+	gone := 0
+	for _, id := range g.Voters {
+		isGone := r.silence(id.Node()) >= giveUpAfter || r.m.Node(id.Node()).State == layout.Superseded
+		if isGone {
+			gone++
+		}
+		if !isGone || r.member(g, id) {
+			kept = append(kept, id)
+		}
+	}
+	if len(kept) == len(g.Voters) && 2*gone < len(g.Voters) {
+		return
+	}
+	staying := slices.DeleteFunc(slices.Clone(g.Leaving), func(id wire.ReplicaID) bool { return !r.member(g, id) })
+	slices.SortStableFunc(staying, func(a, b wire.ReplicaID) int { return cmp.Compare(r.silence(a.Node()), r.silence(b.Node())) })
+	kept = append(kept, staying...)
+	if kept = kept[:min(len(kept), r.m.Settings.Wanted(g.ID))]; !slices.Equal(kept, g.Voters) {
+		r.do(edit{kind: editVoters, group: g.ID, nodes: nodesOf(kept)})
+	}
+}
+
+// member reports whether a replica has a vote in its group, by its leader's account.
+func (r *review) member(g *layout.Group, id wire.ReplicaID) bool {
+	return id.Node() == r.Leader(g.ID) ||
+		slices.ContainsFunc(r.driver.report(g.ID).Lag, func(lag layout.Lag) bool { return lag.Replica == id && !lag.Learner })
+}
+
+func (r *review) board() *placement.Board {
+	if r.model == nil {
+		r.model = placement.New(r.m, r)
+	}
+	return r.model
+}
+
+// copying returns how many copies of replicas each node takes part in.
+func (r *review) copying() map[wire.NodeID]int {
+	if r.copies != nil {
+		return r.copies
+	}
+	r.copies = map[wire.NodeID]int{}
+	for i := range r.m.Groups {
+		// A group that has no leader copies nothing, and must not hold up the others.
+		if g := &r.m.Groups[i]; !settled(g) && r.working(g) {
+			for _, id := range g.Voters {
+				if !r.member(g, id) {
+					r.copies[id.Node()]++
+					r.copies[r.Leader(g.ID)]++
+				}
+			}
+		}
+	}
+	return r.copies
+}
+
+func (r *review) mayCopy(g *layout.Group, to wire.NodeID) bool {
+	return g.ID == layout.Controller || max(r.copying()[to], r.copying()[r.Leader(g.ID)]) < maxCopies
+}
+
+// moveReplica replaces a voter. With from zero it adds one, and with to zero drops one.
+func (r *review) moveReplica(g *layout.Group, from, to wire.NodeID) error {
+	board, copies, nodes := r.board(), r.copying(), without(nodesOf(g.Voters), from)
+	if to != 0 {
+		nodes = append(nodes, to)
+	}
+	if err := r.try(edit{kind: editVoters, group: g.ID, nodes: nodes}); err != nil {
+		return err
+	}
+	board.Move(g.ID, from, to)
+	if to != 0 {
+		copies[to]++
+		copies[r.Leader(g.ID)]++
+	}
+	return nil
+}

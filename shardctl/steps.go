@@ -1,0 +1,257 @@
+package shardctl
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/wire"
+)
+
+// maxRunning is how many steps run at once.
+const maxRunning = 32
+
+// advance records a step's next state. An error is the reason to skip it.
+func (r *review) advance(index int, step Step, next StepState, err error) {
+	if err != nil {
+		next, step.Reason = StepSkipped, err.Error()
+	}
+	if next != step.State {
+		step.State = next
+		r.do(edit{kind: editStep, index: index, step: step})
+	}
+}
+
+// endSteps looks at how the running steps have fared.
+func (r *review) endSteps() {
+	p := unfinished(r.draft.plans)
+	if p == nil {
+		return
+	}
+	for i := range p.Steps {
+		step := &p.Steps[i]
+		if step.State != StepRunning {
+			continue
+		}
+		next, err := r.outcome(step)
+		if p.State == PlanCancelling {
+			if next == StepWaiting || err != nil || next == StepRunning && r.abandoned(step) {
+				err = errors.New(reasonCancelled)
+			}
+		}
+		r.advance(i, *step, next, err)
+	}
+}
+
+// abandoned reports whether a cancelled plan should stop waiting for a step, so that a
+// dead group cannot keep all later plans out. The map still says what the group is to do.
+func (r *review) abandoned(step *Step) bool {
+	return step.Kind == StepAddShard || step.Kind != StepRemoveShard && slices.ContainsFunc(step.groups(), func(id wire.GroupID) bool {
+		return r.Leader(id) == 0 && r.waited(wait{reason: forLeader, group: id}) >= giveUpAfter
+	})
+}
+
+func (r *review) outcome(step *Step) (StepState, error) {
+	g := r.m.Group(wire.GroupID(step.Shard))
+	switch {
+	case g == nil && step.Kind == StepRemoveShard:
+		return StepDone, nil
+	case g == nil:
+		return StepSkipped, errNoShard(step.Shard)
+	case step.Kind == StepAddShard && r.Leader(g.ID) != 0:
+		return StepDone, nil
+	case step.Kind == StepMoveSlots && moveOf(r.m, g.ID) == nil:
+		if g.Slots.Has(step.First) {
+			return StepSkipped, fmt.Errorf("%s gave the move up", groupName(g.ID))
+		}
+		return StepDone, nil
+	case step.Kind == StepLead && g.Lead == 0:
+		if r.Leader(g.ID) != r.idOf(step.Node) {
+			return StepSkipped, fmt.Errorf("node %s did not take over in time", step.Node)
+		}
+		return StepDone, nil
+	case (step.Kind == StepMoveReplica || step.Kind == StepDropReplica) && settled(g):
+		if votes(g, r.idOf(step.Node)) || step.Kind == StepMoveReplica && !votes(g, r.idOf(step.ToNode)) {
+			return StepWaiting, nil // The change was turned back.
+		}
+		return StepDone, nil
+	}
+	return StepRunning, nil
+}
+
+// idOf returns the node that has a name, or zero.
+func (r *review) idOf(name string) wire.NodeID {
+	if n := r.m.NodeNamed(name); n != nil {
+		return n.ID
+	}
+	return 0
+}
+
+// startSteps starts what can start. A step waits for all earlier ones on its shard, except
+// that moves of slots, which never depend on each other, need only a shard that is free.
+func (r *review) startSteps() {
+	p := unfinished(r.draft.plans)
+	if p == nil || p.State != PlanRunning {
+		return
+	}
+	busy, awaited, running := map[wire.GroupID]bool{}, map[wire.GroupID]bool{}, 0
+	occupy := func(step *Step) {
+		if step.State == StepRunning {
+			running++
+			for _, id := range step.groups() {
+				busy[id] = true
+			}
+		}
+	}
+	for i := range p.Steps {
+		occupy(&p.Steps[i])
+	}
+	allEnded, adding := true, false
+	for i := 0; i < len(p.Steps) && running < maxRunning; i++ {
+		step := &p.Steps[i]
+		if step.ended() {
+			continue
+		}
+		groups := step.groups()
+		blocked := slices.ContainsFunc(groups, func(id wire.GroupID) bool {
+			return busy[id] || awaited[id] && (step.Kind != StepMoveSlots || r.m.Group(id) == nil)
+		})
+		// Shards are added in the order of their numbers, and a node is removed last.
+		blocked = blocked || step.Kind == StepAddShard && adding || step.Kind == StepRemoveNode && !allEnded
+		if step.State == StepWaiting && !blocked {
+			started := *step
+			next, err := r.start(&started)
+			r.advance(i, started, next, err)
+			occupy(step)
+		}
+		if !step.ended() {
+			allEnded, adding = false, adding || step.Kind == StepAddShard && step.State == StepWaiting
+			for _, id := range groups {
+				awaited[id] = true
+			}
+		}
+	}
+}
+
+// start starts a step if it can run now. It may choose other nodes for it.
+func (r *review) start(step *Step) (StepState, error) {
+	switch step.Kind {
+	case StepAddShard:
+		return r.startShard(step)
+	case StepRemoveNode:
+		return r.removeNode(step)
+	}
+	for _, id := range step.groups() {
+		if g := r.m.Group(id); g == nil {
+			return StepSkipped, errNoShard(id)
+		} else if step.Kind != StepRemoveShard && !r.working(g) {
+			return StepWaiting, nil
+		}
+	}
+	g := r.m.Group(wire.GroupID(step.Shard))
+	switch step.Kind {
+	case StepRemoveShard:
+		return StepRunning, r.try(edit{kind: editRetire, group: g.ID})
+	case StepMoveSlots:
+		return StepRunning, r.try(edit{kind: editStartMove, group: g.ID, to: wire.GroupID(step.ToShard), slots: step.slots()})
+	}
+	node := r.idOf(step.Node)
+	switch {
+	case !settled(g):
+		return StepWaiting, nil
+	case !votes(g, node):
+		return StepSkipped, errNoReplica(step.Node, g)
+	case step.Kind == StepMoveReplica:
+		return r.startReplica(step, g, node)
+	case step.Kind == StepDropReplica:
+		if rest := without(nodesOf(g.Voters), node); 2*countLive(rest, r) <= len(rest) {
+			return r.awaitNodes(fmt.Errorf("%s would lose its majority", groupName(g.ID)), rest...)
+		}
+		return StepRunning, r.moveReplica(g, node, 0)
+	case r.Leader(g.ID) == node:
+		return StepDone, nil
+	case !r.Live(node):
+		return r.awaitNodes(errSilent(step.Node), node)
+	}
+	return StepRunning, r.try(edit{kind: editLead, group: g.ID, node: node})
+}
+
+// awaitNodes keeps a step waiting while one of those nodes may yet come back, and then
+// skips it for that reason.
+func (r *review) awaitNodes(reason error, nodes ...wire.NodeID) (StepState, error) {
+	if slices.ContainsFunc(nodes, func(id wire.NodeID) bool { return id != 0 && !r.Live(id) && r.silence(id) < giveUpAfter }) {
+		return StepWaiting, nil
+	}
+	return StepSkipped, reason
+}
+
+func (r *review) startShard(step *Step) (StepState, error) {
+	id, board := wire.GroupID(step.Shard), r.board()
+	var planned []wire.NodeID
+	for _, name := range step.Nodes {
+		planned = append(planned, r.idOf(name))
+	}
+	if r.m.Group(id) != nil {
+		return StepSkipped, fmt.Errorf("%s exists", groupName(id))
+	}
+	if next, _ := r.awaitNodes(nil, planned...); next == StepWaiting {
+		return StepWaiting, nil
+	}
+	board.Place(id, len(planned), planned...)
+	holders := board.Holders(id)
+	if len(holders) < len(planned) {
+		return StepSkipped, errors.New("too few nodes are left to hold it")
+	}
+	step.Nodes = namesOf(r.m, holders)
+	return StepRunning, r.try(edit{kind: editAddShard, group: id, nodes: holders})
+}
+
+func (r *review) startReplica(step *Step, g *layout.Group, from wire.NodeID) (StepState, error) {
+	to := r.idOf(step.ToNode)
+	if !r.board().Open(to) || votes(g, to) {
+		next, err := r.awaitNodes(fmt.Errorf("node %s can no longer take the replica", step.ToNode), to)
+		if next == StepWaiting || r.m.Node(from).State != layout.Draining {
+			return next, err
+		}
+		// What matters is that the replica leaves, not where it goes.
+		if to = r.board().Pick(g.ID, from); to == 0 {
+			return StepSkipped, errors.New("no node is left to take the replica")
+		}
+	}
+	if !r.mayCopy(g, to) {
+		return StepWaiting, nil
+	}
+	step.ToNode = r.m.Node(to).Name
+	return StepRunning, r.moveReplica(g, from, to)
+}
+
+func (r *review) removeNode(step *Step) (StepState, error) {
+	id := r.idOf(step.Node)
+	leaving := func(g layout.Group) bool { return g.ReplicaOn(id) != 0 && !votes(&g, id) }
+	if slices.ContainsFunc(r.m.Groups, leaving) {
+		return StepWaiting, nil
+	}
+	return StepDone, r.try(edit{kind: editRemoveNode, node: id})
+}
+
+// endPlan finishes a plan that has no step left. One that was cancelled first gets rid
+// of the shards that it made and never filled.
+func (r *review) endPlan() {
+	p := unfinished(r.draft.plans)
+	if p == nil || slices.ContainsFunc(p.Steps, func(step Step) bool { return !step.ended() }) {
+		return
+	}
+	retiring := false
+	for _, step := range p.Steps {
+		if g := r.m.Group(wire.GroupID(step.Shard)); g != nil && step.Kind == StepAddShard && p.State == PlanCancelling {
+			if !g.Retiring {
+				r.do(edit{kind: editRetire, group: g.ID})
+			}
+			retiring = retiring || g.Retiring
+		}
+	}
+	if !retiring {
+		r.do(edit{kind: editFinishPlan})
+	}
+}
