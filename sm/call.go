@@ -5,6 +5,7 @@ import (
 
 	"github.com/patchouli/patchouli/internal/keyspace"
 	"github.com/patchouli/patchouli/internal/reply"
+	"github.com/patchouli/patchouli/internal/slots"
 )
 
 // A handler runs a command whose arity has been checked, and appends its reply.
@@ -15,6 +16,7 @@ type handler func(*call) error
 type call struct {
 	*step
 	view       keyspace.View
+	scope      slots.Set           // what a command without keys looks at
 	collection keyspace.Collection // kept here so that opening one does not allocate
 	random     rand.PCG
 

@@ -82,11 +82,24 @@ type command struct {
 
 	// counts is set if the reply depends on every key of a namespace or more.
 	counts bool
+	reach  reach
+	// merger is set if several shards can each answer for their own slots.
+	merger merger
 	// endsInPairs is set if the last arguments are fields, each before its value.
 	endsInPairs bool
 	// target finds a key that may lie in another namespace.
 	target func(*step) (keyspace.Key, error)
 }
+
+// A reach says which slots a command touches.
+type reach byte
+
+const (
+	itsKeys   reach = iota
+	itsCursor       // the cursor's slot, and as many after it as happen to be at hand
+	slotZero        // whose owner keeps the settings
+	everySlot
+)
 
 // maxNameSize is at least the length of every command's name.
 const maxNameSize = 24

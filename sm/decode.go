@@ -4,6 +4,7 @@ import (
 	"github.com/patchouli/patchouli/internal/codec"
 	"github.com/patchouli/patchouli/internal/keyspace"
 	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/slots"
 )
 
 // maxIdleArgs bounds the scratch memory that a machine keeps between runs.
@@ -15,7 +16,11 @@ type decoded struct {
 	steps      []step // the conditions, then the commands
 	conditions int
 	writes     bool
-	args       [][]byte // backs the arguments of all steps
+	// A survey's visit is for the owner of slot, and asks about these slots only.
+	slot      int
+	uncovered slots.Set
+
+	args [][]byte // backs the arguments of all steps
 }
 
 // A step is one command of a request, or one condition.
@@ -26,10 +31,23 @@ type step struct {
 
 	want    []byte
 	negated bool
+
+	// The last argument whose slot was asked for, and that slot. Checking who serves
+	// a key and then using it thus hashes it once.
+	hashed, slot int
 }
 
 // key returns argument i as a key of the step's namespace.
-func (s *step) key(i int) keyspace.Key { return keyspace.NewKey(s.namespace, s.args[i]) }
+func (s *step) key(i int) keyspace.Key {
+	return keyspace.KeyInSlot(s.namespace, s.args[i], s.slotOf(i))
+}
+
+func (s *step) slotOf(i int) int {
+	if s.hashed != i {
+		s.hashed, s.slot = i, keyspace.Slot(s.args[i])
+	}
+	return s.slot
+}
 
 // decode reads the next request. It trusts nothing that a handler relies on,
 // and after an error leaves no input.
@@ -38,6 +56,9 @@ func (q *decoded) decode(in *codec.Reader) error {
 	if q.flags = in.Byte(); q.flags&^allFlags != 0 {
 		in.Fail()
 	}
+	if q.flags&flagVisit != 0 {
+		q.slot, q.uncovered = int(min(in.Uvarint(), slots.Count)), slots.ReadSet(in)
+	}
 	commands := 1
 	if q.flags&flagTransaction != 0 {
 		q.conditions, commands = in.Count(), in.Count()
@@ -45,11 +66,16 @@ func (q *decoded) decode(in *codec.Reader) error {
 	for i := 0; i < q.conditions+commands && in.Err() == nil; i++ {
 		q.decodeStep(in, i < q.conditions)
 	}
+	if in.Err() == nil && q.flags&flagVisit != 0 && (!q.isSurvey() || !q.uncovered.Has(q.slot)) {
+		in.Fail()
+	}
 	if in.Err() != nil {
 		return errMalformed
 	}
 	return nil
 }
+
+func (q *decoded) isSurvey() bool { return q.flags&flagTransaction == 0 && q.steps[0].merger != nil }
 
 func (q *decoded) decodeStep(in *codec.Reader, isCondition bool) {
 	opcode, namespace, args := in.Uvarint(), in.Bytes(), in.Count()

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 
 	"github.com/patchouli/patchouli/internal/codec"
+	"github.com/patchouli/patchouli/internal/keyspace"
 	"github.com/patchouli/patchouli/internal/request"
 )
 
@@ -11,20 +12,32 @@ import (
 //
 //	request     flags, command
 //	            flags, number of conditions, number of commands, conditions, commands
+//	            flags, slot, set of slots, command (a survey's visit to one shard)
 //	condition   command, negated, wanted reply
 //	command     opcode, namespace, number of arguments after the name, arguments
+//
+// The highest bit of the flags is never set. It marks a run as package handoff's.
 const (
 	flagTransaction = 1 << iota
 	flagAllOrNothing
 	flagStale
+	flagVisit
 
-	allFlags = flagTransaction | flagAllOrNothing | flagStale
+	allFlags = flagTransaction | flagAllOrNothing | flagStale | flagVisit
 )
 
 // A Route says where a request may run.
 type Route struct {
 	// ReadOnly means that Machine.Read can answer it.
 	ReadOnly bool
+	// Slot is the one whose owner should get it: that of its first key or SCAN
+	// cursor, or 0 if it has neither.
+	Slot int
+	// Barrier means that it is a transaction, or has keys in several slots or none,
+	// so that Slot does not say which other requests it must stay in order with.
+	Barrier bool
+	// Survey means that it needs a [Survey] unless one shard serves every slot.
+	Survey bool
 }
 
 // Encode checks a request's command names, arities and sizes, and appends it to
@@ -35,13 +48,18 @@ func Encode(dst []byte, r *request.Request) ([]byte, Route, error) {
 	if err := e.request(r); err != nil {
 		return dst, Route{}, err
 	}
-	return e.out, Route{ReadOnly: !e.writes}, nil
+	e.route.ReadOnly = !e.writes
+	e.route.Barrier = e.route.Barrier || r.Transaction || !e.placed
+	e.route.Survey = e.route.Survey && !r.Transaction
+	return e.out, e.route, nil
 }
 
 type encoder struct {
 	out        []byte
 	args, size int
 	writes     bool
+	route      Route
+	placed     bool // route.Slot is set
 }
 
 func (e *encoder) request(r *request.Request) error {
@@ -95,10 +113,29 @@ func (e *encoder) command(c request.Command) error {
 	}
 
 	e.writes = e.writes || cmd.Write
+	e.place(cmd, c.Args)
 	e.out = codec.AppendBytes(binary.AppendUvarint(e.out, cmd.opcode), c.Namespace)
 	e.out = binary.AppendUvarint(e.out, uint64(len(c.Args)-1))
 	for _, arg := range c.Args[1:] {
 		e.out = codec.AppendBytes(e.out, arg)
 	}
 	return nil
+}
+
+// place adds a command to the route.
+func (e *encoder) place(cmd *command, args [][]byte) {
+	e.route.Survey = cmd.merger != nil
+	if cmd.reach == itsCursor && !e.placed {
+		e.route.Slot, e.route.Barrier, e.placed = cursorSlot(args), true, true
+	}
+	for i := range cmd.keyPositions(args) {
+		if e.route.Barrier {
+			return
+		}
+		if slot := keyspace.Slot(args[i]); !e.placed {
+			e.route.Slot, e.placed = slot, true
+		} else if slot != e.route.Slot {
+			e.route.Barrier = true
+		}
+	}
 }

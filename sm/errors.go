@@ -32,10 +32,12 @@ const (
 const (
 	errOverQuota       failure = "OOM command not allowed when the data would exceed its quota"
 	errMalformed       failure = "ERR malformed request"
+	errMalformedVisit  failure = "ERR malformed reply from a shard"
 	errNotReadOnly     failure = "ERR a write was sent as a read"
 	errConditionWrites failure = "ERR a condition must be a read-only command"
 	errNotTransaction  failure = "ERR only a transaction can have conditions, or other than one command"
 	errEmptyCommand    failure = "ERR empty command"
+	errCrossShard      failure = "CROSSSLOT the request needs slots that are on different shards"
 )
 
 var (
@@ -52,6 +54,10 @@ var (
 
 func (cmd *command) arityError() error {
 	return failuref("ERR wrong number of arguments for '%s' command", cmd.Name)
+}
+
+func (cmd *command) everySlotError() error {
+	return failuref("CROSSSLOT '%s' needs every slot here, and they are on different shards", cmd.Name)
 }
 
 func (cmd *command) expireTimeError() error {

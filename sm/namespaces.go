@@ -1,14 +1,17 @@
 package sm
 
-import "github.com/patchouli/patchouli/internal/reply"
+import (
+	"github.com/patchouli/patchouli/internal/keyspace"
+	"github.com/patchouli/patchouli/internal/reply"
+)
 
 func dbsize(c *call) error {
-	c.integer(c.view.Count(c.namespace))
+	c.integer(c.view.Count(c.scope, c.namespace))
 	return nil
 }
 
 func namespaces(c *call) error {
-	all := c.view.Namespaces()
+	all := c.view.Namespaces(c.scope)
 	c.header(reply.Map, len(all))
 	for _, namespace := range all {
 		c.bulk([]byte(namespace.Name))
@@ -32,12 +35,14 @@ func (c *call) flush(namespace []byte) error {
 }
 
 func quota(c *call) error {
-	c.header(reply.Map, 2)
-	c.text("used")
-	c.integer(c.view.Used())
-	c.text("limit")
-	c.integer(c.view.Quota())
+	c.out = appendQuota(c.out, c.view.Used(c.scope), c.view.Quota().Bytes)
 	return nil
+}
+
+func appendQuota(dst []byte, used, limit int64) []byte {
+	dst = reply.AppendHeader(dst, reply.Map, 2)
+	dst = reply.AppendInt(reply.AppendBulk(dst, "used"), used)
+	return reply.AppendInt(reply.AppendBulk(dst, "limit"), limit)
 }
 
 func setquota(c *call) error {
@@ -48,7 +53,7 @@ func setquota(c *call) error {
 	if limit < 0 {
 		return errNotPositive
 	}
-	c.view.SetQuota(limit)
+	c.view.AdoptQuota(keyspace.Quota{Serial: c.view.Quota().Serial + 1, Bytes: limit})
 	c.ok()
 	return nil
 }

@@ -25,10 +25,10 @@ func (c *call) below(n int) int {
 }
 
 func randomkey(c *call) error {
-	start := c.view.RandomPosition(c.namespace, c.random.Uint64())
+	start := c.view.RandomPosition(c.scope, c.namespace, c.random.Uint64())
 	var sample [][]byte
 	gather := func(from, to keyspace.Position) {
-		for position, entry := range c.view.Keys(c.namespace, from) {
+		for position, entry := range c.view.Keys(c.scope, c.namespace, from) {
 			if position >= to || len(sample) == keySample {
 				return
 			}

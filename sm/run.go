@@ -40,12 +40,14 @@ func (r *runner) run(dst, run []byte, seed uint64) []byte {
 	verdict := request.Answered
 	for in := codec.NewReader(run); in.Len() > 0; {
 		err := r.request.decode(&in)
-		if verdict == request.Answered {
-			verdict = r.answer(err)
-		}
 		if verdict != request.Answered {
 			c.out = append(c.out, byte(verdict))
-		} else if len(c.out)-len(dst) > maxRunReplies || r.written > maxRunWritten || c.view.Visited > maxRunVisited {
+			continue
+		}
+		switch verdict = r.answer(err); {
+		case verdict == request.NeedsLog:
+		case verdict != request.Answered,
+			len(c.out)-len(dst) > maxRunReplies, r.written > maxRunWritten, c.view.Visited > maxRunVisited:
 			verdict = request.Later
 		}
 	}
@@ -56,8 +58,8 @@ func (r *runner) run(dst, run []byte, seed uint64) []byte {
 	return dst
 }
 
-// answer appends the verdict Answered and the reply to the decoded request, or
-// appends nothing and returns another verdict.
+// answer appends and returns the verdict on the decoded request, and appends what
+// goes with it.
 func (r *runner) answer(malformed error) request.Verdict {
 	c, q := &r.call, &r.request
 	start := len(c.out)
@@ -65,8 +67,11 @@ func (r *runner) answer(malformed error) request.Verdict {
 	c.limit, c.overflowed = len(c.out)+request.MaxReplySize, false
 
 	verdict, err := request.Answered, malformed
+	if err == nil {
+		verdict, err = r.admit(q)
+	}
 	switch {
-	case err != nil:
+	case err != nil || verdict != request.Answered:
 	case r.logged:
 		verdict, err = r.apply(q)
 	case q.writes:
@@ -76,7 +81,10 @@ func (r *runner) answer(malformed error) request.Verdict {
 	}
 
 	if verdict != request.Answered {
-		c.out = c.out[:start]
+		c.out = append(c.out[:start], byte(verdict))
+		if verdict == request.Moved {
+			c.out = r.shard.AppendHint(c.out, q.routeSlot())
+		}
 		return verdict
 	}
 	if err != nil {
@@ -197,11 +205,10 @@ func (c *call) dispatch(s *step) error {
 	c.step = s
 	sizeBefore := c.view.Size()
 	err := s.handler(c)
-	size, quota := c.view.Size(), c.view.Quota()
 	switch {
 	case !c.fits(0):
 		return errReplyTooLarge
-	case err == nil && size > sizeBefore && quota != 0 && size > quota:
+	case err == nil && c.view.Size() > sizeBefore && c.view.OverQuota():
 		return errOverQuota
 	default:
 		return err

@@ -9,6 +9,7 @@ import (
 	"github.com/patchouli/patchouli/internal/glob"
 	"github.com/patchouli/patchouli/internal/keyspace"
 	"github.com/patchouli/patchouli/internal/reply"
+	"github.com/patchouli/patchouli/internal/slots"
 )
 
 const (
@@ -39,7 +40,7 @@ type page struct {
 	size       int
 	seen       int64
 	hidden     int
-	last, next keyspace.Position // next stays 0 if the walk reaches the end
+	last, next keyspace.Position // next is 0 if nothing follows the page
 }
 
 // admits reports whether the item at a position belongs to this page. Items that
@@ -79,6 +80,12 @@ func parseCursor(arg []byte) (keyspace.Position, error) {
 		return 0, failure("ERR invalid cursor")
 	}
 	return keyspace.Position(cursor), nil
+}
+
+// cursorSlot returns the slot at which a SCAN starts, or 0 if it is going to fail.
+func cursorSlot(args [][]byte) int {
+	cursor, _ := parseCursor(args[1])
+	return cursor.Slot()
 }
 
 // parsePage reads the options of a scan over a collection of type t, or over
@@ -144,7 +151,10 @@ func scan(c *call) error {
 	if err != nil {
 		return err
 	}
-	for position, entry := range c.view.Keys(c.namespace, cursor) {
+	// The slots after this range are elsewhere, or may be by the next call.
+	within, _ := c.scope.Find(cursor.Slot())
+	p.next = keyspace.Start(within.End % slots.Count)
+	for position, entry := range c.view.Keys(slots.Set{within}, c.namespace, cursor) {
 		if !p.admits(position) {
 			break
 		}
@@ -190,7 +200,7 @@ func keys(c *call) error {
 	if err := checkPattern(p.pattern); err != nil {
 		return err
 	}
-	for _, entry := range c.view.Keys(c.namespace, 0) {
+	for _, entry := range c.view.Keys(c.scope, c.namespace, 0) {
 		if p.offer(keyspace.Element{Name: entry.Name}, entry.Type != keyspace.None); !c.fits(p.size) {
 			return errReplyTooLarge
 		}

@@ -97,25 +97,25 @@ var table = slices.Concat(
 			doc("source destination [DB namespace] [REPLACE]", "Copies a key with its deadlines."),
 		write(41, "move", 3, oneKey, move).targeting(moveTarget).
 			doc("key namespace", "Moves a key to a namespace that has none of that name."),
-		read(42, "scan", -2, noKeys, scan).
+		read(42, "scan", -2, noKeys, scan).reaching(itsCursor).
 			doc("cursor [MATCH pattern] [COUNT count] [TYPE type]", "Returns a page of keys and the next cursor."),
-		read(43, "keys", 2, noKeys, keys).
+		read(43, "keys", 2, noKeys, keys).surveying(mergeKeys).
 			doc("pattern", "Returns all keys that match a pattern."),
-		read(44, "randomkey", 1, noKeys, randomkey).
+		read(44, "randomkey", 1, noKeys, randomkey).surveying(mergeRandomKey).
 			doc("", "Returns a random key."),
 	),
 	group(groupServer,
-		read(45, "dbsize", 1, noKeys, dbsize).counting().
+		read(45, "dbsize", 1, noKeys, dbsize).counting().surveying(mergeCounts).
 			doc("", "Counts the keys of the namespace."),
-		write(46, "flushdb", -1, noKeys, flushdb).
+		write(46, "flushdb", -1, noKeys, flushdb).reaching(everySlot).
 			doc("[ASYNC | SYNC]", "Deletes all keys of the namespace."),
-		write(47, "flushall", -1, noKeys, flushall).
+		write(47, "flushall", -1, noKeys, flushall).reaching(everySlot).
 			doc("[ASYNC | SYNC]", "Deletes all keys of all namespaces."),
-		read(48, "namespaces", 1, noKeys, namespaces).counting().
+		read(48, "namespaces", 1, noKeys, namespaces).counting().surveying(mergeNamespaces).
 			doc("", "Returns the number of keys in each namespace that has any."),
-		read(49, "quota", 1, noKeys, quota).counting().
+		read(49, "quota", 1, noKeys, quota).counting().surveying(mergeQuota).
 			doc("", "Returns the logical size of the data and its limit."),
-		write(50, "setquota", 2, noKeys, setquota).
+		write(50, "setquota", 2, noKeys, setquota).reaching(slotZero).
 			doc("bytes", "Limits the logical size of the data, or with 0 lifts the limit."),
 	),
 	group(groupDicts,
@@ -287,6 +287,16 @@ func (cmd *command) doc(arguments, summary string) *command {
 func (cmd *command) counting() *command {
 	cmd.counts = true
 	return cmd
+}
+
+func (cmd *command) reaching(r reach) *command {
+	cmd.reach = r
+	return cmd
+}
+
+func (cmd *command) surveying(m merger) *command {
+	cmd.merger = m
+	return cmd.reaching(everySlot)
 }
 
 func (cmd *command) withPairs() *command {

@@ -1,26 +1,80 @@
 package keyspace
 
-import "iter"
+import (
+	"iter"
+
+	"github.com/patchouli/patchouli/internal/rows"
+	"github.com/patchouli/patchouli/internal/slots"
+)
 
 // NextWork returns when SettleAll or Reclaim next has something to do, which is
-// at or before the store's time if they have already.
+// 0 if they have already.
 func (s *Store) NextWork() (at int64, ok bool) {
-	if s.chores.Len() > 0 {
-		return s.now, true
+	if len(s.dropped) > 0 || s.firstChore().Exists() || s.AnyDue(s.now) {
+		return 0, true
 	}
-	at = s.firstDeadline()
-	return at, at != Never
-}
-
-func (s *Store) firstDeadline() int64 {
-	if s.deadlines.Len() == 0 {
-		return Never
-	}
-	return deadlineAt(s.deadlines.First().Key())
+	return s.agenda.first.at, s.agenda.first.at != Never
 }
 
 // AnyDue reports whether any key or element is due at now.
-func (s *Store) AnyDue(now int64) bool { return due(s.firstDeadline(), now) }
+func (s *Store) AnyDue(now int64) bool { return due(s.agenda.first.at, now) }
+
+// moveDeadline follows a change of k's first deadline.
+func (s *Store) moveDeadline(k Key, from, to int64) {
+	var buf [128]byte
+	prefix := appendSlot(buf[:0], k.slot)
+	if from != Never {
+		s.deadlines.Delete(append(appendDeadline(prefix, from), s.keyRow(k)...))
+	}
+	if to != Never {
+		s.deadlines.Put(append(appendDeadline(prefix, to), s.keyRow(k)...))
+	}
+	switch first := s.agenda.of(k.slot); {
+	case earlier(to, first):
+		s.agenda.set(k.slot, to, &s.serves)
+	case from == first:
+		s.reschedule(k.slot)
+	}
+}
+
+// reschedule looks a slot's first deadline up afresh.
+func (s *Store) reschedule(slot int) {
+	first := int64(Never)
+	if row := s.seekDeadline(slot); row.Exists() && slotOf(row.Key()) == slot {
+		first = deadlineAt(row.Key()[slotSize:])
+	}
+	s.agenda.set(slot, first, &s.serves)
+}
+
+func (s *Store) seekDeadline(slot int) rows.Row {
+	var buf [slotSize]byte
+	return s.deadlines.Seek(appendSlot(buf[:0], slot))
+}
+
+func keyOfDeadline(row rows.Row) Key {
+	k, _ := parseKeyRow(row.Key()[slotSize+deadlineSize:])
+	return k
+}
+
+// dueKeys yields the keys of a scope that have something due at now.
+func (s *Store) dueKeys(scope slots.Set, now int64) iter.Seq[Key] {
+	return func(yield func(Key) bool) {
+		for slot := range s.agenda.dueSlots(now) {
+			if !scope.Has(slot) {
+				continue
+			}
+			prefix := appendSlot(nil, slot)
+			for row := range s.deadlines.Range(prefix, prefix) {
+				if !due(deadlineAt(row.Key()[slotSize:]), now) {
+					break
+				}
+				if !yield(keyOfDeadline(row)) {
+					return
+				}
+			}
+		}
+	}
+}
 
 // A Budget is how many more keys, elements or rows a step of work may remove.
 type Budget int
@@ -70,8 +124,7 @@ func (s *Store) spend(budget *Budget, remove func()) {
 // nothing is due any more.
 func (s *Store) SettleAll(budget *Budget) (settled bool) {
 	for s.AnyDue(s.now) {
-		k, _ := parseKeyRow(s.deadlines.First().Key()[deadlineSize:])
-		if !s.Settle(k, budget) {
+		if !s.Settle(keyOfDeadline(s.seekDeadline(s.agenda.first.slot)), budget) {
 			return false
 		}
 	}

@@ -38,7 +38,8 @@ const (
 )
 
 const (
-	tablePrefixSize      = 3
+	slotSize             = 2
+	tablePrefixSize      = slotSize + 1
 	collectionPrefixSize = tablePrefixSize + 8
 	partPrefixSize       = collectionPrefixSize + 1
 	hashSize             = 4
@@ -54,14 +55,19 @@ type Key struct {
 // NewKey returns a key that refers to the two slices without copying them.
 func NewKey(namespace, name []byte) Key { return Key{namespace, name, Slot(name)} }
 
+// KeyInSlot is NewKey for a caller that has the name's Slot already.
+func KeyInSlot(namespace, name []byte, slot int) Key { return Key{namespace, name, slot} }
+
 func hashOf(name []byte) uint32 { return uint32(xxhash.Sum64(name)) }
 
 func slotOf(rowKey []byte) int { return int(binary.BigEndian.Uint16(rowKey)) }
 
 func tableOf(rowKey []byte) byte { return rowKey[tablePrefixSize-1] }
 
+func appendSlot(dst []byte, slot int) []byte { return append(dst, byte(slot>>8), byte(slot)) }
+
 func appendTable(dst []byte, slot int, table byte) []byte {
-	return append(dst, byte(slot>>8), byte(slot), table)
+	return append(appendSlot(dst, slot), table)
 }
 
 // appendNamespace appends the prefix of a slot's key rows in one namespace, or
@@ -98,6 +104,11 @@ func parseKeyRow(rowKey []byte) (k Key, hash uint32) {
 
 func appendCollection(dst []byte, slot int, id uint64) []byte {
 	return binary.BigEndian.AppendUint64(appendTable(dst, slot, tableCollection), id)
+}
+
+func isElement(rowKey []byte) bool {
+	return len(rowKey) >= partPrefixSize+hashSize &&
+		tableOf(rowKey) == tableCollection && rowKey[collectionPrefixSize] == partElements
 }
 
 func appendDeadline(dst []byte, deadline int64) []byte {

@@ -1,14 +1,19 @@
 package keyspace
 
 import (
+	"iter"
 	"maps"
 	"slices"
+
+	"github.com/patchouli/patchouli/internal/slots"
 )
 
 // maxIdlePostings bounds the memory that a ledger keeps between commits.
 const maxIdlePostings = 4096
 
-// A ledger counts the keys and logical bytes of each namespace that has any.
+// A ledger counts the keys and logical bytes of each namespace in each served or
+// staged slot, so that slots can come and go without a look at their keys. Its
+// totals are those of the served slots.
 type ledger struct {
 	accounts map[string]*account
 	bytes    int64     // of all accounts
@@ -17,59 +22,138 @@ type ledger struct {
 
 type amount struct{ keys, bytes int64 }
 
+func (a amount) plus(b amount) amount { return amount{a.keys + b.keys, a.bytes + b.bytes} }
+
+func (a amount) negated() amount { return amount{-a.keys, -a.bytes} }
+
 type account struct {
 	namespace string
-	amount
+	total     amount
+	bySlot    map[uint16]amount // of the slots that have keys
+}
+
+// in yields the amounts of a scope's slots, in no order. They may be posted away
+// meanwhile.
+func (a *account) in(scope slots.Set) iter.Seq2[int, amount] {
+	return func(yield func(int, amount) bool) {
+		if len(a.bySlot) < scope.Len() {
+			for slot, held := range a.bySlot {
+				if scope.Has(int(slot)) && !yield(int(slot), held) {
+					return
+				}
+			}
+			return
+		}
+		for _, r := range scope {
+			for slot := r.Start; slot < r.End; slot++ {
+				if held, ok := a.bySlot[uint16(slot)]; ok && !yield(slot, held) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (a *account) sum(scope slots.Set) (sum amount) {
+	if a != nil {
+		for _, held := range a.in(scope) {
+			sum = sum.plus(held)
+		}
+	}
+	return sum
 }
 
 type posting struct {
 	account *account
-	amount
+	slot    uint16
+	served  bool
+	change  amount
 }
 
-func (l *ledger) balance(namespace []byte) amount {
-	if a := l.accounts[string(namespace)]; a != nil {
-		return a.amount
+func (l *ledger) balance(namespace string) amount {
+	if a := l.accounts[namespace]; a != nil {
+		return a.total
 	}
 	return amount{}
 }
 
 func (l *ledger) namespaces() []string { return slices.Sorted(maps.Keys(l.accounts)) }
 
-func (l *ledger) post(namespace []byte, change amount) {
+func (l *ledger) post(namespace []byte, slot int, served bool, change amount) {
 	if change == (amount{}) {
 		return
 	}
 	a := l.accounts[string(namespace)]
 	if a == nil {
-		a = &account{namespace: string(namespace)}
+		a = &account{namespace: string(namespace), bySlot: map[uint16]amount{}}
 	}
-	l.add(a, change)
-	l.postings = append(l.postings, posting{a, change})
+	l.record(posting{a, uint16(slot), served, change})
 }
 
-func (l *ledger) empty(namespace []byte) { l.post(namespace, l.balance(namespace).negated()) }
+func (l *ledger) record(p posting) {
+	l.add(p)
+	l.postings = append(l.postings, p)
+}
 
-func (a amount) negated() amount { return amount{-a.keys, -a.bytes} }
+// empty zeroes a scope's slots in a namespace, or in all if namespace is empty.
+func (l *ledger) empty(namespace []byte, scope slots.Set, served bool) {
+	emptyAccount := func(a *account) {
+		for slot, held := range a.in(scope) {
+			l.record(posting{a, uint16(slot), served, held.negated()})
+		}
+	}
+	if len(namespace) == 0 {
+		for _, a := range l.accounts {
+			emptyAccount(a)
+		}
+	} else if a := l.accounts[string(namespace)]; a != nil {
+		emptyAccount(a)
+	}
+}
 
-func (l *ledger) add(a *account, change amount) {
-	if a.keys == 0 {
+// include adds a range that was staged to the totals. It cannot be undone.
+func (l *ledger) include(r slots.Range) {
+	for _, a := range l.accounts {
+		l.addToTotals(a, a.sum(slots.Set{r}))
+	}
+}
+
+// exclude is empty for all namespaces, but keeps nothing with which to undo it.
+func (l *ledger) exclude(r slots.Range, served bool) {
+	for _, a := range l.accounts {
+		for slot, held := range a.in(slots.Set{r}) {
+			l.add(posting{a, uint16(slot), served, held.negated()})
+		}
+	}
+}
+
+func (l *ledger) add(p posting) {
+	a := p.account
+	if len(a.bySlot) == 0 {
 		if l.accounts == nil {
 			l.accounts = map[string]*account{}
 		}
 		l.accounts[a.namespace] = a
 	}
-	a.keys += change.keys
-	a.bytes += change.bytes
-	l.bytes += change.bytes
-	if a.keys == 0 {
+	if p.served {
+		l.addToTotals(a, p.change)
+	}
+	if held := a.bySlot[p.slot].plus(p.change); held.keys != 0 {
+		a.bySlot[p.slot] = held
+	} else if delete(a.bySlot, p.slot); len(a.bySlot) == 0 {
 		delete(l.accounts, a.namespace)
 	}
 }
 
+func (l *ledger) addToTotals(a *account, change amount) {
+	a.total = a.total.plus(change)
+	l.bytes += change.bytes
+}
+
 func (l *ledger) undo(keep int) {
 	for _, p := range slices.Backward(l.postings[keep:]) {
-		l.add(p.account, p.negated())
+		p.change = p.change.negated()
+		l.add(p)
 	}
 	l.postings = l.postings[:keep]
 }
@@ -79,4 +163,26 @@ func (l *ledger) forget() {
 	if cap(l.postings) > maxIdlePostings {
 		l.postings = nil
 	}
+}
+
+// SizeOf returns the part of Size that is in a scope.
+func (s *Store) SizeOf(scope slots.Set) (size int64) {
+	if slices.Equal(scope, s.served) {
+		return s.Size()
+	}
+	for _, a := range s.usage.accounts {
+		size += a.sum(scope).bytes
+	}
+	return size
+}
+
+// SlotSizes returns each slot's part of Size.
+func (s *Store) SlotSizes() []int64 {
+	sizes := make([]int64, slots.Count)
+	for _, a := range s.usage.accounts {
+		for slot, held := range a.in(s.served) {
+			sizes[slot] += held.bytes
+		}
+	}
+	return sizes
 }

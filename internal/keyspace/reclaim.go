@@ -6,11 +6,15 @@ import (
 	"iter"
 
 	"github.com/patchouli/patchouli/internal/rows"
+	"github.com/patchouli/patchouli/internal/slots"
 )
 
 // Deleting much at once only hides it, and leaves a chore: a row that says what
 // to reclaim. A garbage row names a collection that no key refers to. A flush
 // row hides a slot's keys up to some version.
+//
+// What a chore names is erased without the journal, and so unseen by an Export:
+// whoever receives the slot receives the chore too, and does it again.
 
 // discardAtOnce is how many rows of a collection go with its key.
 const discardAtOnce = 64
@@ -20,17 +24,17 @@ func (s *Store) discard(slot int, id uint64) {
 	if id == 0 {
 		return
 	}
-	if budget := Budget(discardAtOnce); !s.sweep(slot, id, &budget) {
+	if budget := Budget(discardAtOnce); !s.sweep(slot, id, &budget, s.rows.Delete) {
 		s.putChore(binary.BigEndian.AppendUint64(appendTable(nil, slot, tableGarbage), id), nil)
 	}
 }
 
 // sweep deletes rows of a collection, and reports whether none is left.
-func (s *Store) sweep(slot int, id uint64, budget *Budget) (done bool) {
+func (s *Store) sweep(slot int, id uint64, budget *Budget, remove func(key []byte) rows.Row) (done bool) {
 	prefix := appendCollection(nil, slot, id)
 	batch, next := s.take(prefix, prefix, *budget)
 	for _, row := range batch {
-		s.rows.Delete(row.Key())
+		remove(row.Key())
 	}
 	*budget -= Budget(len(batch))
 	return !next.Exists()
@@ -56,36 +60,33 @@ func (s *Store) putChore(key, value []byte) {
 // cost grows with the number of slots in use, not of keys.
 func (s *Store) Flush(namespace []byte) {
 	before := s.Size()
-	if len(namespace) > 0 {
-		s.usage.empty(namespace)
-	} else {
-		for _, name := range s.usage.namespaces() {
-			s.usage.empty([]byte(name))
-		}
-	}
+	s.usage.empty(namespace, s.served, true)
 	if s.Size() == before {
 		return
 	}
 	version := s.nextVersion()
 	value := binary.AppendUvarint(nil, version)
-	for slot := range s.slots(namespace, 0) {
+	for slot := range s.occupied(s.served, namespace, 0) {
 		s.putChore(append(appendTable(nil, slot, tableFlush), namespace...), value)
 		s.markDeletion(slot, version)
 	}
 }
 
-// slots yields, from one on, the slots that have key rows in a namespace, or in
-// any if namespace is empty. The store may change between yields.
-func (s *Store) slots(namespace []byte, from int) iter.Seq[int] {
+// occupied yields, from one on, the slots of a scope that have key rows in a
+// namespace, or in any if namespace is empty. The store may change between yields.
+func (s *Store) occupied(scope slots.Set, namespace []byte, from int) iter.Seq[int] {
 	return func(yield func(int) bool) {
 		var prefix []byte
-		for slot := from; slot < slotCount; {
-			prefix = appendNamespace(prefix[:0], slot, namespace)
-			row := s.rows.Seek(prefix)
-			if !row.Exists() || bytes.HasPrefix(row.Key(), prefix) && !yield(slot) {
-				return
+		slot := from
+		for _, r := range scope {
+			for slot = max(slot, r.Start); slot < r.End; {
+				prefix = appendNamespace(prefix[:0], slot, namespace)
+				row := s.rows.Seek(prefix)
+				if !row.Exists() || bytes.HasPrefix(row.Key(), prefix) && !yield(slot) {
+					return
+				}
+				slot = max(slot+1, slotOf(row.Key()))
 			}
-			slot = max(slot+1, slotOf(row.Key()))
 		}
 	}
 }
@@ -100,31 +101,56 @@ func (s *Store) flushedThrough(k Key) (last uint64) {
 	var buf [tablePrefixSize + 255]byte
 	own := append(appendTable(buf[:0], k.slot, tableFlush), k.Namespace...)
 	for _, key := range [...][]byte{own, own[:tablePrefixSize]} {
-		if row := s.chores.Get(key); row.Exists() {
-			version, _ := binary.Uvarint(row.Value())
-			last = max(last, version)
-		}
+		last = max(last, flushVersion(s.chores.Get(key)))
 	}
 	return last
 }
 
-// Reclaim removes hidden rows. No view can tell the difference.
+// Reclaim removes hidden rows, beyond Rollback. No view can tell the difference.
 func (s *Store) Reclaim(budget Budget) {
-	for budget > 0 && s.chores.Len() > 0 {
-		chore := s.chores.First()
+	for budget > 0 {
+		chore := s.firstChore()
+		if !chore.Exists() {
+			break
+		}
 		key := chore.Key()
 		var done bool
 		if tableOf(key) == tableGarbage {
-			done = s.sweep(slotOf(key), binary.BigEndian.Uint64(key[tablePrefixSize:]), &budget)
+			done = s.sweep(slotOf(key), binary.BigEndian.Uint64(key[tablePrefixSize:]), &budget, s.rows.Erase)
 		} else {
 			done = s.sweepFlushed(chore, &budget)
 		}
 		if done {
-			s.rows.Delete(key)
-			s.chores.Delete(key)
+			s.eraseChore(key)
 			budget--
 		}
 	}
+	s.sweepDropped(budget)
+}
+
+// firstChore returns the first chore of a served slot, if any.
+func (s *Store) firstChore() rows.Row {
+	chore := s.chores.First()
+	for _, r := range s.served {
+		if chore.Exists() && slotOf(chore.Key()) < r.Start {
+			chore = s.chores.Seek(appendSlot(nil, r.Start))
+		}
+		if !chore.Exists() || r.Has(slotOf(chore.Key())) {
+			return chore
+		}
+	}
+	return rows.Row{}
+}
+
+func (s *Store) eraseChore(key []byte) {
+	s.rows.Erase(key)
+	s.chores.Erase(key)
+}
+
+func (s *Store) eraseKey(row rows.Row) {
+	k, _ := parseKeyRow(row.Key())
+	old := recordOf(s.rows.Erase(row.Key()))
+	s.derive(k, &old, &Record{})
 }
 
 // sweepFlushed purges keys that a flush row hides, and reports whether none is
@@ -139,9 +165,9 @@ func (s *Store) sweepFlushed(flush rows.Row, budget *Budget) (done bool) {
 			break
 		}
 		s.spend(budget, func() {
-			if recordOf(row).version <= version {
-				k, _ := parseKeyRow(row.Key())
-				s.purge(k)
+			if r := recordOf(row); r.version <= version {
+				s.discard(slotOf(row.Key()), r.id)
+				s.eraseKey(row)
 			}
 		})
 	}

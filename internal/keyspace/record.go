@@ -51,10 +51,14 @@ func (r *Record) size(k Key) int64 {
 
 // firstDeadline returns when the key or one of its elements next expires.
 func (r *Record) firstDeadline() int64 {
-	if r.Deadline == Never || r.firstExpiry != Never && r.firstExpiry < r.Deadline {
+	if earlier(r.firstExpiry, r.Deadline) {
 		return r.firstExpiry
 	}
 	return r.Deadline
+}
+
+func earlier(deadline, other int64) bool {
+	return deadline != Never && (other == Never || deadline < other)
 }
 
 func due(deadline, now int64) bool { return deadline != Never && deadline <= now }

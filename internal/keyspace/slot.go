@@ -1,9 +1,10 @@
 package keyspace
 
-import "bytes"
+import (
+	"bytes"
 
-// slotCount is the number of slots over which keys are spread.
-const slotCount = 16384
+	"github.com/patchouli/patchouli/internal/slots"
+)
 
 // crcTable serves CRC-16/XMODEM, the checksum that Redis Cluster hashes keys with.
 var crcTable = func() (table [256]uint16) {
@@ -30,5 +31,5 @@ func Slot(name []byte) int {
 	for _, b := range name {
 		crc = crc<<8 ^ crcTable[byte(crc>>8)^b]
 	}
-	return int(crc % slotCount)
+	return int(crc % slots.Count)
 }

@@ -5,34 +5,37 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"math"
 
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/patchouli/patchouli/internal/codec"
+	"github.com/patchouli/patchouli/internal/slots"
 )
 
 // formatVersion numbers the layout of rows.
-const formatVersion = 1
+const formatVersion = 2
 
-// scalarsKey sorts before the rows of every slot, so the format is checked first.
-const scalarsKey = "\x00"
+// FirstKey is that of the snapshot row with all that belongs to no slot. It sorts
+// before the others, so the format is checked first.
+const FirstKey = "\x00"
 
 func (s scalars) appendTo(dst []byte) []byte {
-	return codec.AppendUvarints(dst, formatVersion, uint64(s.now), s.version, uint64(s.quota))
+	return codec.AppendUvarints(dst, formatVersion, uint64(s.now), s.version, s.quota.Serial, uint64(s.quota.Bytes))
 }
 
 // Hash returns a hash of all replicated state, in O(1).
 func (s *Store) Hash() uint64 {
 	var buf [64]byte
-	return s.rows.Hash() + xxhash.Sum64(s.appendTo(buf[:0]))
+	return s.rows.Hash() + xxhash.Sum64(s.scalars.appendTo(buf[:0])) + s.tenureHash
 }
 
 // Snapshot returns all replicated state as rows in ascending order. Taking it
 // costs O(1), and any goroutine may iterate over it while the store changes.
 func (s *Store) Snapshot() iter.Seq2[[]byte, []byte] {
-	first, rest := s.appendTo(nil), s.rows.Freeze()
+	first, rest := s.tenure.appendTo(s.scalars.appendTo(nil)), s.rows.Freeze()
 	return func(yield func(key, value []byte) bool) {
-		if !yield([]byte(scalarsKey), first) {
+		if !yield([]byte(FirstKey), first) {
 			return
 		}
 		for row := range rest {
@@ -49,24 +52,29 @@ func (s *Store) Restore(key, value []byte) error {
 	if last := s.rows.Last(); last.Exists() && bytes.Compare(key, last.Key()) <= 0 {
 		return errors.New("snapshot rows are out of order")
 	}
-	if string(key) == scalarsKey {
+	if string(key) == FirstKey {
 		return s.restoreScalars(value)
 	}
-	in := codec.NewReader(value)
-	record, ok := s.checkRow(key, &in)
-	if !ok || in.Finish() != nil {
+	if !s.admits(key, value) {
 		return fmt.Errorf("snapshot row %.32x: %w", key, codec.ErrMalformed)
 	}
-	s.rows.Put(key, value)
+	s.putRow(key, value)
+	s.Commit()
+	return nil
+}
+
+// putRow stores a row that another store wrote, with all that derives from it.
+func (s *Store) putRow(key, value []byte) {
+	old := s.rows.Put(key, value)
 	switch tableOf(key) {
 	case tableFlush, tableGarbage:
 		s.chores.Put(key, value)
 	case tableKey:
 		k, _ := parseKeyRow(key)
-		s.derive(k, &Record{}, &record)
+		in := codec.NewReader(value)
+		before, after := recordOf(old), readRecord(&in)
+		s.derive(k, &before, &after)
 	}
-	s.Commit()
-	return nil
 }
 
 func (s *Store) restoreScalars(value []byte) error {
@@ -74,43 +82,56 @@ func (s *Store) restoreScalars(value []byte) error {
 	if format := in.Uvarint(); format != formatVersion {
 		return fmt.Errorf("snapshot has data format %d, but this build reads format %d", format, formatVersion)
 	}
-	restored := scalars{now: int64(in.Uvarint()), version: in.Uvarint(), quota: int64(in.Uvarint())}
-	if in.Finish() != nil || restored.now < 0 || restored.quota < 0 {
+	restored := scalars{now: int64(in.Uvarint()), version: in.Uvarint(), quota: Quota{in.Uvarint(), int64(in.Uvarint())}}
+	t := readTenure(&in)
+	if in.Finish() != nil || restored.now < 0 || restored.quota.Bytes < 0 {
 		return fmt.Errorf("snapshot's first row: %w", codec.ErrMalformed)
 	}
 	s.scalars = restored
+	s.setTenure(t)
 	return nil
 }
 
-// checkRow reads a row's value and reports whether the row has its table's
-// shape. For a key row it also returns the record.
-func (s *Store) checkRow(key []byte, value *codec.Reader) (r Record, ok bool) {
-	if len(key) < tablePrefixSize || slotOf(key) >= slotCount {
-		return r, false
+// admits reports whether a row has its table's shape, in a slot that may have rows.
+func (s *Store) admits(key, value []byte) bool {
+	if len(key) < tablePrefixSize || slotOf(key) >= slots.Count {
+		return false
 	}
+	lastVersion := s.version
+	if slot := slotOf(key); !s.serves.has(slot) {
+		if !s.staged.Has(slot) && !s.dropped.Has(slot) {
+			return false
+		}
+		lastVersion = math.MaxUint64 // they may be another store's
+	}
+	in := codec.NewReader(value)
+	return s.checkRow(key, &in, lastVersion) && in.Finish() == nil
+}
+
+func (s *Store) checkRow(key []byte, value *codec.Reader, lastVersion uint64) bool {
 	switch tableOf(key) {
 	case tableDeletion:
-		return r, len(key) == tablePrefixSize && value.Uvarint() <= s.version
+		return len(key) == tablePrefixSize && value.Uvarint() <= lastVersion
 	case tableFlush:
-		ok = value.Uvarint() <= s.version
+		version := value.Uvarint()
 		value.Rest()
-		return r, ok
+		return version <= lastVersion
 	case tableGarbage:
-		return r, len(key) == collectionPrefixSize
+		return len(key) == collectionPrefixSize
 	case tableKey:
 		k, _ := parseKeyRow(key)
-		r = readRecord(value)
-		return r, len(k.Namespace) > 0 && bytes.Equal(key, s.keyRow(NewKey(k.Namespace, k.Name))) &&
-			r.version <= s.version && min(r.Deadline, r.firstExpiry, r.bytes) >= 0 &&
+		r := readRecord(value)
+		return len(k.Namespace) > 0 && bytes.Equal(key, s.keyRow(NewKey(k.Namespace, k.Name))) &&
+			r.version <= lastVersion && min(r.Deadline, r.firstExpiry, r.bytes) >= 0 &&
 			(r.Type == Atom || r.id > 0 && r.count > 0)
 	case tableCollection:
-		if len(key) >= partPrefixSize+hashSize && key[collectionPrefixSize] == partElements {
+		if isElement(key) {
 			value.Uvarint()
 			value.Rest()
-			return r, true
+			return true
 		}
-		return r, len(key) >= partPrefixSize+deadlineSize && key[collectionPrefixSize] == partExpiries
+		return len(key) >= partPrefixSize+deadlineSize && key[collectionPrefixSize] == partExpiries
 	default:
-		return r, false
+		return false
 	}
 }

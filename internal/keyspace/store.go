@@ -2,8 +2,11 @@
 // rows, with their versions, deadlines and sizes. It knows nothing of commands.
 //
 // Everything about a slot is in rows that start with the slot's number; layout.go
-// lists them. Beyond those a Store replicates three numbers: its time, its last
-// version and its quota. All else is derived, and Restore rebuilds it.
+// lists them. Beyond those a Store replicates its time, its last version, its
+// quota and which slots it serves. All else is derived, and Restore rebuilds it.
+//
+// Rows of other slots are on their way in or out (see tenure.go). They are not
+// counted, expired or flushed, and the caller names no key or scope among them.
 //
 // Reads hide whatever is past its deadline. Writes do not look: before changing
 // a key, the caller settles it (see Store.Settle), and it never stores a deadline
@@ -12,18 +15,24 @@ package keyspace
 
 import (
 	"github.com/patchouli/patchouli/internal/rows"
+	"github.com/patchouli/patchouli/internal/slots"
 )
 
 // A Store is the data of one shard. It is not safe for concurrent use.
 type Store struct {
 	scalars
+	tenure
 	rows *rows.Tree
 
-	// Derived from the rows.
-	deadlines *rows.Tree // for each key that has any: its first deadline, then its row's key
-	chores    *rows.Tree // a copy of each flush and garbage row
-	usage     ledger
+	// Derived from the above.
+	serves     slotMask
+	tenureHash uint64
+	deadlines  *rows.Tree // for each key that has any: its slot, its first deadline, its row's key
+	agenda     agenda
+	chores     *rows.Tree // a copy of each flush and garbage row
+	usage      ledger
 
+	export  *Export // if one is watching
 	journal rows.Journal
 	stored  Budget // rows of keys and collections, since the last commit
 	rowKey  []byte // scratch for the key of a single row
@@ -33,12 +42,20 @@ type Store struct {
 type scalars struct {
 	now     int64  // Unix milliseconds
 	version uint64 // the last one given out
-	quota   int64
+	quota   Quota
 }
 
-// New returns an empty store.
-func New(quota int64) *Store {
-	s := &Store{scalars: scalars{quota: quota}}
+// A Quota is a limit on the logical bytes of all shards together, or 0 for none.
+// A greater Serial is a later setting.
+type Quota struct {
+	Serial uint64
+	Bytes  int64
+}
+
+// New returns an empty store that serves a range of slots.
+func New(quota int64, served slots.Range) *Store {
+	s := &Store{scalars: scalars{quota: Quota{Bytes: quota}}}
+	s.setTenure(tenure{served: slots.Set{}.With(served)})
 	s.rows = rows.NewTree(&s.journal)
 	s.deadlines = rows.NewTree(&s.journal)
 	s.chores = rows.NewTree(&s.journal)
@@ -51,14 +68,28 @@ func (s *Store) Now() int64 { return s.now }
 // SetTime moves the store's time forward to now, and never back.
 func (s *Store) SetTime(now int64) { s.now = max(s.now, now) }
 
-// Quota returns the limit on Size, or 0 for none. The caller enforces it.
-func (s *Store) Quota() int64 { return s.quota }
+// Quota returns the latest setting that the store knows.
+func (s *Store) Quota() Quota { return s.quota }
 
-// SetQuota changes what Quota returns.
-func (s *Store) SetQuota(quota int64) { s.quota = quota }
+// AdoptQuota takes a setting if it is later than the store's.
+func (s *Store) AdoptQuota(q Quota) {
+	if q.Serial > s.quota.Serial {
+		s.quota = q
+	}
+}
 
-// Size returns the logical bytes of all keys. Rows that wait to be reclaimed
-// do not count.
+// OverQuota reports whether Size exceeds the served slots' share of the quota.
+func (s *Store) OverQuota() bool {
+	if s.quota.Bytes == 0 {
+		return false
+	}
+	// In two parts, since the whole product could overflow.
+	served, each, rest := int64(s.serves.count), s.quota.Bytes/slots.Count, s.quota.Bytes%slots.Count
+	return s.Size() > each*served+(rest*served+slots.Count-1)/slots.Count
+}
+
+// Size returns the logical bytes of the served slots' keys. Rows that wait to be
+// reclaimed do not count.
 func (s *Store) Size() int64 { return s.usage.bytes }
 
 func (s *Store) nextVersion() uint64 {
@@ -80,8 +111,22 @@ func (s *Store) Savepoint() Savepoint {
 // Rollback undoes all that happened since p.
 func (s *Store) Rollback(p Savepoint) {
 	s.scalars = p.scalars
+	var rescheduled []int
+	for before, after := range s.journal.Changes(s.deadlines, p.changes) {
+		rescheduled = append(rescheduled, slotOf(changedKey(before, after)))
+	}
 	s.journal.Undo(p.changes)
+	for _, slot := range rescheduled {
+		s.reschedule(slot)
+	}
 	s.usage.undo(p.postings)
+}
+
+func changedKey(before, after rows.Row) []byte {
+	if before.Exists() {
+		return before.Key()
+	}
+	return after.Key()
 }
 
 // Written returns the bytes written since Commit, a measure of the work done
@@ -92,6 +137,9 @@ func (s *Store) Written() int { return s.journal.Written() }
 // reclaim the keys and elements that they stored.
 func (s *Store) Commit() (stored Budget) {
 	stored, s.stored = s.stored, 0
+	if s.export != nil {
+		s.export.observe()
+	}
 	s.journal.Forget()
 	s.usage.forget()
 	return stored

@@ -3,6 +3,9 @@ package keyspace
 import (
 	"encoding/binary"
 	"iter"
+	"slices"
+
+	"github.com/patchouli/patchouli/internal/slots"
 )
 
 // A View reads a store as of one instant, hiding what is due by then.
@@ -70,22 +73,28 @@ func (v *View) Version(k Key) uint64 {
 // it means the same on any replica at any time. Several items may share one.
 type Position uint64
 
+// Start returns the first position of a slot's keys.
+func Start(slot int) Position { return Position(slot) << 32 }
+
+// Slot returns the slot of a position among keys, or the last if it is past them all.
+func (p Position) Slot() int { return int(min(p>>32, slots.Count-1)) }
+
 // An Entry is a key that a walk passes. Its Type is None if the key is hidden.
 type Entry struct {
 	Name []byte
 	Type Type
 }
 
-// Keys yields the keys of a namespace from a position on. It yields hidden keys
-// too, so that the caller can bound its work.
-func (v *View) Keys(namespace []byte, from Position) iter.Seq2[Position, Entry] {
+// Keys yields a scope's keys of a namespace from a position on. It yields hidden
+// keys too, so that the caller can bound its work.
+func (v *View) Keys(scope slots.Set, namespace []byte, from Position) iter.Seq2[Position, Entry] {
 	return func(yield func(Position, Entry) bool) {
-		if v.usage.balance(namespace).keys == 0 {
+		if v.usage.balance(string(namespace)).keys == 0 {
 			return
 		}
-		firstSlot := int(min(from>>32, slotCount))
+		firstSlot := int(min(from>>32, slots.Count))
 		var prefix []byte
-		for slot := range v.slots(namespace, firstSlot) {
+		for slot := range v.occupied(scope, namespace, firstSlot) {
 			prefix = appendNamespace(prefix[:0], slot, namespace)
 			start := prefix
 			if slot == firstSlot {
@@ -96,7 +105,7 @@ func (v *View) Keys(namespace []byte, from Position) iter.Seq2[Position, Entry] 
 				k, hash := parseKeyRow(row.Key())
 				r := recordOf(row)
 				v.reveal(k, &r)
-				if !yield(Position(slot)<<32|Position(hash), Entry{k.Name, r.Type}) {
+				if !yield(Start(slot)|Position(hash), Entry{k.Name, r.Type}) {
 					return
 				}
 			}
@@ -107,18 +116,37 @@ func (v *View) Keys(namespace []byte, from Position) iter.Seq2[Position, Entry] 
 // RandomPosition maps a random number to a position in a slot where the
 // namespace has keys, so that walks from there can start at any key even when
 // a hash tag puts them all in one slot.
-func (v *View) RandomPosition(namespace []byte, random uint64) Position {
-	for _, from := range [...]int{int(random >> 32 % slotCount), 0} {
-		for slot := range v.slots(namespace, from) {
-			return Position(slot)<<32 | Position(uint32(random))
+func (v *View) RandomPosition(scope slots.Set, namespace []byte, random uint64) Position {
+	for _, from := range [...]int{nthSlot(scope, int(random>>33)), 0} {
+		for slot := range v.occupied(scope, namespace, from) {
+			return Start(slot) | Position(uint32(random))
 		}
 	}
 	return 0
 }
 
-// Count returns the number of keys in a namespace.
-func (v *View) Count(namespace []byte) int64 {
-	return v.usage.balance(namespace).keys - v.expiredKeys()[string(namespace)]
+// nthSlot counts n slots into a scope, going round as often as it takes.
+func nthSlot(scope slots.Set, n int) int {
+	n %= max(scope.Len(), 1)
+	for _, r := range scope {
+		if n < r.Len() {
+			return r.Start + n
+		}
+		n -= r.Len()
+	}
+	return 0
+}
+
+// Count returns the number of a scope's keys in a namespace.
+func (v *View) Count(scope slots.Set, namespace []byte) int64 {
+	return v.balance(scope, string(namespace)).keys - v.expiredKeys(scope)[string(namespace)]
+}
+
+func (s *Store) balance(scope slots.Set, namespace string) amount {
+	if slices.Equal(scope, s.served) {
+		return s.usage.balance(namespace)
+	}
+	return s.usage.accounts[namespace].sum(scope)
 }
 
 // A Namespace is a name and its number of keys.
@@ -127,26 +155,26 @@ type Namespace struct {
 	Keys int64
 }
 
-// Namespaces returns the namespaces that have keys, in byte order.
-func (v *View) Namespaces() []Namespace {
+// Namespaces returns the namespaces that have keys in a scope, in byte order.
+func (v *View) Namespaces(scope slots.Set) []Namespace {
 	var all []Namespace
-	expired := v.expiredKeys()
+	expired := v.expiredKeys(scope)
 	for _, name := range v.usage.namespaces() {
-		if keys := v.usage.accounts[name].keys - expired[name]; keys > 0 {
+		if keys := v.balance(scope, name).keys - expired[name]; keys > 0 {
 			all = append(all, Namespace{name, keys})
 		}
 	}
 	return all
 }
 
-// Used returns the store's Size, which counts due items until they are settled.
-func (v *View) Used() int64 {
+// Used returns a scope's part of Size, which counts due items until they are settled.
+func (v *View) Used(scope slots.Set) int64 {
 	v.MetDue = v.MetDue || v.AnyDue(v.At)
-	return v.Size()
+	return v.SizeOf(scope)
 }
 
 // expiredKeys counts, by namespace, the keys that the ledger has and the view hides.
-func (v *View) expiredKeys() map[string]int64 {
+func (v *View) expiredKeys(scope slots.Set) map[string]int64 {
 	if !v.AnyDue(v.At) {
 		return nil
 	}
@@ -155,12 +183,8 @@ func (v *View) expiredKeys() map[string]int64 {
 		return nil
 	}
 	expired := map[string]int64{}
-	for row := range v.deadlines.Range(nil, nil) {
-		if !due(deadlineAt(row.Key()), v.At) {
-			break
-		}
+	for k := range v.dueKeys(scope, v.At) {
 		v.Visited++
-		k, _ := parseKeyRow(row.Key()[deadlineSize:])
 		if r := recordOf(v.rows.Get(v.keyRow(k))); v.holds(k, &r) {
 			if v.reveal(k, &r); !r.Exists() {
 				expired[string(k.Namespace)]++

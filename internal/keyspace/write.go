@@ -58,13 +58,11 @@ func (s *Store) lastDeletion(slot int) uint64 {
 // derive updates the derived state after k's row went from before to after.
 func (s *Store) derive(k Key, before, after *Record) {
 	if from, to := before.firstDeadline(), after.firstDeadline(); from != to {
-		var buf [128]byte
-		if from != Never {
-			s.deadlines.Delete(append(appendDeadline(buf[:0], from), s.keyRow(k)...))
-		}
-		if to != Never {
-			s.deadlines.Put(append(appendDeadline(buf[:0], to), s.keyRow(k)...))
-		}
+		s.moveDeadline(k, from, to)
+	}
+	served := s.serves.has(k.slot)
+	if !served && !s.staged.Has(k.slot) {
+		return
 	}
 	var change amount
 	if s.holds(k, before) {
@@ -73,7 +71,7 @@ func (s *Store) derive(k Key, before, after *Record) {
 	if s.holds(k, after) {
 		change = amount{change.keys + 1, change.bytes + after.size(k)}
 	}
-	s.usage.post(k.Namespace, change)
+	s.usage.post(k.Namespace, k.slot, served, change)
 }
 
 // Copy makes dst hold what r does, the record of src, with all its deadlines.

@@ -16,4 +16,11 @@ const (
 	// NeedsLog means that a read met a deadline that is due. The router sends it
 	// through the log, so that no expiry is seen before it is committed.
 	NeedsLog
+	// Moved means that the shard does not serve the request's slot. There follow a
+	// slots.Range around that slot and, as a varint, the shard to which this one
+	// last gave that range, or 0 if it does not know.
+	Moved
+	// Frozen means that the request touches a slot that is being handed over. The
+	// router sends it again as new, after a moment.
+	Frozen
 )

@@ -1,5 +1,7 @@
 package rows
 
+import "iter"
+
 // maxIdleChanges bounds the memory that a journal keeps between uses.
 const maxIdleChanges = 4096
 
@@ -32,6 +34,18 @@ func (j *Journal) Written() int { return j.written }
 
 // Len returns the number of changes that can be undone.
 func (j *Journal) Len() int { return len(j.changes) }
+
+// Changes yields the row before and the row after each change to tree, leaving
+// out the journal's first skip changes.
+func (j *Journal) Changes(tree *Tree, skip int) iter.Seq2[Row, Row] {
+	return func(yield func(before, after Row) bool) {
+		for _, c := range j.changes[skip:] {
+			if c.tree == tree && !yield(c.before, c.after) {
+				return
+			}
+		}
+	}
+}
 
 // Undo takes back all changes but the first keep.
 func (j *Journal) Undo(keep int) {

@@ -57,6 +57,9 @@ func (t *Tree) Delete(key []byte) (old Row) {
 	return old
 }
 
+// Erase is Delete without the journal, so nothing before it may be undone.
+func (t *Tree) Erase(key []byte) (old Row) { return t.remove(t.probeFor(key)) }
+
 func (t *Tree) set(row Row) (old Row) {
 	old, _ = t.rows.Set(row)
 	t.hash += hashOf(row) - hashOf(old)
