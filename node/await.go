@@ -1,12 +1,17 @@
 package node
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 
+	"github.com/patchouli/patchouli/client"
 	"github.com/patchouli/patchouli/internal/loop/live"
+	"github.com/patchouli/patchouli/internal/request"
 	"github.com/patchouli/patchouli/internal/router"
+	"github.com/patchouli/patchouli/internal/wire"
 )
 
 // A waiter carries the end of one task from the router's loop to its caller.
@@ -51,4 +56,29 @@ func whyCancelled(ctx context.Context) string {
 		return "no majority answered in time"
 	}
 	return "the caller gave up"
+}
+
+// run sends one operation to a group, and returns a copy of its reply.
+func (m *member) run(ctx context.Context, group wire.GroupID, data []byte, mode router.Mode) ([]byte, error) {
+	if len(data) > request.MaxSize {
+		return nil, fmt.Errorf("%w: %d bytes are more than the limit of %d", client.ErrNotApplied, len(data), request.MaxSize)
+	}
+	var (
+		reply   []byte
+		failure *router.Failure
+	)
+	w := getWaiter()
+	defer waiters.Put(w)
+	m.await(ctx, &router.Op{Group: group, Data: data, Mode: mode, Done: func(r []byte, f *router.Failure) {
+		reply, failure = r, f
+		w.finish()
+	}}, w)
+	if failure == nil {
+		return bytes.Clone(reply), nil
+	}
+	kind := client.ErrNotApplied
+	if failure.Uncertain {
+		kind = client.ErrUnknownOutcome
+	}
+	return nil, errors.Join(fmt.Errorf("%w: %s", kind, failure.Reason), ctx.Err())
 }

@@ -6,20 +6,31 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
+	"github.com/patchouli/patchouli/internal/core"
 	"github.com/patchouli/patchouli/internal/founding"
+	"github.com/patchouli/patchouli/internal/layout"
 )
 
-// DefaultMemoryQuota is the quota of a cluster that was founded without one.
-const DefaultMemoryQuota = 4 << 30
+// What a cluster is founded with, unless Config or Admin says otherwise.
+const (
+	DefaultMemoryQuota  = 4 << 30
+	DefaultReplicas     = 3
+	DefaultMoveRate     = 32 << 20
+	DefaultReplaceAfter = 10 * time.Minute
+)
 
 const (
 	defaultName = "local"
 	maxFounders = 7
+	maxShards   = 1024
+	maxAddrSize = 260
 )
 
 var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
@@ -32,24 +43,38 @@ type Config struct {
 	// Name is the node's name for good: up to 63 letters, digits, dots, dashes and
 	// underscores. Empty means "local".
 	Name string
+	// Zone labels the nodes that may fail together, and follows the rule for names.
+	// A shard's replicas are spread over zones.
+	Zone string
 	// Cluster lists the founders, this node among them, in the same order on each.
 	// The cluster comes to be once all have been started; from then on a majority
-	// is enough. Addresses may change between starts, names may not. Empty means a
-	// cluster of this node alone.
+	// is enough. Addresses may change between starts, names may not. With neither
+	// Cluster nor Join the node founds a cluster of its own.
 	Cluster []Member
+	// Join is the address of any node of an existing cluster, to be added to.
+	Join string
+	// Router makes a node that joins hold no data, for good. It serves every key.
+	Router bool
 	// Listen is the address at which to accept other nodes. Empty means this node's
 	// own in Cluster, or no port at all if that is empty too. With no host, as in
 	// ":7380", it listens on loopback.
 	Listen string
+	// Advertise is the address at which the others reach this node, if it is not
+	// the one in Cluster or, failing that, the one that it listens on.
+	Advertise string
 	// Listener, if set, is used instead of Listen. The node closes it, also when
 	// Start fails.
 	Listener net.Listener
-	// Shards is the number of shards to found the cluster with. It must be 1, or 0
-	// for the default, which is 1.
+	// Shards, Replicas and MemoryQuota count only at founding, on the first founder.
+	//
+	// Shards is how many there are at first, up to 1,024. Zero means one. Few shards
+	// batch better than many.
 	Shards int
+	// Replicas is how many copies each shard has, once there are nodes for them: 1, 3
+	// or 5. Zero means DefaultReplicas.
+	Replicas int
 	// MemoryQuota is the size of the data, in bytes, past which writes that grow it
-	// are refused. It counts only at founding, and on the first founder; change it
-	// later through the client. Zero means DefaultMemoryQuota.
+	// are refused. The client can change it later. Zero means DefaultMemoryQuota.
 	MemoryQuota int64
 	// Logger gets the node's log. Nil means slog.Default.
 	Logger *slog.Logger
@@ -63,21 +88,23 @@ type Member struct {
 	Addr string
 }
 
-// plan validates the configuration and fills in its defaults.
+// plan validates the configuration and fills in its defaults, all but the address.
 func (c Config) plan(machine string) (founding.Plan, error) {
-	plan := founding.Plan{Name: cmp.Or(c.Name, defaultName), Machine: machine, Quota: cmp.Or(c.MemoryQuota, DefaultMemoryQuota)}
-	switch {
-	case c.Dir == "":
-		return plan, errors.New("no data folder is given")
-	case c.Shards != 0 && c.Shards != 1:
-		return plan, fmt.Errorf("a cluster has one shard, not %d", c.Shards)
-	case c.MemoryQuota < 0:
-		return plan, fmt.Errorf("the memory quota %d is negative", c.MemoryQuota)
-	case len(c.Cluster) > maxFounders:
-		return plan, fmt.Errorf("a cluster has at most %d founders, not %d", maxFounders, len(c.Cluster))
-	case len(c.Cluster) == 0:
+	plan := founding.Plan{
+		Name: cmp.Or(c.Name, defaultName), Zone: c.Zone, Router: c.Router, Join: c.Join, Machine: machine,
+		Shards:   cmp.Or(c.Shards, 1),
+		Quota:    cmp.Or(c.MemoryQuota, DefaultMemoryQuota),
+		Settings: layout.Settings{Replicas: cmp.Or(c.Replicas, DefaultReplicas), MoveRate: DefaultMoveRate, ReplaceAfter: DefaultReplaceAfter},
+	}
+	if err := cmp.Or(c.check(plan), checkName("node name", plan.Name)); err != nil {
+		return plan, err
+	}
+	if c.Join != "" {
+		return plan, checkAddr("the address to join", c.Join)
+	}
+	if len(c.Cluster) == 0 {
 		plan.Founders = []founding.Founder{{Name: plan.Name}}
-		return plan, checkName(plan.Name)
+		return plan, nil
 	}
 	for i, m := range c.Cluster {
 		if err := m.check(c.Cluster[:i]); err != nil {
@@ -91,20 +118,53 @@ func (c Config) plan(machine string) (founding.Plan, error) {
 	return plan, nil
 }
 
-func checkName(name string) error {
+func (c Config) check(plan founding.Plan) error {
+	switch {
+	case c.Dir == "":
+		return errors.New("no data folder is given")
+	case plan.Shards < 1 || plan.Shards > maxShards:
+		return fmt.Errorf("a cluster has 1 to %d shards, not %d", maxShards, c.Shards)
+	case plan.Shards > 1 && plan.Machine != core.StoreMachine:
+		return errors.New("a state machine of your own has one shard")
+	case !slices.Contains([]int{1, 3, 5}, plan.Settings.Replicas):
+		return fmt.Errorf("a shard has 1, 3 or 5 replicas, not %d", c.Replicas)
+	case c.MemoryQuota < 0:
+		return fmt.Errorf("the memory quota %d is negative", c.MemoryQuota)
+	case len(c.Cluster) > maxFounders:
+		return fmt.Errorf("a cluster has at most %d founders, not %d; others can join it", maxFounders, len(c.Cluster))
+	case c.Join != "" && len(c.Cluster) > 0:
+		return errors.New("a node either founds a cluster or joins one, not both")
+	case c.Join != "" && c.Listen == "" && c.Listener == nil:
+		return errors.New("a node that joins needs a peer address to listen on")
+	case c.Router && c.Join == "":
+		return errors.New("a router holds no data, so it can join a cluster but not found one")
+	case c.Zone != "" && checkName("zone", c.Zone) != nil:
+		return checkName("zone", c.Zone)
+	case c.Advertise != "":
+		return checkAddr("the address to advertise", c.Advertise)
+	default:
+		return nil
+	}
+}
+
+func checkName(what, name string) error {
 	if !validName.MatchString(name) {
-		return fmt.Errorf("node name %q is not 1 to 63 letters, digits, dots, dashes and underscores, starting with a letter or digit", name)
+		return fmt.Errorf("%s %q is not 1 to 63 letters, digits, dots, dashes and underscores, starting with a letter or digit", what, name)
+	}
+	return nil
+}
+
+func checkAddr(what, addr string) error {
+	_, port, err := net.SplitHostPort(addr)
+	if number, _ := strconv.ParseUint(port, 10, 32); err != nil || number < 1 || number > 65535 || len(addr) > maxAddrSize {
+		return fmt.Errorf("%s, %q, is not a host and a port from 1 to 65535", what, addr)
 	}
 	return nil
 }
 
 func (m Member) check(earlier []Member) error {
-	if err := checkName(m.Name); err != nil {
+	if err := cmp.Or(checkName("node name", m.Name), checkAddr(fmt.Sprintf("the address of node %q", m.Name), m.Addr)); err != nil {
 		return err
-	}
-	_, port, err := net.SplitHostPort(m.Addr)
-	if number, _ := strconv.ParseUint(port, 10, 32); err != nil || number < 1 || number > 65535 {
-		return fmt.Errorf("the address %q of node %q is not a host and a port from 1 to 65535", m.Addr, m.Name)
 	}
 	for _, other := range earlier {
 		if other.Name == m.Name {
@@ -117,19 +177,20 @@ func (m Member) check(earlier []Member) error {
 	return nil
 }
 
-// listen returns nil for a node that needs no port.
-func (c Config) listen(name string) (net.Listener, error) {
-	if c.Listener != nil {
-		return c.Listener, nil
-	}
-	addr := c.Listen
+func (c Config) addrInCluster(name string) string {
 	for _, m := range c.Cluster {
-		if addr == "" && m.Name == name {
-			addr = m.Addr
+		if m.Name == name {
+			return m.Addr
 		}
 	}
-	if addr == "" {
-		return nil, nil
+	return ""
+}
+
+// listen returns nil for a node that needs no port.
+func (c Config) listen(name string) (net.Listener, error) {
+	addr := cmp.Or(c.Listen, c.addrInCluster(name))
+	if c.Listener != nil || addr == "" {
+		return c.Listener, nil
 	}
 	if strings.HasPrefix(addr, ":") {
 		addr = "127.0.0.1" + addr
@@ -139,4 +200,18 @@ func (c Config) listen(name string) (net.Listener, error) {
 		return nil, fmt.Errorf("opening the peer port: %w", err)
 	}
 	return listener, nil
+}
+
+// advertised returns the address for the others to dial. It keeps a host name that was
+// given, so that the name is resolved at each dial.
+func (c Config) advertised(name string, listener net.Listener) (string, error) {
+	if addr := cmp.Or(c.Advertise, c.addrInCluster(name)); addr != "" || listener == nil {
+		return addr, nil
+	}
+	bound, err := netip.ParseAddrPort(listener.Addr().String())
+	if err != nil || bound.Addr().IsUnspecified() {
+		return "", fmt.Errorf("other nodes cannot dial %s; give the address to advertise too", listener.Addr())
+	}
+	host, _, _ := net.SplitHostPort(c.Listen)
+	return net.JoinHostPort(cmp.Or(host, bound.Addr().String()), strconv.Itoa(int(bound.Port()))), nil
 }

@@ -8,14 +8,17 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"net"
+	"runtime"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/patchouli/patchouli/internal/core"
+	"github.com/patchouli/patchouli/internal/directory"
 	"github.com/patchouli/patchouli/internal/founding"
 	"github.com/patchouli/patchouli/internal/loop/live"
+	"github.com/patchouli/patchouli/internal/slots"
 	"github.com/patchouli/patchouli/internal/snapshot/bolt"
 	"github.com/patchouli/patchouli/internal/tuning"
 	"github.com/patchouli/patchouli/internal/vfs"
@@ -30,10 +33,12 @@ var (
 	ErrClosed = errors.New("the node is closed")
 	// ErrLocked means that another node is using the data folder.
 	ErrLocked = osfs.ErrLocked
-	// ErrDamaged means that stored data is corrupt or missing. The files are kept.
+	// ErrDamaged means that stored data is corrupt or missing. The files are kept. A
+	// node that its cluster can refill sets them aside and rejoins, at the latest at
+	// its next start.
 	ErrDamaged = vfs.ErrDamaged
-	// ErrNotAMember means that the cluster was founded without this data folder.
-	ErrNotAMember = founding.ErrNotAMember
+	// ErrRemoved means that the cluster has removed this node, or replaced its folder.
+	ErrRemoved = directory.ErrRemoved
 )
 
 const (
@@ -43,6 +48,7 @@ const (
 	// stops reading from its peers. Each counts for frameOverhead more than it holds.
 	maxInbound    = 64 << 20
 	frameOverhead = 256
+	maxWorkers    = 16
 )
 
 // member is the life of a node, whatever its state machine.
@@ -64,7 +70,7 @@ type member struct {
 	closeErr error
 }
 
-func start(cfg Config, machine string, newMachine func(quota int64) raftnode.StateMachine) (_ *member, err error) {
+func start(cfg Config, machine string, newShard func(int64, slots.Range) raftnode.StateMachine) (_ *member, err error) {
 	listener := cfg.Listener
 	defer func() {
 		if err != nil && listener != nil {
@@ -79,12 +85,15 @@ func start(cfg Config, machine string, newMachine func(quota int64) raftnode.Sta
 	if err != nil {
 		return nil, fmt.Errorf("data folder %s: %w", cfg.Dir, err)
 	}
-	identity, err := founding.Boot(folder, plan, rand.Uint64())
+	if listener, err = cfg.listen(plan.Name); err == nil {
+		plan.Addr, err = cfg.advertised(plan.Name, listener)
+	}
+	if err != nil {
+		return nil, errors.Join(err, folder.Close())
+	}
+	found, err := founding.Open(folder, plan, rand.Uint64())
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("data folder %s: %w", cfg.Dir, err), folder.Close())
-	}
-	if listener, err = cfg.listen(plan.Name); err != nil {
-		return nil, errors.Join(err, folder.Close())
 	}
 
 	m := &member{
@@ -96,13 +105,13 @@ func start(cfg Config, machine string, newMachine func(quota int64) raftnode.Sta
 		ready:   make(chan struct{}),
 		done:    make(chan struct{}),
 	}
-	m.launch(listener, core.Config{Plan: plan, Identity: identity, NewMachine: newMachine})
+	m.launch(listener, core.Config{Plan: plan, Folder: found, NewShard: newShard})
 	return m, nil
 }
 
 func (m *member) launch(listener net.Listener, cfg core.Config) {
 	m.world = live.NewWorld(func(addr string, frame []byte) { m.transport.Send(addr, frame) })
-	cfg.World, cfg.Folder, cfg.Engine = m.world, m.folder, bolt.Engine(m.dir)
+	cfg.World, cfg.Engine, cfg.Workers = m.world, bolt.Engine(m.dir), min(runtime.GOMAXPROCS(0), maxWorkers)
 	cfg.Tuning, cfg.Logger, cfg.OnReady = tuning.Default(), m.log, m.setReady
 	m.core = core.New(cfg)
 	m.transport = transport.Start(transport.Config{Listener: listener, Deliver: m.deliver, Logger: m.log})
@@ -153,8 +162,8 @@ func (m *member) readyChannel() <-chan struct{} {
 	return m.ready
 }
 
-// Ready reports whether the node can serve: it knows a leader, a majority has
-// confirmed that leader, and the node has caught up with it. Calls need not wait
+// Ready reports whether the node can serve every slot: it knows a leader for each
+// shard, and its own replicas have caught up since it started. Calls need not wait
 // for that, since they wait themselves.
 func (m *member) Ready() bool {
 	select {

@@ -17,6 +17,7 @@ import (
 	"github.com/patchouli/patchouli/internal/core"
 	"github.com/patchouli/patchouli/internal/request"
 	"github.com/patchouli/patchouli/internal/router"
+	"github.com/patchouli/patchouli/internal/steward"
 )
 
 // A Node is a running member of a store. It is safe for concurrent use.
@@ -29,7 +30,7 @@ type Node struct {
 // a folder that is locked or is not this node's. Reading the data and finding the
 // cluster go on in the background; see WaitReady and Err.
 func Start(cfg Config) (*Node, error) {
-	m, err := start(cfg, core.StoreMachine, core.NewStore)
+	m, err := start(cfg, core.StoreMachine, steward.NewStore)
 	if err != nil {
 		return nil, err
 	}

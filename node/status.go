@@ -7,149 +7,242 @@ import (
 	"time"
 
 	"github.com/patchouli/patchouli/internal/core"
+	"github.com/patchouli/patchouli/internal/layout"
 	"github.com/patchouli/patchouli/internal/tuning"
 	"github.com/patchouli/patchouli/internal/wire"
+	"github.com/patchouli/patchouli/shardctl"
 )
 
-const slotCount = 16384
+// overviewTimeout is how long Status waits for the controller before it does without.
+const overviewTimeout = time.Second
 
 // Status is the cluster as one node sees it. It needs no quorum, so a node that is
-// cut off has one too, and it may be out of date.
+// cut off has one too; that one may be out of date, and says so in Partial.
 type Status struct {
 	// Name is that of the node that reports.
 	Name  string `json:"name"`
 	Ready bool   `json:"ready"`
 	// Waiting says why the node is not ready.
-	Waiting string        `json:"waiting,omitempty"`
-	Nodes   []PeerStatus  `json:"nodes"`
-	Shards  []ShardStatus `json:"shards"`
+	Waiting string `json:"waiting,omitempty"`
+	// Partial says that the controller did not answer. Plans are then missing, and
+	// sizes and lag are known only for this node's own replicas.
+	Partial bool `json:"partial,omitempty"`
+
+	Nodes      []PeerStatus  `json:"nodes"`
+	Shards     []ShardStatus `json:"shards"`
+	Controller ShardStatus   `json:"controller"`
+	Settings   Settings      `json:"settings"`
+	// Plans are the last few, oldest first.
+	Plans []shardctl.Plan `json:"plans"`
 	// Alarms are conditions that need an operator, in words.
 	Alarms []string `json:"alarms"`
 }
 
+// Settings are a cluster's; see Config and Admin.
+type Settings struct {
+	Replicas     int           `json:"replicas"`
+	MoveRate     int64         `json:"move_rate"`
+	ReplaceAfter time.Duration `json:"replace_after_ns"`
+}
+
 // PeerStatus describes a node of the cluster.
 type PeerStatus struct {
-	Name      string `json:"name"`
-	Addr      string `json:"addr"`
-	Reachable bool   `json:"reachable"`
+	Name string `json:"name"`
+	Addr string `json:"addr"`
+	Zone string `json:"zone,omitempty"`
+	// Router says that it holds no data, and Draining that it gets no new replicas.
+	Router   bool `json:"router,omitempty"`
+	Draining bool `json:"draining,omitempty"`
+	// Reachable says that it answers the reporting node.
+	Reachable bool `json:"reachable"`
 	// ClockAhead is how far its clock is ahead of the time that the cluster agrees on.
 	ClockAhead time.Duration `json:"clock_ahead_ns"`
 }
 
-// ShardStatus describes a shard, and the reporting node's replica of it.
+// ShardStatus describes a shard.
 type ShardStatus struct {
 	ID int `json:"id"`
 	// Leader is a node's name, or empty while there is none.
-	Leader   string   `json:"leader"`
+	Leader string `json:"leader"`
+	// Replicas are the nodes that are to hold it. While Changing, some may not have
+	// the data yet, and those in Leaving still do.
 	Replicas []string `json:"replicas"`
-	Slots    int      `json:"slots"`
-	Term     uint64   `json:"term"`
-	// Commit, Applied and Snapshot are indexes in the log.
+	Changing bool     `json:"changing,omitempty"`
+	Leaving  []string `json:"leaving,omitempty"`
+	// Slots counts its slots, and Ranges lists them, as in "0-99,512".
+	Slots  int    `json:"slots"`
+	Ranges string `json:"ranges"`
+	// Bytes is the size of the data, as the quota counts it.
+	Bytes int64 `json:"bytes"`
+	// Lag is how many entries the slowest replica is behind the leader.
+	Lag  uint64 `json:"lag"`
+	Term uint64 `json:"term"`
+	// Commit, Applied and Snapshot are indexes in the log of the reporting node's
+	// replica, and zero if it has none.
 	Commit   uint64 `json:"commit"`
 	Applied  uint64 `json:"applied"`
 	Snapshot uint64 `json:"snapshot"`
-	// Bytes is the size of the data, as the quota counts it.
-	Bytes int64 `json:"bytes"`
 }
 
 // Status reports on the node and its cluster.
 func (m *member) Status(ctx context.Context) (Status, error) {
+	local, err := m.localStatus(ctx)
+	if err != nil {
+		return Status{}, err
+	}
+	overview := &shardctl.Overview{Map: local.Map}
+	partial := true
+	if local.Map != nil && hasLiveMajority(local, local.Map.Group(layout.Controller)) {
+		ctx, cancel := context.WithTimeout(ctx, overviewTimeout)
+		defer cancel()
+		if current, err := m.overview(ctx); err == nil {
+			overview, partial = current, false
+		}
+	}
+	s := Status{Name: m.name, Ready: m.Ready(), Partial: partial, Nodes: []PeerStatus{}, Shards: []ShardStatus{}, Plans: []shardctl.Plan{}, Alarms: []string{}}
+	if !s.Ready {
+		s.Waiting = waitingOf(local)
+	}
+	if local.Map != nil {
+		s.describe(local, overview)
+	}
+	return s, nil
+}
+
+func (m *member) localStatus(ctx context.Context) (core.Status, error) {
 	gathered := make(chan core.Status, 1)
 	m.core.Status(func(s core.Status) { gathered <- s })
 	select {
 	case s := <-gathered:
-		return m.describe(s), nil
+		return s, nil
 	case <-m.world.Context().Done():
-		return Status{}, m.reason()
+		return core.Status{}, m.reason()
 	case <-ctx.Done():
-		return Status{}, ctx.Err()
+		return core.Status{}, ctx.Err()
 	}
 }
 
-func (m *member) describe(raw core.Status) Status {
-	s := Status{Name: m.name, Ready: m.Ready(), Waiting: raw.Waiting, Nodes: []PeerStatus{}, Shards: []ShardStatus{}, Alarms: []string{}}
-	names := map[wire.NodeID]string{}
-	if raw.ClockAlarm {
-		s.Alarms = append(s.Alarms, "no majority of clocks agrees, so deadlines may come early or late")
+func peerOf(local core.Status, id wire.NodeID) core.PeerStatus {
+	if i := slices.IndexFunc(local.Peers, func(p core.PeerStatus) bool { return p.ID == id }); i >= 0 {
+		return local.Peers[i]
 	}
-	for _, peer := range raw.Peers {
-		names[peer.ID] = peer.Name
-		s.Nodes = append(s.Nodes, PeerStatus{Name: peer.Name, Addr: peer.Addr, Reachable: peer.Reachable, ClockAhead: peer.ClockAhead})
+	return core.PeerStatus{}
+}
+
+func liveVoters(local core.Status, g *layout.Group) (live int) {
+	for _, id := range g.Voters {
+		if peerOf(local, id.Node()).Reachable {
+			live++
+		}
+	}
+	return live
+}
+
+func hasLiveMajority(local core.Status, g *layout.Group) bool {
+	return local.Leaders[g.ID] != 0 || liveVoters(local, g) > len(g.Voters)/2
+}
+
+func (s *Status) describe(local core.Status, o *shardctl.Overview) {
+	s.Settings, s.Plans = Settings(o.Map.Settings), append(s.Plans, o.Plans...)
+	if local.ClockAlarm {
+		s.alarm("no majority of clocks agrees, so deadlines may come early or late")
+	}
+	for _, n := range o.Map.Nodes {
+		if n.State == layout.Superseded {
+			continue
+		}
+		peer := peerOf(local, n.ID)
+		if peer.Addr != "" {
+			n.Addr = peer.Addr
+		}
+		s.Nodes = append(s.Nodes, PeerStatus{
+			Name: n.Name, Addr: n.Addr, Zone: n.Zone, Router: n.Router, Draining: n.State == layout.Draining,
+			Reachable: peer.Reachable, ClockAhead: peer.ClockAhead,
+		})
 		if peer.ClockAhead.Abs() > tuning.Default().ClockSkew {
-			s.Alarms = append(s.Alarms, fmt.Sprintf("the clock of node %s is off by %v, and is ignored", peer.Name, peer.ClockAhead.Round(time.Second)))
+			s.alarm("the clock of node %s is off by %v, and is ignored", n.Name, peer.ClockAhead.Round(time.Second))
 		}
 	}
-	for _, r := range raw.Replicas {
-		shard := ShardStatus{
-			ID: int(r.Group), Leader: names[r.Leader], Slots: slotCount,
-			Term: r.Term, Commit: r.Commit, Applied: r.Applied, Snapshot: r.Snapshot, Bytes: r.Bytes,
-		}
-		for _, voter := range r.Voters {
-			shard.Replicas = append(shard.Replicas, names[voter])
-		}
-		s.Shards = append(s.Shards, shard)
-		s.Alarms = append(s.Alarms, alarmsOf(r)...)
-		if r.Leader == 0 {
-			s.Waiting = fmt.Sprintf("shard %d has no leader, which takes a majority of %q", r.Group, shard.Replicas)
-		}
+	s.Controller = describeGroup(local, o, o.Map.Group(layout.Controller))
+	for _, g := range o.Map.Shards() {
+		s.Shards = append(s.Shards, describeGroup(local, o, &g))
 	}
-	if !s.Ready && s.Waiting == "" {
-		s.Waiting = "catching up with the leader"
+	for _, r := range local.Replicas {
+		s.alarmsOf(r)
+	}
+}
+
+func describeGroup(local core.Status, o *shardctl.Overview, g *layout.Group) ShardStatus {
+	health := o.Groups[g.ID]
+	leader, known := local.Leaders[g.ID]
+	if !known && len(g.Slots) == 0 { // routers do not keep track of those
+		leader = health.Leader
+	}
+	s := ShardStatus{
+		ID: int(g.ID), Replicas: namesOf(o.Map, g.Voters), Changing: g.Settled < g.Epoch, Leaving: namesOf(o.Map, g.Leaving),
+		Slots: g.Slots.Len(), Ranges: g.Slots.String(), Bytes: health.Report.Bytes, Term: health.Report.Term,
+	}
+	if n := o.Map.Node(leader); n != nil {
+		s.Leader = n.Name
+	}
+	for _, lag := range health.Report.Lag {
+		s.Lag = max(s.Lag, lag.Entries)
+	}
+	for _, r := range local.Replicas {
+		if r.Group == g.ID {
+			s.Commit, s.Applied, s.Snapshot = r.Commit, r.Applied, r.Snapshot
+			if r.Current {
+				s.Bytes, s.Term = r.Bytes, r.Term
+			}
+		}
 	}
 	return s
 }
 
-func alarmsOf(r wire.ReplicaStatus) (alarms []string) {
-	if r.DivergedAt != 0 {
-		alarms = append(alarms, fmt.Sprintf("this replica of shard %d differed from its leader at index %d", r.Group, r.DivergedAt))
+func namesOf(m *layout.Map, replicas []wire.ReplicaID) (names []string) {
+	for _, id := range replicas {
+		names = append(names, m.Node(id.Node()).Name)
 	}
-	if r.AheadOfClocks {
-		alarms = append(alarms, fmt.Sprintf("the clocks have gone back behind the time of shard %d, which cannot follow them", r.Group))
+	slices.Sort(names)
+	return names
+}
+
+func (s *Status) alarm(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(s.Alarms, text) {
+		s.Alarms = append(s.Alarms, text)
+	}
+}
+
+func (s *Status) alarmsOf(r wire.ReplicaStatus) {
+	if r.DivergedAt != 0 {
+		s.alarm("this replica of shard %d differed from its leader at index %d", r.Group, r.DivergedAt)
+	}
+	if r.OnItsOwnTime {
+		s.alarm("shard %d keeps its own time, since the clocks do not agree or have gone back", r.Group)
 	}
 	if r.DiskStalled {
-		alarms = append(alarms, fmt.Sprintf("the disk has not finished a write for shard %d in seconds", r.Group))
+		s.alarm("this node's disk has not finished a write in seconds")
 	}
-	return alarms
+}
+
+func waitingOf(local core.Status) string {
+	if local.Map == nil {
+		return local.Waiting
+	}
+	for _, g := range local.Map.Shards() {
+		if len(g.Slots) > 0 && local.Leaders[g.ID] == 0 {
+			return fmt.Sprintf("shard %d has no leader, which takes a majority of %q", g.ID, namesOf(local.Map, g.Voters))
+		}
+	}
+	return "catching up with the leaders"
 }
 
 // waitingFor explains a wait that has timed out. It does not wait long itself.
 func (m *member) waitingFor() string {
 	ctx, cancel := context.WithTimeout(context.Background(), 100*time.Millisecond)
 	defer cancel()
-	if s, err := m.Status(ctx); err == nil && s.Waiting != "" {
-		return s.Waiting
+	if local, err := m.localStatus(ctx); err == nil {
+		return waitingOf(local)
 	}
 	return "it is busy"
-}
-
-// HandOver prepares for Close: the node gives away the leadership that it has and
-// takes none again, so that the others need not wait out an election. It returns
-// once that is done, or at once if no other node could lead. The node goes on
-// serving, voting and following.
-func (m *member) HandOver(ctx context.Context) error {
-	for {
-		s, err := m.Status(ctx)
-		if err != nil {
-			return fmt.Errorf("handing over leadership: %w", err)
-		}
-		if !s.hasHeir() {
-			return nil
-		}
-		m.core.Retire()
-		if !slices.ContainsFunc(s.Shards, func(shard ShardStatus) bool { return shard.Leader == m.name || shard.Leader == "" }) {
-			return nil
-		}
-		time.Sleep(2 * time.Millisecond)
-	}
-}
-
-// hasHeir reports whether the node is in contact with a majority, and not alone in it.
-func (s Status) hasHeir() bool {
-	reachable := 0
-	for _, peer := range s.Nodes {
-		if peer.Reachable {
-			reachable++
-		}
-	}
-	return reachable > max(1, len(s.Nodes)/2)
 }

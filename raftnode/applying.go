@@ -29,16 +29,29 @@ func (r *replica) apply(logged *pb.Entry) error {
 	if logged.GetIndex() != r.state.applied.Index+1 {
 		return fmt.Errorf("entry %d follows entry %d", logged.GetIndex(), r.state.applied.Index)
 	}
-	if logged.GetType() != pb.EntryNormal {
-		return fmt.Errorf("entry %d is a %v, which this release does not log", logged.GetIndex(), logged.GetType())
-	}
 	r.state.applied = wal.Position{Index: logged.GetIndex(), Term: logged.GetTerm()}
-	if len(logged.GetData()) == 0 {
-		return nil // Raft's own, from a new leader
+	var err error
+	switch data := logged.GetData(); {
+	case logged.GetType() == pb.EntryConfChange:
+		err = r.applyChange(data)
+	case logged.GetType() != pb.EntryNormal:
+		err = fmt.Errorf("this release logs no %v", logged.GetType())
+	case len(data) == 0: // Raft's own, from a new leader
+	case data[0] == targetEntry:
+		err = r.state.members.applyTarget(data)
+	default:
+		err = r.applyStamped(data)
 	}
-	e, err := decodeEntry(logged.GetData())
 	if err != nil {
 		return fmt.Errorf("entry %d: %w", logged.GetIndex(), err)
+	}
+	return nil
+}
+
+func (r *replica) applyStamped(data []byte) error {
+	e, err := decodeEntry(data)
+	if err != nil {
+		return err
 	}
 	r.compare(e.check)
 	r.state.apply(e, r.report)
@@ -52,8 +65,12 @@ func (r *replica) apply(logged *pb.Entry) error {
 // router's own replica knows it too, even if the leader is gone.
 func (r *replica) report(result wire.Result) {
 	if r.leading() || result.Node == r.Peers.Self {
-		r.Peers.Send(result.Node, result.Append(r.newFrame(wire.Outcome, result.Node, result.Size())))
+		r.sendResult(result)
 	}
+}
+
+func (r *replica) sendResult(result wire.Result) {
+	r.Peers.Send(result.Node, result.Append(r.newFrame(wire.Outcome, result.Node, result.Size())))
 }
 
 // noteState runs after each change of the state.
@@ -61,8 +78,8 @@ func (r *replica) noteState() {
 	r.noteTime()
 	c := r.state.checkpoint()
 	r.recent[c.index%uint64(len(r.recent))] = c
-	if r.OnState != nil {
-		r.OnState(r.state.group, c.index, c.hash)
+	if r.OnState != nil && c.index > 0 {
+		r.OnState(r.Group, c.index, c.hash, r.state.machine)
 	}
 }
 

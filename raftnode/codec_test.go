@@ -16,7 +16,7 @@ import (
 
 var sameValue = cmp.Options{
 	cmpopts.EquateEmpty(),
-	cmp.AllowUnexported(entry{}, checkpoint{}, chunk{}, chunkID{}, transferID{}, summary{}, session{}, keptResult{}),
+	cmp.AllowUnexported(entry{}, checkpoint{}, chunk{}, chunkID{}, transferID{}, summary{}, members{}, session{}, keptResult{}),
 }
 
 func drawBatch(t *rapid.T) wire.Batch {
@@ -51,11 +51,12 @@ func TestEntriesRoundTrip(t *testing.T) {
 func TestChunksRoundTrip(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		number := func() uint64 { return rapid.Uint64().Draw(t, "number") }
+		ids := func() []wire.ReplicaID { return rapid.SliceOf(rapid.Make[wire.ReplicaID]()).Draw(t, "ids") }
 		want := chunk{
 			chunkID: chunkID{wire.ReplicaID(number()), wire.ReplicaID(number()), transferID{number(), number()}, number()},
 			summary: summary{
 				group:   wire.GroupID(number()),
-				voters:  rapid.SliceOf(rapid.Make[wire.ReplicaID]()).Draw(t, "voters"),
+				members: members{ids(), ids(), ids(), number(), number()},
 				applied: wal.Position{Index: number(), Term: number()},
 				time:    int64(number()), stampTerm: number(), replyHash: number(),
 			},

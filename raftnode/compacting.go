@@ -35,8 +35,9 @@ func (r *replica) setBase(base wal.Position, bytes, size int64) {
 // bounds both write amplification and the time to restart; or when three quarters
 // of a large state are gone.
 func (r *replica) maybeCompact() {
-	grown := r.logged >= max(r.Tuning.SnapshotAfter, r.baseBytes)
-	shrunk := r.baseBytes >= r.Tuning.SnapshotAfter && r.state.size() < r.baseSize/4
+	floor := r.host.share(r.Tuning.SnapshotAfter)
+	grown := r.logged >= max(floor, r.baseBytes)
+	shrunk := r.baseBytes >= floor && r.state.size() < r.baseSize/4
 	if (!grown && !shrunk) || len(r.fileJobs) > 0 || r.incoming != nil {
 		return
 	}
@@ -44,7 +45,7 @@ func (r *replica) maybeCompact() {
 	r.logged = 0
 	var bytes int64
 	r.queueFileJob(func(ctx context.Context) (err error) {
-		bytes, err = saveView(ctx, r.Files, r.id, v, r.Tuning.ChunkSize)
+		bytes, err = saveView(ctx, r.Files, r.ID, v, r.Tuning.ChunkSize)
 		return err
 	}, func() {
 		// No received snapshot can have overtaken this one: its jobs queue behind.
@@ -56,7 +57,10 @@ func (r *replica) maybeCompact() {
 }
 
 func (r *replica) removeFile(index uint64) {
-	r.queueFileJob(func(context.Context) error { return r.Files.Remove(fileOf(r.id, index)) }, func() {})
+	if index <= foundingIndex {
+		return
+	}
+	r.queueFileJob(func(context.Context) error { return r.Files.Remove(fileOf(r.ID, index)) }, func() {})
 }
 
 func (r *replica) queueFileJob(run func(context.Context) error, done func()) {

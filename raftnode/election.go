@@ -5,7 +5,8 @@ import (
 
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
-	"go.etcd.io/raft/v3/tracker"
+
+	"github.com/patchouli/patchouli/internal/wire"
 )
 
 // election replaces Raft's election timer, which draws from crypto/rand and so
@@ -14,22 +15,28 @@ type election struct {
 	silentTicks int
 	campaignAt  int
 	// lastHeir was offered the office last, and has not taken it if we still lead.
-	lastHeir uint64
+	lastHeir wire.ReplicaID
 }
 
 // startElections skips the wait for a leader that was never heard. Should there
 // be one, pre-voting keeps an early campaign from disturbing it.
 func (r *replica) startElections() {
 	r.resetElectionTimer()
-	r.silentTicks = r.Tuning.ElectionTicks
-	if len(r.state.voters) == 1 {
+	if slices.Equal(r.state.members.voters, []wire.ReplicaID{r.ID}) {
 		r.campaign()
+	} else if !r.neverLed() {
+		r.silentTicks = r.Tuning.ElectionTicks
 	}
 }
+
+func (r *replica) neverLed() bool { return r.hard.GetTerm() <= foundingTerm }
 
 func (r *replica) resetElectionTimer() {
 	r.silentTicks = 0
 	r.campaignAt = r.Tuning.ElectionTicks + r.Loop.Rand().IntN(r.Tuning.ElectionTicks)
+	if r.neverLed() && len(r.Founders) > 0 && r.Founders[0] == r.ID {
+		r.campaignAt = r.Tuning.HeartbeatTicks // so that new groups' leaders are spread
+	}
 }
 
 // noteContact restarts the timer if m comes from a leader that is not outdated.
@@ -44,10 +51,12 @@ func (r *replica) noteContact(m *pb.Message) {
 }
 
 func (r *replica) tickElection() {
-	// Raft may have stepped down since the last Ready, so ask it.
-	if r.raft.BasicStatus().RaftState == raft.StateLeader {
-		r.raft.Tick()
-		r.handOver()
+	if r.leading() {
+		// Raft may have stepped down since the last Ready, so ask it.
+		if !r.tickResting() && r.raft.BasicStatus().RaftState == raft.StateLeader {
+			r.raft.Tick()
+			r.handOver()
+		}
 		return
 	}
 	if r.unsyncedVote != nil {
@@ -57,7 +66,7 @@ func (r *replica) tickElection() {
 	if r.silentTicks == r.Tuning.ElectionTicks {
 		must(r.raft.ForgetLeader()) // or it would refuse every candidate
 	}
-	if r.silentTicks >= r.campaignAt && !r.unfit() {
+	if r.silentTicks >= r.campaignAt && !r.unfit() && r.state.members.votes(r.ID) {
 		r.campaign()
 	}
 }
@@ -67,27 +76,13 @@ func (r *replica) campaign() {
 	must(r.raft.Campaign())
 }
 
-// unfit reports whether the replica should not lead.
-func (r *replica) unfit() bool { return r.host.retiring || r.diskStalled() }
+// unfit reports whether the replica should leave leading to another.
+func (r *replica) unfit() bool {
+	return len(r.state.members.voters) > 1 && (r.host.retiring || r.diskStalled())
+}
 
-// handOver offers an unfit leader's office to each live voter in turn, since the
-// first may be unfit too. Raft gives up on each after an election timeout.
 func (r *replica) handOver() {
-	if !r.unfit() {
-		return
-	}
-	if s := r.raft.BasicStatus(); s.RaftState != raft.StateLeader || s.LeadTransferee != raft.None {
-		return
-	}
-	var heirs []uint64
-	r.raft.WithProgress(func(id uint64, _ raft.ProgressType, pr tracker.Progress) {
-		if id != uint64(r.id) && !pr.IsLearner && pr.RecentActive && pr.State == tracker.StateReplicate {
-			heirs = append(heirs, id)
-		}
-	})
-	if len(heirs) > 0 {
-		r.lastHeir = heirs[(slices.Index(heirs, r.lastHeir)+1)%len(heirs)]
-		r.raft.TransferLeader(r.lastHeir)
-		r.advance.Pull()
+	if r.unfit() {
+		r.offerOffice(func(wire.ReplicaID) bool { return true })
 	}
 }

@@ -8,8 +8,11 @@ import (
 	"github.com/patchouli/patchouli/internal/wire"
 )
 
-// stampedEntry is the first byte of the only kind of entry so far.
-const stampedEntry = 1
+// The first byte of a normal entry says what it is.
+const (
+	stampedEntry = iota + 1
+	targetEntry
+)
 
 // An entry is what a leader logs: all the batches that were waiting, or none
 // when it only moves the time on.

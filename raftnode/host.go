@@ -2,29 +2,65 @@ package raftnode
 
 import (
 	"log/slog"
+	"slices"
 
 	"github.com/patchouli/patchouli/internal/clock"
 	"github.com/patchouli/patchouli/internal/journal"
 	"github.com/patchouli/patchouli/internal/loop"
 	"github.com/patchouli/patchouli/internal/snapshot"
 	"github.com/patchouli/patchouli/internal/tuning"
+	"github.com/patchouli/patchouli/internal/wal"
 	"github.com/patchouli/patchouli/internal/wire"
+)
+
+// Every founder of a group starts from the same state at this position. It needs no
+// snapshot file, since the assignment describes it.
+const (
+	foundingIndex = 1
+	foundingTerm  = 1
 )
 
 // HostConfig connects a Host to its node.
 type HostConfig struct {
-	World      loop.World
-	Loop       loop.Loop
-	Peers      *wire.Peers
-	Journal    *journal.Journal
-	Files      *snapshot.Store
-	Tuning     tuning.Tuning
-	Logger     *slog.Logger
+	Loop    loop.Loop
+	Peers   *wire.Peers
+	Journal *journal.Journal
+	Files   *snapshot.Store
+	Tuning  tuning.Tuning
+	Logger  *slog.Logger
+	// OnChange is told when a replica's standing changes, when it takes or loses
+	// office, and when its group reaches an epoch. It must not call the Host.
+	OnChange func(wire.GroupID, wire.Standing)
+	// OnDamage is told if a replica turns out to have lost what it had acknowledged.
+	// The Host does nothing more from then on.
+	OnDamage func(reason error)
+	// OnState, if set, is shown each state that a replica passes through.
+	OnState func(group wire.GroupID, index, hash uint64, machine StateMachine)
+}
+
+// An Assignment says that a replica is to exist, and what its group is to become.
+type Assignment struct {
+	Group wire.GroupID
+	ID    wire.ReplicaID
+	// NewMachine returns the state that the group was founded with.
 	NewMachine func() StateMachine
-	// OnLeader is told of each new leader or term; the leader is zero when unknown.
-	OnLeader func(group wire.GroupID, leader wire.NodeID)
-	// OnState, if set, is told the hash of each state that a replica passes through.
-	OnState func(group wire.GroupID, index, hash uint64)
+	// Founders were the voters then. Any other replica waits for a snapshot.
+	Founders []wire.ReplicaID
+	// Voters are the members to work towards; a greater Epoch is a later wish.
+	Voters []wire.ReplicaID
+	Epoch  uint64
+	// Lead, unless zero, is the node to hand leadership to.
+	Lead wire.NodeID
+}
+
+func (a Assignment) firstState() *state {
+	s := newState(a.NewMachine())
+	s.group = a.Group
+	if slices.Contains(a.Founders, a.ID) {
+		s.applied = wal.Position{Index: foundingIndex, Term: foundingTerm}
+		s.members = members{voters: a.Founders, target: a.Founders, epoch: 1, settled: 1}
+	}
+	return s
 }
 
 // A Host runs replicas of any number of groups on one loop, from which all its
@@ -33,73 +69,123 @@ type Host struct {
 	cfg      HostConfig
 	replicas []*replica
 	byGroup  map[wire.GroupID]*replica
+	removed  []*replica // until their files are gone
 	agreed   clock.Agreed
 	retiring bool
+	damaged  bool
+	ticks    int
 }
 
 // NewHost returns a Host with no replicas.
 func NewHost(cfg HostConfig) *Host {
 	h := &Host{cfg: cfg, byGroup: map[wire.GroupID]*replica{}}
-	loop.Every(cfg.Loop, cfg.Tuning.Tick, func() {
-		for _, r := range h.replicas {
-			r.tick()
-		}
-	})
+	loop.Every(cfg.Loop, cfg.Tuning.Tick, h.tick)
 	return h
 }
 
-// Start runs a recovered replica.
-func (h *Host) Start(stored Stored) error {
-	r, err := startReplica(h, stored)
-	if err != nil {
-		return err
+func (h *Host) tick() {
+	if h.damaged {
+		return
 	}
-	h.replicas = append(h.replicas, r)
-	h.byGroup[stored.Group()] = r
-	return nil
+	for _, r := range h.replicas {
+		r.tick()
+	}
+	if h.ticks++; h.ticks%h.cfg.Tuning.HeartbeatTicks == 0 {
+		h.sendBeats()
+	}
+}
+
+// share shrinks one replica's allowance of memory or disk when there are many.
+func (h *Host) share(bytes int64) int64 {
+	const fewestDividing, mostShares = 4, 32
+	return bytes / int64(min(max(len(h.replicas)/fewestDividing, 1), mostShares))
+}
+
+// Assign makes the Host run exactly these replicas. It starts each new one from what
+// stored has for it, or afresh, and deletes all others for good. So the caller must
+// have made durable whatever the assignments come from, and never go back on it.
+func (h *Host) Assign(assignments []Assignment, stored map[wire.ReplicaID]Stored) {
+	previous := h.replicas
+	h.replicas = nil
+	for _, a := range assignments {
+		r := h.byGroup[a.Group]
+		if r == nil || r.ID != a.ID {
+			r = startReplica(h, a, stored[a.ID])
+		}
+		r.Assignment = a
+		h.replicas = append(h.replicas, r)
+	}
+	clear(h.byGroup)
+	for _, r := range h.replicas {
+		h.byGroup[r.Group] = r
+		r.reshape()
+	}
+	for _, r := range previous {
+		if h.byGroup[r.Group] != r {
+			h.removed = append(h.removed, r)
+			r.remove(func() { h.removed = slices.DeleteFunc(h.removed, func(other *replica) bool { return other == r }) })
+		}
+	}
 }
 
 // Receive handles a frame for one of the groups. Like the network, it drops what
 // it cannot use.
 func (h *Host) Receive(header wire.Header, body []byte) {
 	r := h.byGroup[header.Group]
-	if r == nil || !h.cfg.Peers.Accepts(header) {
-		return
+	switch {
+	case h.damaged:
+	case header.Kind == wire.Beat:
+		h.receiveBeats(header.From, body)
+	case r != nil:
+		if err := r.receive(header, body); err != nil {
+			r.log.Debug("dropped a frame", "kind", header.Kind, "from", header.From, "error", err)
+		}
+	case header.Kind == wire.Proposal || header.Kind == wire.Query:
+		h.cfg.Peers.Tell(wire.LeaderClaim, header.From, header.Group, wire.Claim{}.Append(nil))
 	}
-	var err error
-	switch header.Kind {
-	case wire.RaftMessage:
-		err = r.receiveRaft(body)
-	case wire.Proposal:
-		err = r.receiveBatch(body)
-	case wire.SnapshotChunk:
-		err = r.receiveChunk(body)
-	case wire.SnapshotAck:
-		err = r.receiveChunkAck(body)
-	}
-	if err != nil {
-		r.log.Debug("dropped a frame", "kind", header.Kind, "from", header.From, "error", err)
-	}
-	r.advance.Pull()
 }
 
-// Read answers queries from a group that runs here, and calls done with the
-// replies to the first of them; the caller asks again for the rest. Unless stale,
-// it waits, for as long as it takes, until the answers are linearizable.
-func (h *Host) Read(group wire.GroupID, queries wire.List, stale bool, done func(replies wire.List)) {
-	r := h.byGroup[group]
-	if stale {
-		done(r.query(queries, r.state.time))
-		return
+func (r *replica) receive(header wire.Header, body []byte) error {
+	r.advance.Pull()
+	switch header.Kind {
+	case wire.RaftMessage:
+		return r.receiveRaft(body)
+	case wire.Proposal:
+		return r.receiveBatch(body)
+	case wire.Query, wire.StaleQuery:
+		if r.leader == 0 {
+			r.sendClaim(header.From)
+		}
+		return r.receiveQuery(body, header.Kind == wire.StaleQuery)
+	case wire.SnapshotChunk:
+		return r.receiveChunk(body)
+	case wire.SnapshotAck:
+		return r.receiveChunkAck(body)
+	case wire.LeaderQuestion:
+		if r.inOffice() {
+			r.sendClaim(header.From)
+		}
+	case wire.Wake:
+		r.wake()
+	default:
 	}
-	r.startRead(queries, done)
+	return nil
+}
+
+// Machine returns a group's live state, or nil if there is no replica here, and
+// whether that replica is in office. The caller must change nothing that is replicated.
+func (h *Host) Machine(group wire.GroupID) (machine StateMachine, inOffice bool) {
+	if r := h.byGroup[group]; r != nil {
+		return r.state.machine, r.inOffice()
+	}
+	return nil, false
 }
 
 // SetTime gives the replicas the node's latest knowledge of the time.
 func (h *Host) SetTime(agreed clock.Agreed) {
-	wasPending := h.agreed.State == clock.Pending
+	wasKnown := h.agreed.Known
 	h.agreed = agreed
-	if wasPending {
+	if !wasKnown {
 		for _, r := range h.replicas {
 			r.advance.Pull()
 		}
@@ -127,7 +213,7 @@ func (h *Host) Status() []wire.ReplicaStatus {
 // Close releases what unfinished snapshot transfers hold. The loop and its jobs
 // must have ended.
 func (h *Host) Close() {
-	for _, r := range h.replicas {
+	for _, r := range slices.Concat(h.replicas, h.removed) {
 		r.abandonTransfers()
 	}
 }

@@ -51,7 +51,7 @@ func (r *replica) persist(m *pb.Message, voted bool) {
 
 // write logs an update, with the current hard state. afterSync may be nil.
 func (r *replica) write(update wal.Update, afterSync func()) *write {
-	update.Replica, update.HardState = uint64(r.id), r.hard
+	update.Replica, update.HardState = uint64(r.ID), r.hard
 	w := &write{began: r.Loop.Now()}
 	r.unsynced = append(r.unsynced, w)
 	r.Journal.Write(r.Loop, update, func() {

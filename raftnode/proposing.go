@@ -8,10 +8,7 @@ import (
 	"github.com/patchouli/patchouli/internal/wire"
 )
 
-var (
-	errNotLeader = errors.New("not the leader")
-	errQueueFull = errors.New("too many batches are waiting")
-)
+var errQueueFull = errors.New("too many batches are waiting")
 
 // proposing is a leader's queue. It lasts for one term: what a deposed leader had
 // not logged, the routers send to its successor.
@@ -30,7 +27,8 @@ func (r *replica) receiveBatch(body []byte) error {
 	case reader.Finish() != nil:
 		return reader.Err()
 	case !r.leading():
-		return errNotLeader
+		r.sendClaim(b.Node)
+		return nil
 	case r.accepted[b.BatchID]:
 		return nil
 	case r.queueBytes >= r.Tuning.QueueSize:
@@ -45,21 +43,27 @@ func (r *replica) receiveBatch(body []byte) error {
 	return nil
 }
 
-// propose logs one entry with all that is waiting, if the window has room.
-func (r *replica) propose() {
-	// Until it has applied an entry of its own term, a new leader does not know
-	// the group's time.
-	if !r.leading() || r.state.applied.Term != r.hard.GetTerm() {
-		return
-	}
+// sendClaim tells a router whether it can send its batches here.
+func (r *replica) sendClaim(to wire.NodeID) {
+	r.Peers.Tell(wire.LeaderClaim, to, r.Group, wire.Claim{Leading: r.leading(), Term: r.hard.GetTerm()}.Append(nil))
+}
+
+func (r *replica) mayPropose() bool {
 	inFlight := r.lastIndex() - r.state.applied.Index
-	if inFlight >= uint64(r.Tuning.Window) {
-		return
+	if !r.inOffice() || inFlight >= uint64(r.Tuning.Window) {
+		return false
 	}
 	now, ok := r.now()
-	if !ok || (len(r.queue) == 0 && (inFlight > 0 || !r.stampDue(now))) {
+	return ok && (len(r.queue) > 0 || (inFlight == 0 && r.stampDue(now)))
+}
+
+// propose logs one entry with all that is waiting, if the window has room.
+func (r *replica) propose() {
+	if !r.leading() || !r.mayPropose() {
 		return
 	}
+	r.wake()
+	now, _ := r.now()
 	count, bytes := 0, 0
 	for ; count < len(r.queue) && bytes < r.Tuning.EntrySize; count++ {
 		bytes += r.queue[count].Size()

@@ -2,6 +2,7 @@ package raftnode
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 	"time"
 
@@ -11,29 +12,59 @@ import (
 	"github.com/patchouli/patchouli/internal/wire"
 )
 
-// reading holds the linearizable reads in progress. The router's window bounds them.
+// A replica holds at most maxReads, each until its router has been silent for
+// readLife.
+const (
+	maxReads = 4096
+	readLife = 10 * time.Second
+)
+
+var errTooManyReads = errors.New("too many reads are waiting")
+
+// reading holds the linearizable reads in progress.
 type reading struct {
 	reads []*read
 	// readNonce keeps a late answer to an earlier boot from confirming a new read.
 	readNonce uint64
 	readCount uint64
+	// caughtUp says that a read has been served since the replica started. Before
+	// that it is behind where it once was, and would show again what had expired.
+	caughtUp bool
 }
 
 // A read is a batch of queries with a ReadIndex round of its own. No query joins
 // it later, so whichever try is answered began after all of them.
 type read struct {
-	queries wire.List
-	done    func(wire.List)
-	context []byte
-	asked   time.Duration
+	batch        wire.Batch // from no node, if the replica only wants to catch up
+	context      []byte
+	asked, heard time.Duration
 	// Once confirmed, the read waits for this index and a stamp of this term.
 	confirmed   bool
 	index, term uint64
 }
 
-func (r *replica) startRead(queries wire.List, done func(wire.List)) {
+func (r *replica) receiveQuery(body []byte, stale bool) error {
+	reader := codec.NewReader(body)
+	b := wire.ReadBatch(&reader)
+	known := slices.IndexFunc(r.reads, func(rd *read) bool { return rd.batch.BatchID == b.BatchID })
+	switch {
+	case reader.Finish() != nil:
+		return reader.Err()
+	case stale && r.caughtUp:
+		r.answer(b, r.state.time)
+	case known >= 0:
+		r.reads[known].heard = r.Loop.Now()
+	case len(r.reads) >= maxReads:
+		return errTooManyReads
+	default:
+		r.startRead(b)
+	}
+	return nil
+}
+
+func (r *replica) startRead(b wire.Batch) {
 	r.readCount++
-	rd := &read{queries: queries, done: done, context: codec.AppendUvarints(nil, r.readNonce, r.readCount)}
+	rd := &read{batch: b, context: codec.AppendUvarints(nil, uint64(r.ID), r.readNonce, r.readCount), heard: r.Loop.Now()}
 	r.reads = append(r.reads, rd)
 	r.ask(rd)
 }
@@ -41,22 +72,29 @@ func (r *replica) startRead(queries wire.List, done func(wire.List)) {
 func (r *replica) ask(rd *read) {
 	rd.asked = r.Loop.Now()
 	r.raft.ReadIndex(rd.context)
+	r.wake()
 	r.advance.Pull()
 }
 
-// retryReads makes up for requests that Raft or the network dropped in silence.
-func (r *replica) retryReads() {
+func (r *replica) tickReads() {
+	if len(r.reads) > 0 {
+		r.reads = slices.DeleteFunc(r.reads, func(rd *read) bool { return r.Loop.Now()-rd.heard > readLife })
+	}
 	r.askAgain(r.Tuning.ElectionTimeout() / 2)
 }
 
-// reaskReads turns to a new leader at once.
-func (r *replica) reaskReads() { r.askAgain(0) }
-
+// askAgain makes up for requests that Raft or the network dropped in silence.
 func (r *replica) askAgain(after time.Duration) {
+	if r.leader == 0 {
+		return
+	}
 	for _, rd := range r.reads {
-		if !rd.confirmed && r.leader != 0 && r.Loop.Now()-rd.asked >= after {
+		if !rd.confirmed && r.Loop.Now()-rd.asked >= after {
 			r.ask(rd)
 		}
+	}
+	if !r.caughtUp && len(r.reads) == 0 {
+		r.startRead(wire.Batch{})
 	}
 }
 
@@ -83,11 +121,14 @@ func (r *replica) serveReads() {
 		if !rd.confirmed || r.state.applied.Index < rd.index || r.state.stampTerm < rd.term {
 			return false
 		}
-		rd.done(r.query(rd.queries, now))
+		r.caughtUp = true
+		r.answer(rd.batch, now)
 		return true
 	})
 }
 
-func (r *replica) query(queries wire.List, now int64) wire.List {
-	return runOps(r.state.machine.Read, queries, utc(now), r.Loop.Rand())
+func (r *replica) answer(b wire.Batch, now int64) {
+	if b.Node != 0 {
+		r.sendResult(wire.Result{BatchID: b.BatchID, Replies: runOps(r.state.machine.Read, b.Ops, utc(now), r.Loop.Rand())})
+	}
 }

@@ -36,7 +36,7 @@ func (r *replica) receiveChunk(body []byte) error {
 	switch {
 	case err != nil:
 		return err
-	case c.to != r.id:
+	case c.to != r.ID:
 		return errOtherReplica
 	case in != nil && in.busy:
 		// The sender will repeat itself.
@@ -65,12 +65,15 @@ func (r *replica) storeChunk(in *incoming, c chunk) {
 	r.queueFileJob(func(context.Context) error { return in.store(r.Files, c) }, func() {
 		in.busy, in.heard, in.next = false, r.Loop.Now(), c.chunkID
 		in.next.number++
-		if len(c.block) > 0 {
+		switch {
+		case len(c.block) > 0 && r.removed:
+			r.dropIncoming()
+		case len(c.block) > 0:
 			r.ackChunk(c, sendNext)
-			return
+		case !r.removed:
+			r.offerSnapshot(c)
 		}
-		r.offerSnapshot(c)
-		if r.incoming == in { // Raft had no use for it after all
+		if len(c.block) == 0 && r.incoming == in { // Raft had no use for it after all
 			r.incoming = nil
 			r.removeFile(c.summary.applied.Index)
 		}

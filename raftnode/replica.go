@@ -1,17 +1,19 @@
 package raftnode
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
-	"time"
 
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
+	"go.etcd.io/raft/v3/tracker"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/patchouli/patchouli/internal/loop"
 	"github.com/patchouli/patchouli/internal/vfs"
+	"github.com/patchouli/patchouli/internal/wal"
 	"github.com/patchouli/patchouli/internal/wire"
 )
 
@@ -27,51 +29,63 @@ var errOtherReplica = errors.New("meant for another replica")
 // embedded struct is the state of the job in the file of that name.
 type replica struct {
 	*HostConfig
+	Assignment
 	host  *Host
-	id    wire.ReplicaID
 	log   *slog.Logger
 	raft  *raft.RawNode
 	state *state
 	// advance runs the replica on, once the events that are waiting have been fed in.
 	advance *loop.Trigger
+	// removed says that the replica only waits for its files to go.
+	removed bool
 
 	// Raft's state as of the last Ready.
 	hard   *pb.HardState
 	role   raft.StateType
 	leader wire.ReplicaID
-
-	// epoch added to the monotonic clock carries the group's time on between stamps.
-	epoch time.Duration
+	// told is what the node last heard of this replica.
+	told news
 
 	tail
 	persisting
 	election
+	timekeeping
 	proposing
 	applying
 	reading
+	reshaping
+	resting
 	compacting
 	sending
 	receiving
 }
 
-func startReplica(h *Host, stored Stored) (*replica, error) {
-	r := &replica{
-		HostConfig: &h.cfg,
-		host:       h,
-		id:         stored.id,
-		log:        h.cfg.Logger.With("group", stored.Group()),
-		hard:       stored.log.HardState,
-	}
+// news is the part of a replica's status whose changes its node must hear of.
+type news struct {
+	wire.Standing
+	inOffice bool
+	settled  uint64
+}
+
+func startReplica(h *Host, a Assignment, stored Stored) *replica {
+	r := &replica{HostConfig: &h.cfg, Assignment: a, host: h, log: h.cfg.Logger.With("group", a.Group), hard: &pb.HardState{}}
 	r.advance = loop.NewTrigger(r.Loop, r.run)
+	if stored.state == nil {
+		stored.state = a.firstState()
+	}
 	r.adopt(stored.state, stored.bytes)
+	if stored.log != nil {
+		r.hard = stored.log.HardState
+		must(r.entries.Append(stored.log.Entries))
+	}
 	// The commit index is logged only in passing, so it may trail the snapshot.
-	r.hard.Commit = new(max(r.hard.GetCommit(), r.base.Index))
-	if err := r.entries.Append(stored.log.Entries); err != nil {
-		return nil, err
+	r.hard.Term, r.hard.Commit = new(max(r.hard.GetTerm(), r.base.Term)), new(max(r.hard.GetCommit(), r.base.Index))
+	if stored.log == nil && r.base.Index == foundingIndex {
+		r.write(wal.Update{Installed: new(r.base)}, nil)
 	}
 	var err error
 	r.raft, err = raft.NewRawNode(&raft.Config{
-		ID:                        uint64(r.id),
+		ID:                        uint64(r.ID),
 		ElectionTick:              r.Tuning.ElectionTicks,
 		HeartbeatTick:             r.Tuning.HeartbeatTicks,
 		Storage:                   raftStorage{r},
@@ -88,13 +102,11 @@ func startReplica(h *Host, stored Stored) (*replica, error) {
 		StepDownOnRemoval:         true,
 		Logger:                    raftLogger{r.log},
 	})
-	if err != nil {
-		return nil, err
-	}
+	must(err)
 	r.readNonce = r.Loop.Rand().Uint64()
 	r.startElections()
 	r.advance.Pull()
-	return r, nil
+	return r
 }
 
 // adopt makes the replica continue from a snapshot of the given size.
@@ -106,16 +118,41 @@ func (r *replica) adopt(s *state, bytes int64) {
 	r.noteState()
 }
 
+// remove deletes the replica, behind the file jobs that are under way.
+func (r *replica) remove(done func()) {
+	r.log.Info("deleting a replica")
+	r.removed = true
+	r.stopSending()
+	if r.incoming != nil && !r.incoming.busy {
+		r.dropIncoming()
+	}
+	r.OnChange(r.Group, wire.Standing{})
+	r.queueFileJob(func(context.Context) error { return nil }, func() {
+		r.Journal.Write(r.Loop, wal.Update{Replica: uint64(r.ID), Forget: true}, func() {
+			r.removeFile(r.base.Index)
+			r.queueFileJob(func(context.Context) error { return nil }, done)
+		})
+	})
+}
+
 func (r *replica) leading() bool { return r.role == raft.StateLeader }
 
+// inOffice reports whether the replica leads, and has applied an entry of its own
+// term. Only then does it know the group's time, members and state.
+func (r *replica) inOffice() bool { return r.leading() && r.state.applied.Term == r.hard.GetTerm() }
+
+// tick is all that an idle replica does, so it stays cheap.
 func (r *replica) tick() {
 	r.tickElection()
-	r.retryReads()
+	r.tickReads()
 	r.tickSending()
 	r.tickReceiving()
 	r.trimTail()
 	r.maybeCompact()
-	r.advance.Pull()
+	r.reshape()
+	if r.raft.HasReady() || len(r.reads) > 0 || (r.leading() && r.mayPropose()) {
+		r.advance.Pull()
+	}
 }
 
 func (r *replica) receiveRaft(body []byte) error {
@@ -124,7 +161,7 @@ func (r *replica) receiveRaft(body []byte) error {
 		return err
 	}
 	switch {
-	case m.GetTo() != uint64(r.id):
+	case m.GetTo() != uint64(r.ID):
 		return errOtherReplica
 	case m.GetType() == pb.MsgSnap, m.GetType() == pb.MsgProp, raft.IsLocalMsg(m.GetType()):
 		return fmt.Errorf("%v does not travel as a Raft message", m.GetType())
@@ -132,8 +169,9 @@ func (r *replica) receiveRaft(body []byte) error {
 		return nil
 	case m.GetType() == pb.MsgHeartbeat && m.GetCommit() > r.lastIndex():
 		// A leader tells us of commits only as far as we have acknowledged.
-		r.World.Stop(fmt.Errorf("%w: the log of group %d ends at entry %d, but this node had acknowledged entry %d",
-			vfs.ErrDamaged, r.state.group, r.lastIndex(), m.GetCommit()))
+		r.host.damaged = true
+		r.OnDamage(fmt.Errorf("%w: the log of group %d ends at entry %d, but this node had acknowledged entry %d",
+			vfs.ErrDamaged, r.Group, r.lastIndex(), m.GetCommit()))
 		return nil
 	}
 	return r.step(m)
@@ -141,17 +179,32 @@ func (r *replica) receiveRaft(body []byte) error {
 
 func (r *replica) step(m *pb.Message) error {
 	r.noteContact(m)
+	if m.GetType() != pb.MsgHeartbeatResp {
+		r.wake()
+	}
 	return r.raft.Step(m)
 }
 
 // run does one round of work, and yields to the loop before the next.
 func (r *replica) run() {
+	if r.removed {
+		return
+	}
 	r.propose()
 	if r.raft.HasReady() {
 		r.handleReady()
 		r.advance.Pull()
 	}
 	r.serveReads()
+	if now := (news{r.standing(), r.inOffice(), r.state.members.settled}); now != r.told {
+		r.told = now
+		r.OnChange(r.Group, now.Standing)
+	}
+}
+
+func (r *replica) standing() wire.Standing {
+	voter := r.state.members.votes(r.ID)
+	return wire.Standing{Leader: r.leader.Node(), Term: r.hard.GetTerm(), Voter: voter, Current: voter && r.caughtUp}
 }
 
 // handleReady uses Raft's asynchronous storage interface, so that heartbeats,
@@ -206,10 +259,10 @@ func (r *replica) changeLeader(previous wire.ReplicaID) {
 	} else if previous != 0 {
 		r.log.Info("no leader", "term", r.hard.GetTerm())
 	}
-	r.proposing = proposing{}
+	r.proposing, r.reshaping, r.leaderSince = proposing{}, reshaping{}, r.Loop.Now()
+	r.wake()
 	r.stopSending()
-	r.reaskReads()
-	r.OnLeader(r.state.group, r.leader.Node())
+	r.askAgain(0)
 }
 
 // deliver hands messages to their addressees, of which this replica may be one.
@@ -217,8 +270,10 @@ func (r *replica) deliver(messages ...*pb.Message) {
 	for _, m := range messages {
 		to := wire.ReplicaID(m.GetTo())
 		switch {
-		case to == r.id:
-			must(r.raft.Step(m))
+		case to == r.ID:
+			if err := r.raft.Step(m); !errors.Is(err, raft.ErrStepPeerNotFound) { // we may have been removed
+				must(err)
+			}
 		case m.GetType() == pb.MsgSnap:
 			r.startSending(to)
 		default:
@@ -231,24 +286,27 @@ func (r *replica) deliver(messages ...*pb.Message) {
 }
 
 func (r *replica) newFrame(kind wire.Kind, to wire.NodeID, size int) []byte {
-	return r.Peers.NewFrame(kind, to, r.state.group, size)
+	return r.Peers.NewFrame(kind, to, r.Group, size)
 }
 
 func (r *replica) status() wire.ReplicaStatus {
 	s := wire.ReplicaStatus{
-		Group:         r.state.group,
-		Leader:        r.leader.Node(),
-		Term:          r.hard.GetTerm(),
-		Commit:        r.hard.GetCommit(),
-		Applied:       r.state.applied.Index,
-		Snapshot:      r.base.Index,
-		Bytes:         r.state.size(),
-		DivergedAt:    r.divergedAt,
-		AheadOfClocks: r.aheadOfClocks(),
-		DiskStalled:   r.diskStalled(),
+		Group:        r.Group,
+		Standing:     r.standing(),
+		InOffice:     r.inOffice(),
+		Settled:      r.state.members.settled,
+		Commit:       r.hard.GetCommit(),
+		Applied:      r.state.applied.Index,
+		Snapshot:     r.base.Index,
+		Bytes:        r.state.size(),
+		DivergedAt:   r.divergedAt,
+		OnItsOwnTime: r.onItsOwnTime(),
+		DiskStalled:  r.diskStalled(),
 	}
-	for _, voter := range r.state.voters {
-		s.Voters = append(s.Voters, voter.Node())
+	if s.InOffice {
+		r.raft.WithProgress(func(id uint64, _ raft.ProgressType, pr tracker.Progress) {
+			s.Members = append(s.Members, wire.MemberStatus{Replica: wire.ReplicaID(id), Lag: s.Commit - min(s.Commit, pr.Match), Learner: pr.IsLearner})
+		})
 	}
 	return s
 }

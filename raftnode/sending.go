@@ -31,7 +31,7 @@ type outgoing struct {
 }
 
 func (r *replica) startSending(to wire.ReplicaID) {
-	if !r.leading() {
+	if !r.leading() || r.removed {
 		return // the request waited for a sync and has outlived the term
 	}
 	if previous := r.outgoingTo(to); previous != nil {
@@ -40,7 +40,7 @@ func (r *replica) startSending(to wire.ReplicaID) {
 	v := r.state.view()
 	r.transfers++
 	out := &outgoing{current: chunk{
-		chunkID: chunkID{from: r.id, to: to, transfer: transferID{r.hard.GetTerm(), r.transfers}},
+		chunkID: chunkID{from: r.ID, to: to, transfer: transferID{r.hard.GetTerm(), r.transfers}},
 		summary: v.summary,
 	}}
 	out.next, out.stop = iter.Pull2(snapshot.Blocks(v.rows, r.Tuning.ChunkSize))

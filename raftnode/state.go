@@ -22,7 +22,7 @@ type state struct {
 // summary is the part of the state that is small, and a snapshot's metadata.
 type summary struct {
 	group   wire.GroupID
-	voters  []wire.ReplicaID
+	members members
 	applied wal.Position
 	// time is the greatest stamp applied, in Unix milliseconds.
 	time int64
@@ -30,6 +30,12 @@ type summary struct {
 	stampTerm uint64
 	// replyHash chains the hashes of all replies so far.
 	replyHash uint64
+}
+
+// A timeCarrier is a machine that takes in data from other groups, and with it their
+// time, in Unix milliseconds. The group's own must not stay behind that.
+type timeCarrier interface {
+	Time() int64
 }
 
 func newState(machine StateMachine) *state {
@@ -54,6 +60,9 @@ func (s *state) apply(e entry, report func(wire.Result)) {
 		if wanted {
 			report(wire.Result{BatchID: b.BatchID, Replies: replies})
 		}
+	}
+	if carrier, ok := s.machine.(timeCarrier); ok {
+		s.time = max(s.time, carrier.Time())
 	}
 }
 

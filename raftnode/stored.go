@@ -6,54 +6,46 @@ import (
 	"maps"
 	"slices"
 
-	pb "go.etcd.io/raft/v3/raftpb"
-
 	"github.com/patchouli/patchouli/internal/snapshot"
 	"github.com/patchouli/patchouli/internal/wal"
 	"github.com/patchouli/patchouli/internal/wire"
 )
 
-// foundingChunkSize only has to be sane: a new machine is all but empty.
-const foundingChunkSize = 64 << 10
-
-// Found stores a new group's replica. Every founder starts from the same snapshot
-// at index 1, so a first start is a restart like any other. It waits for the disk.
-func Found(ctx context.Context, log *wal.Log, files *snapshot.Store, group wire.GroupID, id wire.ReplicaID, voters []wire.ReplicaID, machine StateMachine) error {
-	s := newState(machine)
-	s.summary = summary{group: group, voters: voters, applied: wal.Position{Index: 1, Term: 1}}
-	if _, err := saveView(ctx, files, id, s.view(), foundingChunkSize); err != nil {
-		return err
-	}
-	return log.Append([]wal.Update{{
-		Replica:   uint64(id),
-		Installed: &s.applied,
-		HardState: &pb.HardState{Term: new(s.applied.Term), Commit: new(s.applied.Index)},
-	}})
-}
-
 // Stored is a replica as it was read from disk, for a Host to start.
 type Stored struct {
-	id    wire.ReplicaID
 	log   *wal.State
-	state *state
-	bytes int64 // of the snapshot
+	state *state // nil if the replica has no snapshot yet
+	bytes int64  // of the snapshot
 }
 
-// Group returns the group that the replica belongs to.
-func (s Stored) Group() wire.GroupID { return s.state.group }
-
-// Recover loads the snapshot that the log names for each replica, and removes all
-// others: a file that the log does not name was never acted on. It waits for the disk.
-func Recover(ctx context.Context, logs map[uint64]*wal.State, files *snapshot.Store, newMachine func() StateMachine) ([]Stored, error) {
-	var replicas []Stored
+// Recover loads the snapshot that the log names for each assigned replica. It makes
+// the log forget the other replicas, whose deletion was cut short, and removes all
+// other snapshots: a file that the log does not name was never acted on. It waits
+// for the disk.
+func Recover(ctx context.Context, log *wal.Log, logged map[uint64]*wal.State, files *snapshot.Store, assignments []Assignment) (map[wire.ReplicaID]Stored, error) {
+	replicas := map[wire.ReplicaID]Stored{}
 	var inUse []snapshot.ID
-	for _, id := range slices.Sorted(maps.Keys(logs)) {
-		s := Stored{id: wire.ReplicaID(id), log: logs[id], state: newState(newMachine())}
-		file := fileOf(s.id, s.log.Base.Index)
-		if err := s.load(ctx, files, file); err != nil {
-			return nil, fmt.Errorf("loading a snapshot: %w", err)
+	for _, a := range assignments {
+		s := Stored{log: logged[uint64(a.ID)]}
+		if s.log != nil && s.log.Base.Index > foundingIndex {
+			file := fileOf(a.ID, s.log.Base.Index)
+			s.state, inUse = newState(a.NewMachine()), append(inUse, file)
+			if err := s.load(ctx, files, file); err != nil {
+				return nil, fmt.Errorf("loading a snapshot: %w", err)
+			}
 		}
-		replicas, inUse = append(replicas, s), append(inUse, file)
+		replicas[a.ID] = s
+	}
+	var deletions []wal.Update
+	for _, id := range slices.Sorted(maps.Keys(logged)) {
+		if _, assigned := replicas[wire.ReplicaID(id)]; !assigned {
+			deletions = append(deletions, wal.Update{Replica: id, Forget: true})
+		}
+	}
+	if len(deletions) > 0 {
+		if err := log.Append(deletions); err != nil {
+			return nil, err
+		}
 	}
 	return replicas, files.Prune(inUse)
 }

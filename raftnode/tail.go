@@ -23,7 +23,9 @@ func footprint(e *pb.Entry) int64 { return int64(len(e.GetData())) + 128 }
 
 func (r *replica) resetTail() {
 	r.tail = tail{entries: raft.NewMemoryStorage()}
-	must(r.entries.ApplySnapshot(r.state.raftSnapshot()))
+	if r.state.applied.Index > 0 {
+		must(r.entries.ApplySnapshot(r.state.raftSnapshot()))
+	}
 }
 
 func (r *replica) lastIndex() uint64 {
@@ -33,13 +35,14 @@ func (r *replica) lastIndex() uint64 {
 }
 
 func (r *replica) trimTail() {
-	if r.tailBytes < 2*r.Tuning.LogTail { // trimming copies what stays, so do it seldom
+	keep := r.host.share(r.Tuning.LogTail)
+	if r.tailBytes < 2*keep { // trimming copies what stays, so do it seldom
 		return
 	}
 	first, err := r.entries.FirstIndex()
 	must(err)
 	limit := r.state.applied.Index
-	if r.leading() && r.tailBytes < max(r.Tuning.CatchUp, r.baseBytes) {
+	if r.leading() && r.tailBytes < max(r.host.share(r.Tuning.CatchUp), r.baseBytes) {
 		limit = min(limit, r.slowestFollower(first-1))
 	}
 	if limit < first {
@@ -49,7 +52,7 @@ func (r *replica) trimTail() {
 	must(err)
 	var trimmed uint64
 	for _, e := range old {
-		if r.tailBytes <= r.Tuning.LogTail {
+		if r.tailBytes <= keep {
 			break
 		}
 		r.tailBytes -= footprint(e)
@@ -82,7 +85,7 @@ func (r *replica) slowestFollower(floor uint64) uint64 {
 type raftStorage struct{ r *replica }
 
 func (s raftStorage) InitialState() (*pb.HardState, *pb.ConfState, error) {
-	return s.r.hard, s.r.state.raftSnapshot().GetMetadata().GetConfState(), nil
+	return s.r.hard, s.r.state.members.confState(), nil
 }
 
 func (s raftStorage) Entries(lo, hi, maxSize uint64) ([]*pb.Entry, error) {

@@ -93,11 +93,7 @@ func (ss sessions) restore(node wire.NodeID, seq uint64, value []byte) error {
 
 func (s summary) encode() []byte {
 	data := codec.AppendUvarints(nil, uint64(s.group), s.applied.Index, s.applied.Term, uint64(s.time), s.stampTerm, s.replyHash)
-	data = codec.AppendUvarints(data, uint64(len(s.voters)))
-	for _, voter := range s.voters {
-		data = codec.AppendUvarints(data, uint64(voter))
-	}
-	return data
+	return s.members.append(data)
 }
 
 func decodeSummary(data []byte) (summary, error) {
@@ -109,21 +105,15 @@ func decodeSummary(data []byte) (summary, error) {
 		stampTerm: r.Uvarint(),
 		replyHash: r.Uvarint(),
 	}
-	for range r.Count() {
-		s.voters = append(s.voters, wire.ReplicaID(r.Uvarint()))
-	}
+	s.members = readMembers(&r)
 	return s, r.Finish()
 }
 
 // raftSnapshot describes the state to Raft, which never sees the data.
 func (s summary) raftSnapshot() *pb.Snapshot {
-	members := &pb.ConfState{}
-	for _, voter := range s.voters {
-		members.Voters = append(members.Voters, uint64(voter))
-	}
 	return &pb.Snapshot{Metadata: &pb.SnapshotMetadata{
 		Index:     new(s.applied.Index),
 		Term:      new(s.applied.Term),
-		ConfState: members,
+		ConfState: s.members.confState(),
 	}}
 }

@@ -23,32 +23,24 @@ import (
 
 const (
 	// A peer is asked again after refreshAfter, and at every round until it answers.
-	roundInterval = 100 * time.Millisecond
-	refreshAfter  = 500 * time.Millisecond
+	// A large cluster asks less often, so that a node's traffic stays the same.
+	roundInterval  = 100 * time.Millisecond
+	refreshAfter   = 500 * time.Millisecond
+	refreshPerPeer = 20 * time.Millisecond
 	// readingLife keeps a reading across a short outage; monotonic clocks drift
 	// apart by a few milliseconds in that time.
 	readingLife = 30 * time.Second
-	// grace is how long nodes that are in contact may fail to agree before that
-	// is an alarm. It covers a step of all clocks that reaches us one by one.
-	grace = 2 * time.Second
-)
-
-// State says how much a node knows of the time.
-type State int
-
-const (
-	// Pending means that too few clocks have been heard since this boot. What
-	// needs the time waits.
-	Pending State = iota
-	// Known means that a majority agrees, or did when last heard.
-	Known
-	// Unknown means that the clocks have disagreed ever since this boot.
-	Unknown
+	// grace is how long an answer may be overdue, and how long nodes that are in
+	// contact may fail to agree before that is an alarm. It covers a step of all
+	// clocks that reaches us one by one.
+	grace = 1500 * time.Millisecond
 )
 
 // Agreed is a node's knowledge of the time.
 type Agreed struct {
-	State State
+	// Known says that a majority has agreed at some time since this boot. While it
+	// does not, the last agreement runs on by the monotonic clock.
+	Known bool
 	// Offset added to the monotonic clock gives the time since the Unix epoch.
 	Offset time.Duration
 }
@@ -62,6 +54,8 @@ type Config struct {
 	Logger *slog.Logger
 	// Publish is told of every change.
 	Publish func(Agreed)
+	// OnRound is called ten times a second, to look at what Observe says.
+	OnRound func()
 }
 
 // An Exchange trades clock readings with the other nodes.
@@ -92,7 +86,7 @@ func Start(cfg Config) *Exchange {
 		heard:      map[wire.NodeID]time.Duration{},
 		untroubled: cfg.Loop.Now(),
 	}
-	e.round()
+	e.Loop.Post(e.round)
 	loop.Every(e.Loop, roundInterval, e.round)
 	return e
 }
@@ -103,22 +97,27 @@ func (e *Exchange) Alarm() bool { return e.alarm }
 // Observe reports whether a node has answered lately, and how far its clock is
 // ahead of agreed time, or zero if that is not known.
 func (e *Exchange) Observe(id wire.NodeID) (reachable bool, ahead time.Duration) {
-	if r, ok := e.readings[id]; ok && e.agreed.State == Known {
+	if r, ok := e.readings[id]; ok && e.agreed.Known {
 		ahead = r.offset - e.agreed.Offset
 	}
 	at, ok := e.heard[id]
-	return ok && e.Loop.Now()-at < grace, ahead
+	return id == e.Peers.Self || ok && e.Loop.Now()-at < e.refresh()+grace, ahead
+}
+
+func (e *Exchange) refresh() time.Duration {
+	return max(refreshAfter, time.Duration(len(e.Peers.All))*refreshPerPeer)
 }
 
 func (e *Exchange) round() {
 	now := e.Loop.Now()
 	for _, peer := range e.Peers.All {
-		if r, ok := e.readings[peer.ID]; peer.ID != e.Peers.Self && (!ok || now-r.taken >= refreshAfter) {
+		if r, ok := e.readings[peer.ID]; peer.ID != e.Peers.Self && (!ok || now-r.taken >= e.refresh()) {
 			ping := e.Peers.NewFrame(wire.ClockPing, peer.ID, 0, 2*binary.MaxVarintLen64)
 			e.Peers.Send(peer.ID, codec.AppendUvarints(ping, e.nonce, uint64(now)))
 		}
 	}
 	e.decide()
+	e.OnRound()
 }
 
 // Receive handles a ClockPing or ClockPong.
@@ -139,7 +138,7 @@ func (e *Exchange) Receive(h wire.Header, body []byte) {
 	e.heard[h.From] = now
 	if trip := now - time.Duration(sent); trip <= e.Skew/4 {
 		e.readings[h.From] = reading{offset: wall + trip/2 - now, taken: now}
-		if e.agreed.State != Known {
+		if !e.agreed.Known {
 			e.decide()
 		}
 	}
@@ -153,8 +152,12 @@ func (e *Exchange) decide() {
 	now := own.taken
 	e.readings[e.Peers.Self], e.heard[e.Peers.Self] = own, now
 	var offsets []time.Duration
-	inContact := 0
+	timekeepers, inContact := 0, 0
 	for _, peer := range e.Peers.All {
+		if !peer.Timekeeper {
+			continue
+		}
+		timekeepers++
 		if r, ok := e.readings[peer.ID]; ok && now-r.taken < readingLife {
 			offsets = append(offsets, r.offset)
 		}
@@ -162,21 +165,18 @@ func (e *Exchange) decide() {
 			inContact++
 		}
 	}
-	majority := len(e.Peers.All)/2 + 1
+	majority := timekeepers/2 + 1
 
 	next := e.agreed
 	offset, agreement := agree(offsets, own.offset, majority, e.Skew/4)
 	if agreement {
-		next = Agreed{State: Known, Offset: offset}
+		next = Agreed{Known: true, Offset: offset}
 	}
 	if agreement || inContact < majority {
 		e.untroubled = now
 	}
-	e.setAlarm(now-e.untroubled > grace)
-	if e.alarm && next.State == Pending {
-		next.State = Unknown
-	}
-	if next.State != e.agreed.State || (next.Offset-e.agreed.Offset).Abs() >= time.Millisecond {
+	e.setAlarm(now-e.untroubled > e.refresh()+grace)
+	if next.Known != e.agreed.Known || (next.Offset-e.agreed.Offset).Abs() >= time.Millisecond {
 		e.agreed = next
 		e.Publish(next)
 	}

@@ -4,10 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
-	"github.com/patchouli/patchouli/internal/clock"
+	"github.com/patchouli/patchouli/internal/directory"
 	"github.com/patchouli/patchouli/internal/founding"
-	"github.com/patchouli/patchouli/internal/journal"
+	"github.com/patchouli/patchouli/internal/layout"
 	"github.com/patchouli/patchouli/internal/vfs"
 	"github.com/patchouli/patchouli/internal/wal"
 	"github.com/patchouli/patchouli/internal/wire"
@@ -15,112 +16,129 @@ import (
 )
 
 func (n *Node) boot() {
+	if n.folder.Identity.Rejoining {
+		n.cfg.Logger.Warn("the data was damaged and its files are set aside; rejoining to be refilled")
+	}
 	n.founding = founding.Start(founding.Config{
 		World:    n.cfg.World,
 		Loop:     n.supervisor,
 		Logger:   n.cfg.Logger,
 		Plan:     n.cfg.Plan,
-		Identity: n.cfg.Identity,
+		Identity: n.folder.Identity,
+		Map:      func() *layout.Map { return n.folder.Map },
 		Adopt:    n.adopt,
+		Sponsor: func(join layout.Join) {
+			if n.reporter != nil {
+				n.reporter.tellController(wire.Join, join.Append(nil))
+			}
+		},
 	})
-	if n.cfg.Identity.Record != nil {
-		n.recover(n.cfg.Identity)
+	if n.folder.Map != nil {
+		n.recover()
 	}
 }
 
 // adopt saves the identity last: a folder that claims a cluster and has no log is
 // damaged, while one that was cut short before that simply begins again.
-func (n *Node) adopt(id founding.Identity, done func()) {
-	n.supervisor.Go(func(ctx context.Context) error {
-		if err := n.foundReplicas(ctx, id); err != nil {
-			return fmt.Errorf("founding: %w", err)
+func (n *Node) adopt(m *layout.Map, self wire.NodeID) {
+	folder := n.folder
+	folder.Map, folder.Identity.Node, folder.Identity.Rejoining = m, self, false
+	n.supervisor.Go(func(context.Context) error {
+		err := wal.Create(folder.FS, n.logOptions())
+		if err == nil {
+			err = founding.SaveMap(folder.FS, m)
 		}
-		return id.Save(n.cfg.Folder)
+		if err == nil {
+			err = folder.SaveIdentity()
+		}
+		if err != nil {
+			return fmt.Errorf("joining the cluster: %w", err)
+		}
+		return nil
 	}, func() {
-		done()
-		n.recover(id)
+		n.cfg.Logger.Info("joined the cluster", "nodes", len(m.Nodes), "shards", len(m.Shards()))
+		n.folder = folder
+		n.recover()
 	})
-}
-
-func (n *Node) foundReplicas(ctx context.Context, id founding.Identity) error {
-	if err := wal.Create(n.cfg.Folder, n.logOptions()); err != nil {
-		return err
-	}
-	log, _, err := wal.Open(n.cfg.Folder, n.logOptions())
-	if err != nil {
-		return err
-	}
-	const serial = uint32(firstShard)
-	peers, self := id.Peers(n.cfg.Plan)
-	var voters []wire.ReplicaID
-	for _, peer := range peers {
-		voters = append(voters, wire.NewReplicaID(peer.ID, serial))
-	}
-	err = raftnode.Found(ctx, log, n.files, firstShard, wire.NewReplicaID(self, serial), voters, n.cfg.NewMachine(id.Record.Quota))
-	return errors.Join(err, log.Close())
 }
 
 func (n *Node) logOptions() wal.Options { return wal.Options{SegmentSize: n.cfg.Tuning.SegmentSize} }
 
-func (n *Node) recover(id founding.Identity) {
-	newMachine := func() raftnode.StateMachine { return n.cfg.NewMachine(id.Record.Quota) }
-	var replicas []raftnode.Stored
+// recover reads the replicas back. If they are damaged, and the cluster can do without
+// them, the node starts over as a new one.
+func (n *Node) recover() {
+	folder, newStore := n.folder, n.supervisor.Rand().Uint64()
+	if folder.Map.Node(folder.Identity.Node) == nil {
+		n.cfg.World.Stop(directory.ErrRemoved)
+		return
+	}
+	var stored map[wire.ReplicaID]raftnode.Stored
 	n.supervisor.Go(func(ctx context.Context) (err error) {
-		var logs map[uint64]*wal.State
-		if n.log, logs, err = wal.Open(n.cfg.Folder, n.logOptions()); err != nil {
-			return fmt.Errorf("reading the log: %w", err)
+		stored, err = n.readReplicas(ctx, folder)
+		if !errors.Is(err, vfs.ErrDamaged) || !folder.Replaceable() {
+			return err
 		}
-		if len(logs) == 0 {
-			return fmt.Errorf("%w: the log is empty", vfs.ErrDamaged)
+		n.cfg.Logger.Error("the data folder is damaged", "reason", err)
+		if log := n.log; log != nil {
+			n.log = nil
+			if err := log.Close(); err != nil {
+				return err
+			}
 		}
-		replicas, err = raftnode.Recover(ctx, logs, n.files, newMachine)
-		return err
+		return folder.SetAside(newStore)
 	}, func() {
-		peers := &wire.Peers{
-			Cluster: id.Record.Cluster,
-			Remote:  n.cfg.World.Send,
-			Local:   func(frame []byte) { n.Deliver(frame, nil) },
+		if n.folder = folder; folder.Map == nil {
+			n.boot()
+		} else {
+			n.run(stored)
 		}
-		peers.All, peers.Self = id.Peers(n.cfg.Plan)
-		n.worker.Post(func() { n.startReplicas(peers, replicas, newMachine) })
-		n.clock = clock.Start(clock.Config{
-			World:   n.cfg.World,
-			Loop:    n.supervisor,
-			Peers:   peers,
-			Skew:    n.cfg.Tuning.ClockSkew,
-			Logger:  n.cfg.Logger,
-			Publish: n.publishTime,
-		})
 	})
 }
 
-func (n *Node) startReplicas(peers *wire.Peers, replicas []raftnode.Stored, newMachine func() raftnode.StateMachine) {
-	n.host = raftnode.NewHost(raftnode.HostConfig{
-		World:      n.cfg.World,
-		Loop:       n.worker,
-		Peers:      peers,
-		Journal:    journal.New(n.cfg.World, n.disk, n.log),
-		Files:      n.files,
-		Tuning:     n.cfg.Tuning,
-		Logger:     n.cfg.Logger,
-		NewMachine: newMachine,
-		OnState:    n.cfg.OnState,
-		OnLeader: func(group wire.GroupID, leader wire.NodeID) {
-			n.routing.Post(func() { n.router.SetLeader(group, leader) })
-		},
-	})
-	for _, stored := range replicas {
-		if err := n.host.Start(stored); err != nil {
-			n.cfg.World.Stop(err)
-			return
-		}
+func (n *Node) readReplicas(ctx context.Context, folder founding.Folder) (map[wire.ReplicaID]raftnode.Stored, error) {
+	log, logged, err := wal.Open(folder.FS, n.logOptions())
+	if err != nil {
+		return nil, fmt.Errorf("reading the log: %w", err)
 	}
-	n.routing.Post(func() { n.router.Connect(peers) })
+	n.log = log
+	var all []raftnode.Assignment
+	for _, w := range n.workers {
+		all = slices.Concat(all, n.assignments(w, folder.Map, folder.Identity.Node))
+	}
+	return raftnode.Recover(ctx, log, logged, n.files, all)
 }
 
-func (n *Node) publishTime(agreed clock.Agreed) {
-	if n.cfg.OnTime != nil {
-		n.cfg.OnTime(agreed)
+// stopDamaged ends a node that has found damage while running. Its next start rejoins.
+func (n *Node) stopDamaged(reason error) {
+	if n.folder.Identity.Damaged {
+		return // another worker has found it too
 	}
-	n.worker.Post(func() { n.host.SetTime(agreed) })
+	n.folder.Identity.Damaged = true
+	folder := n.folder
+	if !folder.Replaceable() {
+		n.cfg.World.Stop(reason)
+		return
+	}
+	n.supervisor.Go(func(context.Context) error {
+		return errors.Join(fmt.Errorf("%w; start the node again, and the cluster will refill it", reason), folder.MarkDamaged())
+	}, nil)
+}
+
+// assignments returns the replicas that a map gives to one worker of a node.
+func (n *Node) assignments(w *worker, m *layout.Map, self wire.NodeID) (assigned []raftnode.Assignment) {
+	for i := range m.Groups {
+		g := &m.Groups[i]
+		id := g.ReplicaOn(self)
+		if id == 0 || n.workerOf(g.ID) != w {
+			continue
+		}
+		quota, served := m.FoundingQuota, g.FoundingSlots
+		a := raftnode.Assignment{Group: g.ID, ID: id, Founders: g.Founders, Voters: g.Voters, Epoch: g.Epoch, Lead: g.Lead}
+		a.NewMachine = func() raftnode.StateMachine { return n.cfg.NewShard(quota, served) }
+		if g.ID == layout.Controller {
+			a.NewMachine = w.controller.NewMachine
+		}
+		assigned = append(assigned, a)
+	}
+	return assigned
 }

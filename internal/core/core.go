@@ -2,9 +2,9 @@
 // affect its guarantees, with the world left out. Packages node and sim run this
 // same assembly.
 //
-//	supervisor  founding, recovery and the exchange of clock readings
+//	supervisor  founding, recovery, the map, clock readings and reports
 //	router      batches and retries
-//	worker      the replicas
+//	workers     the replicas, and what their leaders have to do
 //	disk        the log
 //
 // A Node's methods only post to those loops, so any goroutine may call them.
@@ -14,79 +14,91 @@ import (
 	"log/slog"
 
 	"github.com/patchouli/patchouli/internal/clock"
+	"github.com/patchouli/patchouli/internal/directory"
 	"github.com/patchouli/patchouli/internal/founding"
 	"github.com/patchouli/patchouli/internal/loop"
 	"github.com/patchouli/patchouli/internal/router"
+	"github.com/patchouli/patchouli/internal/slots"
 	"github.com/patchouli/patchouli/internal/snapshot"
+	"github.com/patchouli/patchouli/internal/steward"
 	"github.com/patchouli/patchouli/internal/tuning"
-	"github.com/patchouli/patchouli/internal/vfs"
 	"github.com/patchouli/patchouli/internal/wal"
 	"github.com/patchouli/patchouli/internal/wire"
 	"github.com/patchouli/patchouli/raftnode"
 )
 
-// firstShard is the group that a cluster is founded with.
-const firstShard wire.GroupID = 1
+// The kinds of state machine that a cluster can run.
+const (
+	StoreMachine  = "a store"
+	CustomMachine = "a custom state machine"
+)
 
 // Config is a node's world and settings.
 type Config struct {
-	World  loop.World
-	Folder vfs.FS
-	Engine snapshot.Engine
-	Plan   founding.Plan
-	// Identity is what founding.Boot returned for this start.
-	Identity founding.Identity
-	Tuning   tuning.Tuning
-	Logger   *slog.Logger
-	// NewMachine returns an empty state machine for a cluster founded with the quota.
-	NewMachine func(quota int64) raftnode.StateMachine
+	World loop.World
+	Plan  founding.Plan
+	// Folder is what founding.Open returned for this start.
+	Folder  founding.Folder
+	Engine  snapshot.Engine
+	Workers int
+	Tuning  tuning.Tuning
+	Logger  *slog.Logger
+	// NewShard returns the state that a shard is founded with.
+	NewShard func(quota int64, served slots.Range) raftnode.StateMachine
 	// OnReady is told when the node becomes able to serve, and when it ceases to be.
 	OnReady func(ready bool)
-	// OnState and OnTime, if set, let a simulator watch the replicas' states and
-	// the node's knowledge of the time.
-	OnState func(group wire.GroupID, index, hash uint64)
-	OnTime  func(clock.Agreed)
+	// OnState, if set, lets a simulator watch the replicas' states.
+	OnState func(group wire.GroupID, index, hash uint64, machine raftnode.StateMachine)
 }
 
-// A Node is one boot of one node.
+// A Node is one boot of one node. Each group of fields belongs to the loop that heads it.
 type Node struct {
 	cfg   Config
 	files *snapshot.Store
+	disk  loop.Loop
 
 	supervisor loop.Loop
+	folder     founding.Folder
 	founding   *founding.Protocol
-	clock      *clock.Exchange // nil until the replicas are recovered
 	log        *wal.Log
+	// These are nil until the replicas are recovered.
+	directory *directory.Directory
+	clock     *clock.Exchange
+	reporter  *reporter
 
 	routing loop.Loop
 	router  *router.Router
 
-	worker loop.Loop
-	host   *raftnode.Host // nil until the replicas are recovered
+	workers []*worker
+}
 
-	disk loop.Loop
+type worker struct {
+	loop       loop.Loop
+	peers      wire.Peers
+	controller *steward.Controller // only on the controller's worker
+	steward    *steward.Steward    // nil until the replicas are recovered
+	retiring   bool
 }
 
 // New makes a node's loops. It sends nothing until Start.
 func New(cfg Config) *Node {
 	n := &Node{
 		cfg:        cfg,
-		files:      snapshot.NewStore(cfg.Folder, cfg.Engine),
-		supervisor: cfg.World.NewLoop(),
-		routing:    cfg.World.NewLoop(),
-		worker:     cfg.World.NewLoop(),
+		files:      snapshot.NewStore(cfg.Folder.FS, cfg.Engine),
 		disk:       cfg.World.NewDiskLoop(),
+		supervisor: cfg.World.NewLoop(),
+		folder:     cfg.Folder,
+		routing:    cfg.World.NewLoop(),
 	}
-	n.router = router.New(router.Config{
-		Loop:    n.routing,
-		Tuning:  cfg.Tuning,
-		Boot:    cfg.Identity.Boot,
-		Group:   firstShard,
-		Read:    n.readLocally,
-		OnReady: cfg.OnReady,
-	})
+	n.router = router.New(router.Config{Loop: n.routing, Tuning: cfg.Tuning, OnReady: cfg.OnReady})
+	for range cfg.Workers {
+		n.workers = append(n.workers, &worker{loop: cfg.World.NewLoop()})
+	}
+	n.workers[0].controller = steward.NewController()
 	return n
 }
+
+func (n *Node) workerOf(group wire.GroupID) *worker { return n.workers[int(group)%len(n.workers)] }
 
 // Start sets the node going.
 func (n *Node) Start() { n.supervisor.Post(n.boot) }
@@ -106,11 +118,13 @@ func (n *Node) Cancel(t router.Task, reason string) {
 
 // Retire makes the node hand over what it leads, and lead nothing again.
 func (n *Node) Retire() {
-	n.worker.Post(func() {
-		if n.host != nil {
-			n.host.Retire()
-		}
-	})
+	for _, w := range n.workers {
+		w.loop.Post(func() {
+			if w.retiring = true; w.steward != nil {
+				w.steward.Replicas.Retire()
+			}
+		})
+	}
 }
 
 // Deliver takes over a frame, and calls handled, if set, once that has been dealt
@@ -120,12 +134,19 @@ func (n *Node) Deliver(frame []byte, handled func()) {
 	if err != nil {
 		h = wire.Header{}
 	}
-	target, receive := n.worker, (*Node).toWorker
+	w := n.workerOf(h.Group)
+	target, receive := w.loop, (*Node).toWorker
 	switch h.Kind {
-	case wire.FoundingQuestion, wire.FoundingAnswer, wire.ClockPing, wire.ClockPong:
+	case wire.FoundingQuestion, wire.FoundingAnswer, wire.Gossip, wire.ClockPing, wire.ClockPong:
 		target, receive = n.supervisor, (*Node).toSupervisor
-	case wire.Outcome:
+	case wire.Outcome, wire.LeaderClaim:
 		target, receive = n.routing, (*Node).toRouter
+	case wire.Beat: // nodes need not divide the groups among their workers alike
+		for _, other := range n.workers {
+			if other != w {
+				other.loop.Post(func() { other.receive(h, body) })
+			}
+		}
 	default:
 	}
 	target.Post(func() {
@@ -137,35 +158,37 @@ func (n *Node) Deliver(frame []byte, handled func()) {
 }
 
 func (n *Node) toSupervisor(h wire.Header, body []byte) {
-	isFounding := h.Kind == wire.FoundingQuestion || h.Kind == wire.FoundingAnswer
 	switch {
-	case isFounding && n.founding != nil:
+	case n.founding == nil:
+	case h.Kind == wire.FoundingQuestion || h.Kind == wire.FoundingAnswer:
 		n.founding.Receive(h, body)
-	case !isFounding && n.clock != nil && n.clock.Peers.Accepts(h):
+	case h.Kind == wire.Gossip && n.directory != nil:
+		n.directory.Receive(h, body)
+	case h.Kind == wire.Gossip:
+		if addr, ok := directory.SenderOf(body); ok {
+			n.founding.Overhear(addr)
+		}
+	case n.clock != nil && n.clock.Peers.Accepts(h):
 		n.clock.Receive(h, body)
 	}
 }
 
 func (n *Node) toRouter(h wire.Header, body []byte) { n.router.Receive(h, body) }
 
-func (n *Node) toWorker(h wire.Header, body []byte) {
-	if n.host != nil {
-		n.host.Receive(h, body)
-	}
-}
+func (n *Node) toWorker(h wire.Header, body []byte) { n.workerOf(h.Group).receive(h, body) }
 
-func (n *Node) readLocally(group wire.GroupID, queries wire.List, stale bool, done func(wire.List)) {
-	n.worker.Post(func() {
-		n.host.Read(group, queries, stale, func(replies wire.List) {
-			n.routing.Post(func() { done(replies) })
-		})
-	})
+func (w *worker) receive(h wire.Header, body []byte) {
+	if w.steward != nil {
+		w.steward.Receive(h, body)
+	}
 }
 
 // Close releases the node's files. Its loops and jobs must have ended.
 func (n *Node) Close() error {
-	if n.host != nil {
-		n.host.Close()
+	for _, w := range n.workers {
+		if w.steward != nil {
+			w.steward.Close()
+		}
 	}
 	if n.log == nil {
 		return nil

@@ -1,14 +1,14 @@
 // Package founding decides which cluster a data folder belongs to.
 //
-// A folder gets a random store ID when it is first used. The first-named founder,
-// once every other has told it that it is in no cluster, records their store IDs,
-// and they adopt that record. A wiped node comes back with a new store ID that the
-// record lacks, so it can neither vote as its old self nor help found a second
+// A folder gets a random store ID when it is first used, and is in a cluster once it
+// has seen a map with that ID in it. The first map is made by the first-named
+// founder, once every other has told it that it knows of no cluster. Any other folder
+// asks the controller for a place. A wiped node comes back with a new store ID, so it
+// joins as a new node, and can neither vote as its old self nor help found a second
 // cluster over the first.
 package founding
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,32 +16,50 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cespare/xxhash/v2"
-
+	"github.com/patchouli/patchouli/internal/layout"
 	"github.com/patchouli/patchouli/internal/vfs"
 	"github.com/patchouli/patchouli/internal/wire"
 )
 
-const (
-	identityFile = "identity"
-	// folderFormat is the version of everything in a data folder.
-	folderFormat = 1
-)
+// folderFormat is the version of everything in a data folder.
+const folderFormat = 1
 
 // A Plan is what a node was told at its start.
 type Plan struct {
-	Name string
-	// Founders includes this node. The first one founds.
+	Name, Zone string
+	// Addr is where the others reach the node; empty if it has no port.
+	Addr string
+	// Router says that the node is to hold no data.
+	Router bool
+	// Founders includes this node, and the first one founds. A node that has none
+	// joins through the address Join.
 	Founders []Founder
+	Join     string
 	// Machine names the kind of state machine, which a folder keeps for good.
 	Machine string
-	// Quota counts only on the first founder, at founding.
-	Quota int64
+
+	// The rest counts only on the first founder, at founding.
+	Shards   int
+	Quota    int64
+	Settings layout.Settings
 }
 
 // A Founder is a node of a new cluster. Its address may change between starts.
 type Founder struct {
 	Name, Addr string
+}
+
+// Contacts returns the addresses of other nodes that the plan gives.
+func (p Plan) Contacts() (addrs []string) {
+	for _, f := range p.Founders {
+		if f.Name != p.Name {
+			addrs = append(addrs, f.Addr)
+		}
+	}
+	if p.Join != "" {
+		addrs = append(addrs, p.Join)
+	}
+	return addrs
 }
 
 func (p Plan) names() []string {
@@ -52,13 +70,18 @@ func (p Plan) names() []string {
 	return names
 }
 
-func (p Plan) addrOf(name string) string {
-	for _, f := range p.Founders {
-		if f.Name == name {
-			return f.Addr
-		}
+// fits reports why a node with this plan cannot be in the cluster of a map.
+func (p Plan) fits(m *layout.Map) error {
+	switch {
+	case m.Machine != p.Machine:
+		return fmt.Errorf("its cluster runs %s, not %s", m.Machine, p.Machine)
+	case p.Join == "" && !slices.Equal(slices.Sorted(slices.Values(m.Founders)), slices.Sorted(slices.Values(p.names()))):
+		return fmt.Errorf("it belongs to the cluster of nodes %q, but the node was started for one of %q", m.Founders, p.names())
+	case p.Addr == "" && len(m.Nodes) > 1:
+		return errors.New("its cluster has other nodes, but the node was started with no peer address")
+	default:
+		return nil
 	}
-	return ""
 }
 
 // An Identity is the content of a folder's identity file.
@@ -66,58 +89,73 @@ type Identity struct {
 	Format  int    `json:"format"`
 	Name    string `json:"name"`
 	Machine string `json:"machine"`
+	Router  bool   `json:"router,omitempty"`
 	Store   uint64 `json:"store"`
 	// Boot counts the starts.
 	Boot uint64 `json:"boot"`
-	// Record is nil until the folder is in a cluster, and holds a log.
-	Record *Record `json:"record,omitempty"`
+	// Node is zero until the folder is in a cluster, and holds a log and a map.
+	Node wire.NodeID `json:"node,omitempty"`
+	// Damaged says that the other files are to be set aside.
+	Damaged bool `json:"damaged,omitempty"`
+	// Rejoining says that they have been, so a cluster exists and none may be founded.
+	Rejoining bool `json:"rejoining,omitempty"`
 }
 
-// A Record is a cluster's birth certificate.
-type Record struct {
-	Cluster uint64 `json:"cluster"`
-	// Members[i] has node ID i+1.
-	Members []Member `json:"members"`
-	Quota   int64    `json:"quota"`
+// A Folder is a data folder as a start finds it.
+type Folder struct {
+	FS       vfs.FS
+	Identity Identity
+	// Map is nil unless the folder is in a cluster.
+	Map *layout.Map
 }
 
-// A Member is a founder's name and the folder that it had.
-type Member struct {
-	Name  string `json:"name"`
-	Store uint64 `json:"store"`
-}
-
-// Peers returns the cluster's nodes, at the addresses that the plan gives, and
-// which of them this is.
-func (id Identity) Peers(plan Plan) (all []wire.Peer, self wire.NodeID) {
-	for i, m := range id.Record.Members {
-		all = append(all, wire.Peer{ID: wire.NodeID(i + 1), Name: m.Name, Addr: plan.addrOf(m.Name)})
-		if m.Name == id.Name {
-			self = all[i].ID
-		}
-	}
-	return all, self
-}
-
-// Boot checks a folder against the plan and durably counts one more start. An
-// empty folder gets the store ID given. A folder that is refused is not changed.
-func Boot(folder vfs.FS, plan Plan, newStore uint64) (Identity, error) {
-	id := Identity{Format: folderFormat, Name: plan.Name, Machine: plan.Machine, Store: newStore}
-	data, err := vfs.ReadFile(folder, identityFile)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		err = requireEmpty(folder)
-	case err == nil:
-		id, err = decodeIdentity(data)
-	}
-	if err == nil {
-		err = id.check(plan)
+// Open checks a folder against the plan and durably counts one more start. An empty
+// folder gets the store ID given, as does a damaged one that its cluster can refill.
+// A folder that is refused is not changed.
+func Open(files vfs.FS, plan Plan, newStore uint64) (Folder, error) {
+	f := Folder{FS: files, Identity: Identity{Format: folderFormat, Name: plan.Name, Machine: plan.Machine, Router: plan.Router, Store: newStore}}
+	err := f.read(plan)
+	if errors.Is(err, vfs.ErrDamaged) && len(plan.Contacts()) > 0 {
+		f.Identity.Damaged, err = true, nil
 	}
 	if err != nil {
-		return Identity{}, err
+		return Folder{}, err
 	}
-	id.Boot++
-	return id, id.Save(folder)
+	f.Identity.Boot++
+	if f.Identity.Damaged {
+		return f, f.SetAside(newStore)
+	}
+	return f, f.SaveIdentity()
+}
+
+func (f *Folder) read(plan Plan) error {
+	data, err := readChecked(f.FS, identityFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return requireEmpty(f.FS)
+	}
+	if err != nil {
+		return err
+	}
+	f.Identity = Identity{}
+	err = json.Unmarshal(data, &f.Identity)
+	switch id := f.Identity; {
+	case id.Format != folderFormat:
+		return fmt.Errorf("it has format %d, and this release reads format %d", id.Format, folderFormat)
+	case err != nil:
+		return err
+	case id.Name != plan.Name:
+		return fmt.Errorf("it belongs to node %q, not %q", id.Name, plan.Name)
+	case id.Machine != plan.Machine:
+		return fmt.Errorf("it holds %s, not %s", id.Machine, plan.Machine)
+	case id.Router != plan.Router:
+		return errors.New("a node cannot change between holding data and being only a router")
+	case id.Node == 0 || id.Damaged:
+		return nil
+	}
+	if f.Map, err = readMap(f.FS); err != nil {
+		return err
+	}
+	return plan.fits(f.Map)
 }
 
 func requireEmpty(folder vfs.FS) error {
@@ -127,53 +165,13 @@ func requireEmpty(folder vfs.FS) error {
 	}
 	for _, name := range names {
 		// A first start may have been cut short; a mounted volume is never bare.
-		if name != identityFile+".tmp" && name != "lost+found" && !strings.HasPrefix(name, ".") {
+		if name != identityFile+vfs.TempSuffix && !isBystander(name) {
 			return fmt.Errorf("it holds %q but no %s file, so it is not a Patchouli data folder, or has lost that file", name, identityFile)
 		}
 	}
 	return nil
 }
 
-func (id Identity) check(plan Plan) error {
-	if id.Name != plan.Name {
-		return fmt.Errorf("it belongs to node %q, not %q", id.Name, plan.Name)
-	}
-	if id.Machine != plan.Machine {
-		return fmt.Errorf("it holds %s, not %s", id.Machine, plan.Machine)
-	}
-	if id.Record == nil {
-		return nil
-	}
-	var members []string
-	for _, m := range id.Record.Members {
-		members = append(members, m.Name)
-	}
-	if !slices.Equal(slices.Sorted(slices.Values(members)), slices.Sorted(slices.Values(plan.names()))) {
-		return fmt.Errorf("it belongs to the cluster of nodes %q, but the node was started for one of %q", members, plan.names())
-	}
-	return nil
-}
-
-// Save durably replaces the identity file: a line of JSON, then its checksum.
-func (id Identity) Save(folder vfs.FS) error {
-	line, err := json.Marshal(id)
-	if err != nil {
-		return err
-	}
-	return vfs.ReplaceFile(folder, identityFile, fmt.Appendf(nil, "%s\n%s", line, checksumLine(line)))
-}
-
-func checksumLine(line []byte) []byte { return fmt.Appendf(nil, "%016x\n", xxhash.Sum64(line)) }
-
-func decodeIdentity(data []byte) (Identity, error) {
-	line, checksum, _ := bytes.Cut(data, []byte("\n"))
-	if !bytes.Equal(checksum, checksumLine(line)) {
-		return Identity{}, fmt.Errorf("%w: the %s file fails its checksum", vfs.ErrDamaged, identityFile)
-	}
-	var id Identity
-	err := json.Unmarshal(line, &id)
-	if id.Format != folderFormat {
-		return Identity{}, fmt.Errorf("it has format %d, and this release reads format %d", id.Format, folderFormat)
-	}
-	return id, err
+func isBystander(name string) bool {
+	return name == "lost+found" || strings.HasPrefix(name, ".") || strings.Contains(name, asideMark)
 }

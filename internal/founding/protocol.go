@@ -2,34 +2,38 @@ package founding
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
 	"time"
 
+	"github.com/patchouli/patchouli/internal/layout"
 	"github.com/patchouli/patchouli/internal/loop"
 	"github.com/patchouli/patchouli/internal/wire"
+	"github.com/patchouli/patchouli/shardctl"
 )
 
-const askInterval = 50 * time.Millisecond
+const (
+	askInterval = 100 * time.Millisecond
+	// A lone founder with a port may be a wiped member of a cluster that grew from it.
+	// It knows no address to ask, so it listens for that cluster's gossip first.
+	loneFounderWait = time.Second
+	// maxContacts bounds the addresses that gossip can add.
+	maxContacts = 16
+)
 
-// ErrNotAMember means that the cluster exists and was founded with another folder
-// under this node's name, or without this node.
-var ErrNotAMember = errors.New("this data folder is not part of the cluster")
-
-// A message is a question, which a node asks until it is in a cluster, or its
-// answer. Either says all that its sender knows.
+// A message is a question, which a node asks until it is in a cluster, or its answer.
 type message struct {
-	Name     string   `json:"name"`
-	Addr     string   `json:"addr"`
-	Store    uint64   `json:"store"`
-	Machine  string   `json:"machine"`
-	Founders []string `json:"founders"`
-	Record   *Record  `json:"record,omitempty"`
+	layout.Join
+	Machine string
+	// Founders is the sender's list, if it is free to found a cluster.
+	Founders []string
+	// Cluster is the one that the asker wants to join, once it has seen its map.
+	Cluster uint64
 	// Asker is the store that an answer is for. An answer given to a node's earlier
 	// folder may be from before the cluster was founded, and must not count.
-	Asker uint64 `json:"asker,omitempty"`
+	Asker uint64
+	Map   []byte
 }
 
 // Config connects a Protocol to its node.
@@ -39,33 +43,53 @@ type Config struct {
 	Logger   *slog.Logger
 	Plan     Plan
 	Identity Identity
-	// Adopt makes the identity durable, with the log that it promises, and then
-	// calls done. Until then nobody hears of the record from this node.
-	Adopt func(id Identity, done func())
+	// Map returns the node's map once it is in a cluster, and nil until then.
+	Map func() *layout.Map
+	// Adopt makes the node a member under the given ID. Until Map says that this is
+	// durable, nobody hears from the node.
+	Adopt func(*layout.Map, wire.NodeID)
+	// Sponsor passes another node's request on to the controller.
+	Sponsor func(layout.Join)
 }
 
 // A Protocol founds or finds a node's cluster, and then answers those who ask.
 // Its methods run on the configured loop.
 type Protocol struct {
 	Config
-	adopting bool
-	// willing holds the stores of the founders that are in no cluster.
-	willing map[string]uint64
+	began    time.Duration
+	contacts []string
+	adopted  bool
+	// seen is a map of the cluster, which has no place for this node yet.
+	seen *layout.Map
+	// willing holds the founders that know of no cluster, by name.
+	willing map[string]layout.Join
 	// objections holds, by name, why a founder that answered does not count.
 	objections map[string]string
 }
 
-// Start begins to look for the cluster, unless the identity has one.
+// Start begins to look for the cluster, unless the node has one.
 func Start(cfg Config) *Protocol {
-	p := &Protocol{Config: cfg, willing: map[string]uint64{cfg.Plan.Name: cfg.Identity.Store}, objections: map[string]string{}}
+	p := &Protocol{Config: cfg, began: cfg.Loop.Now(), contacts: cfg.Plan.Contacts(), adopted: cfg.Identity.Node != 0, objections: map[string]string{}}
+	p.willing = map[string]layout.Join{cfg.Plan.Name: p.self()}
 	p.ask()
 	return p
 }
 
+func (p *Protocol) self() layout.Join {
+	return layout.Join{Name: p.Plan.Name, Zone: p.Plan.Zone, Addr: p.Plan.Addr, Router: p.Plan.Router, Store: p.Identity.Store, Boot: p.Identity.Boot}
+}
+
 // Waiting says what keeps the node out of a cluster, or nothing once it has one.
 func (p *Protocol) Waiting() string {
-	if p.settled() {
+	switch {
+	case p.adopted:
 		return ""
+	case p.seen != nil && p.seen.NodeNamed(p.Plan.Name) != nil:
+		return fmt.Sprintf("the cluster has a node %q already; this folder takes its place once that one is silent and the controller has a majority", p.Plan.Name)
+	case p.seen != nil:
+		return "waiting for the controller to admit this node; it needs a majority, and does not take back a folder that was removed"
+	case !p.mayFound():
+		return fmt.Sprintf("no member of a cluster has answered at %q", p.contacts)
 	}
 	for _, f := range p.Plan.Founders {
 		if objection := p.objections[f.Name]; objection != "" {
@@ -78,30 +102,38 @@ func (p *Protocol) Waiting() string {
 	return fmt.Sprintf("waiting for %q to found the cluster", p.Plan.Founders[0].Name)
 }
 
-func (p *Protocol) settled() bool { return p.adopting || p.Identity.Record != nil }
+// Overhear takes the address of a member that has sent gossip to this node.
+func (p *Protocol) Overhear(addr string) {
+	if !p.adopted && len(p.contacts) < maxContacts && !slices.Contains(p.contacts, addr) {
+		p.contacts = append(p.contacts, addr)
+		p.send(wire.FoundingQuestion, addr, message{})
+	}
+}
+
+func (p *Protocol) mayFound() bool {
+	return !p.adopted && p.seen == nil && !p.Identity.Rejoining && len(p.Plan.Founders) > 0
+}
 
 func (p *Protocol) ask() {
-	if p.maybeFound(); p.settled() {
+	if p.maybeFound(); p.adopted {
 		return
 	}
-	for _, f := range p.Plan.Founders {
-		if f.Name != p.Plan.Name {
-			p.send(wire.FoundingQuestion, f.Addr, 0)
-		}
+	var question message
+	if p.seen != nil {
+		question.Cluster = p.seen.Cluster
+	}
+	for _, addr := range p.contacts {
+		p.send(wire.FoundingQuestion, addr, question)
 	}
 	p.Loop.After(askInterval, p.ask)
 }
 
-func (p *Protocol) send(kind wire.Kind, addr string, asker uint64) {
-	body, err := json.Marshal(message{
-		Name:     p.Plan.Name,
-		Addr:     p.Plan.addrOf(p.Plan.Name),
-		Store:    p.Identity.Store,
-		Machine:  p.Plan.Machine,
-		Founders: p.Plan.names(),
-		Record:   p.Identity.Record,
-		Asker:    asker,
-	})
+func (p *Protocol) send(kind wire.Kind, addr string, m message) {
+	m.Join, m.Machine = p.self(), p.Plan.Machine
+	if p.mayFound() {
+		m.Founders = p.Plan.names()
+	}
+	body, err := json.Marshal(m)
 	if err != nil {
 		p.World.Stop(err)
 		return
@@ -112,23 +144,36 @@ func (p *Protocol) send(kind wire.Kind, addr string, asker uint64) {
 // Receive handles a FoundingQuestion or FoundingAnswer.
 func (p *Protocol) Receive(h wire.Header, body []byte) {
 	var m message
-	// While adopting, the node can say neither that it has a cluster nor that it has none.
-	if json.Unmarshal(body, &m) != nil || p.adopting {
-		return
-	}
 	switch {
+	case json.Unmarshal(body, &m) != nil:
 	case h.Kind == wire.FoundingQuestion:
-		p.send(wire.FoundingAnswer, m.Addr, m.Store)
-	case p.settled() || m.Asker != p.Identity.Store || m.Name == p.Plan.Name || !slices.Contains(p.Plan.names(), m.Name):
-	case m.Record != nil:
-		p.join(m)
+		p.answer(m)
+	case p.adopted || m.Asker != p.Identity.Store:
+	case m.Map != nil:
+		if current, err := layout.DecodeMap(m.Map); err == nil {
+			p.consider(current, m.Addr)
+		}
+	case m.Name == p.Plan.Name || !slices.Contains(p.Plan.names(), m.Name):
 	case m.Machine != p.Plan.Machine || !slices.Equal(m.Founders, p.Plan.names()):
 		p.object(m)
 	default:
 		delete(p.objections, m.Name)
-		p.willing[m.Name] = m.Store
+		p.willing[m.Name] = m.Join
 		p.maybeFound()
 	}
+}
+
+func (p *Protocol) answer(question message) {
+	answer := message{Asker: question.Store}
+	if current := p.Map(); current != nil {
+		answer.Map = current.Append(nil)
+		if question.Cluster == current.Cluster {
+			p.Sponsor(question.Join)
+		}
+	} else if !p.mayFound() {
+		return // it can say neither that it has a cluster nor that there is none
+	}
+	p.send(wire.FoundingAnswer, question.Addr, answer)
 }
 
 func (p *Protocol) object(m message) {
@@ -142,35 +187,37 @@ func (p *Protocol) object(m message) {
 }
 
 func (p *Protocol) maybeFound() {
-	if p.settled() || p.Plan.Founders[0].Name != p.Plan.Name || len(p.willing) < len(p.Plan.Founders) {
+	plan := p.Plan
+	if !p.mayFound() || plan.Founders[0].Name != plan.Name || len(p.willing) < len(plan.Founders) {
 		return
 	}
-	record := &Record{Cluster: p.Loop.Rand().Uint64(), Quota: p.Plan.Quota}
-	for _, f := range p.Plan.Founders {
-		record.Members = append(record.Members, Member{Name: f.Name, Store: p.willing[f.Name]})
+	if len(plan.Founders) == 1 && plan.Addr != "" && (p.Loop.Now()-p.began < loneFounderWait || len(p.contacts) > 0) {
+		return
 	}
-	p.adopt(record)
+	founders := make([]layout.Join, len(plan.Founders))
+	for i, f := range plan.Founders {
+		founders[i] = p.willing[f.Name]
+	}
+	first, err := shardctl.Found(p.Loop.Rand().Uint64(), plan.Machine, founders, plan.Shards, plan.Quota, plan.Settings)
+	if err != nil {
+		p.World.Stop(fmt.Errorf("founding the cluster: %w", err))
+		return
+	}
+	p.consider(first, plan.Addr)
 }
 
-func (p *Protocol) join(m message) {
-	if !slices.Contains(m.Record.Members, Member{Name: p.Plan.Name, Store: p.Identity.Store}) {
-		p.World.Stop(fmt.Errorf("%w that node %q is in: it is new or was wiped, and voting without the data that %q had could lose writes",
-			ErrNotAMember, m.Name, p.Plan.Name))
+func (p *Protocol) consider(m *layout.Map, from string) {
+	if err := p.Plan.fits(m); err != nil {
+		p.World.Stop(fmt.Errorf("cannot join the node at %s: %w", from, err))
 		return
 	}
-	p.adopt(m.Record)
-}
-
-func (p *Protocol) adopt(record *Record) {
-	id := p.Identity
-	id.Record = record
-	if err := id.check(p.Plan); err != nil {
-		p.World.Stop(fmt.Errorf("data folder: %w", err))
+	if i := slices.IndexFunc(m.Nodes, func(n layout.Node) bool { return n.Store == p.Identity.Store }); i >= 0 {
+		p.adopted = true
+		p.Adopt(m, m.Nodes[i].ID)
 		return
 	}
-	p.adopting = true
-	p.Adopt(id, func() {
-		p.Identity, p.adopting = id, false
-		p.Logger.Info("joined the new cluster", "nodes", p.Plan.names())
-	})
+	if p.seen == nil {
+		p.Logger.Info("asking to join the cluster", "through", from)
+	}
+	p.seen = m
 }

@@ -1,7 +1,9 @@
 package router
 
 import (
-	"github.com/patchouli/patchouli/internal/codec"
+	"slices"
+	"time"
+
 	"github.com/patchouli/patchouli/internal/reply"
 	"github.com/patchouli/patchouli/internal/request"
 	"github.com/patchouli/patchouli/sm"
@@ -14,22 +16,51 @@ const (
 	maxCallReplies = 4 << 20
 )
 
-// A Call is one pass of request.Backend's Execute. Its requests travel as one Op,
-// which keeps them in order.
+// A Call is one pass of request.Backend's Execute. It goes in rounds. In each, the
+// requests for one shard travel as one Op, which keeps those of a slot in order,
+// and what a shard puts off or sends away waits for the next.
 type Call struct {
-	op     Op
 	router *Router
 	done   func()
 	run    []byte // the encoded requests
-	parts  []part // those that have no reply yet
+	parts  []part // those that had no reply when the round began
 	// replyBytes counts the replies so far.
 	replyBytes int
+
+	legs []*leg
+	// open counts the legs that have not ended.
+	open int
+	// setbacks counts the rounds in a row that answered nothing.
+	setbacks int
+	frozen   bool       // in this round
+	survey   *sm.Survey // of parts[0], if that is one
+	// stopped says why the call must end with this round.
+	stopped string
+	ended   bool
 }
 
 type part struct {
-	request *request.Request
-	start   int // in run
-	mode    Mode
+	sm.Route
+	request    *request.Request
+	start, end int // in run
+	needsLog   bool
+}
+
+func (p *part) mode() Mode {
+	switch {
+	case !p.ReadOnly || p.needsLog:
+		return Write
+	case p.request.Stale:
+		return StaleRead
+	default:
+		return Read
+	}
+}
+
+// fail answers a request that the shard did not. Only a write can be uncertain.
+func (p *part) fail(f Failure) {
+	f.Uncertain = f.Uncertain && !p.ReadOnly
+	p.request.Reply = reply.AppendError(nil, f.Error())
 }
 
 // NewCall encodes the requests that have no reply, and answers the invalid ones.
@@ -48,13 +79,12 @@ func NewCall(requests []request.Request, done func()) *Call {
 			req.Reply = reply.AppendError(nil, err.Error())
 			continue
 		}
-		c.parts = append(c.parts, part{request: req, start: len(c.run), mode: modeOf(route, req)})
+		c.parts = append(c.parts, part{Route: route, request: req, start: len(c.run), end: len(run)})
 		c.run = run
 	}
 	if len(c.parts) == 0 {
 		return nil
 	}
-	c.op.Done = c.receive
 	return c
 }
 
@@ -72,80 +102,71 @@ func estimateSize(requests []request.Request) int {
 	return min(size, maxCallSize)
 }
 
-func modeOf(route sm.Route, req *request.Request) Mode {
-	switch {
-	case !route.ReadOnly:
-		return Write
-	case req.Stale:
-		return StaleRead
-	default:
-		return Read
-	}
-}
-
 func (c *Call) start(r *Router) {
 	c.router = r
-	c.send(StaleRead)
+	c.beginRound()
 }
 
-// send submits the remaining requests by the strictest mode that any of them, or
-// the caller, asks for.
-func (c *Call) send(mode Mode) {
-	for _, p := range c.parts {
-		mode = min(mode, p.mode)
-	}
-	c.op.Data, c.op.Mode = c.run[c.parts[0].start:], mode
-	c.op.start(c.router)
-}
-
-func (c *Call) cancel(r *Router, reason string) { c.op.cancel(r, reason) }
+func (c *Call) cancel(reason string) { c.stop(reason, (*Op).cancel) }
 
 // Abandon implements Task.
-func (c *Call) Abandon(reason string) { c.op.Abandon(reason) }
+func (c *Call) Abandon(reason string) { c.stop(reason, (*Op).Abandon) }
 
-func (c *Call) receive(verdicts []byte, failure *Failure) {
-	if failure != nil {
-		c.fail(*failure)
+func (c *Call) stop(reason string, stopLeg func(*Op, string)) {
+	if c.ended {
 		return
 	}
-	r := codec.NewReader(verdicts)
-	for len(c.parts) > 0 {
-		verdict := request.Verdict(r.Byte())
-		if verdict != request.Answered {
-			c.resume(verdict)
-			return
-		}
-		answer := r.Bytes()
-		c.parts[0].request.Reply = answer
-		c.replyBytes += len(answer)
-		c.parts = c.parts[1:]
+	c.stopped = reason
+	if c.open == 0 {
+		c.endRound()
+		return
 	}
-	c.done()
+	for _, l := range c.legs {
+		stopLeg(&l.op, reason)
+	}
 }
 
-// resume goes on from the first request that the shard put off.
-func (c *Call) resume(verdict request.Verdict) {
+func (c *Call) beginRound() {
+	if c.ended {
+		return
+	}
+	c.legs, c.frozen = c.planRound(), false
+	c.open = len(c.legs)
+	for _, l := range c.legs {
+		l.op.start(c.router)
+	}
+}
+
+func (c *Call) endLeg() {
+	if c.open--; c.open == 0 {
+		c.endRound()
+	}
+}
+
+func (c *Call) endRound() {
+	before := len(c.parts)
+	if c.parts = slices.DeleteFunc(c.parts, func(p part) bool { return p.request.Reply != nil }); len(c.parts) < before {
+		c.setbacks, c.survey = 0, nil
+	}
+	if c.stopped != "" {
+		for i := range c.parts {
+			c.parts[i].fail(Failure{Reason: c.stopped})
+		}
+	}
 	switch {
-	case verdict != request.Later && verdict != request.NeedsLog:
-		c.fail(Failure{Uncertain: true, Reason: "the shard's answer is malformed"})
-	case c.replyBytes >= maxCallReplies:
+	case len(c.parts) == 0 || c.stopped != "" || c.replyBytes >= maxCallReplies:
+		c.ended = true
 		c.done()
-	case verdict == request.NeedsLog:
-		c.send(Write)
+	case c.frozen || c.setbacks > freeSetbacks:
+		c.router.Loop.After(pauseAfter(c.setbacks), c.beginRound)
 	default:
-		c.send(StaleRead)
+		c.beginRound()
 	}
 }
 
-func (c *Call) fail(f Failure) {
-	forWrites := reply.AppendError(nil, f.Error())
-	forReads := reply.AppendError(nil, Failure{Reason: f.Reason}.Error())
-	for _, p := range c.parts {
-		if p.mode == Write {
-			p.request.Reply = forWrites
-		} else {
-			p.request.Reply = forReads
-		}
-	}
-	c.done()
-}
+// Following a slot through a move or two takes no pause. More setbacks mean that
+// the shards and our map disagree, and a freeze that a move is ending. Both pass in
+// a few commits.
+const freeSetbacks = 3
+
+func pauseAfter(setbacks int) time.Duration { return 500 * time.Microsecond << min(setbacks, 6) }

@@ -4,42 +4,48 @@ import (
 	"slices"
 	"time"
 
+	"github.com/patchouli/patchouli/internal/layout"
 	"github.com/patchouli/patchouli/internal/loop"
 	"github.com/patchouli/patchouli/internal/wire"
 )
 
-// A group keeps a result until a later batch acknowledges it. One of this size is
-// worth a batch of its own, should no other follow.
-const largeResult = 64 << 10
+const (
+	// A group keeps a result until a later batch acknowledges it. One of this size
+	// is worth a batch of its own, should no other follow.
+	largeResult = 64 << 10
+	// shunFor is how long reads go to the leader after the local replica was slow.
+	shunFor = 5 * time.Second
+)
+
+var frameKinds = [modeCount]wire.Kind{Write: wire.Proposal, Read: wire.Query, StaleRead: wire.StaleQuery}
 
 // A link is the router's session with one group.
 type link struct {
 	*Router
-	group  wire.GroupID
-	leader wire.NodeID
-	lanes  [modeCount]lane
-	flush  *loop.Trigger
+	leadership
+	group *layout.Group
+	lanes [modeCount]lane
+	flush *loop.Trigger
 
-	lastSeq  uint64
-	flights  []*flight // by ascending Seq
-	unacked  int       // bytes of results since the last batch was formed
-	watching bool      // a timer is set to look at the flights
-
-	// A link is ready once a read has been confirmed under the present leader.
-	// reign counts changes of leader, and probed is the last in which one was sent.
-	ready, wasReady bool
-	reign, probed   int
+	flights []*flight // by ascending Seq
+	unacked int       // bytes of logged results since the last batch was formed
+	// shunUntil keeps reads from the local replica.
+	shunUntil       time.Duration
+	watched, closed bool
 }
 
-// A flight is a write batch whose result is not known.
+// A flight is a batch whose result is not known.
 type flight struct {
+	mode  Mode
 	batch wire.Batch
 	ops   []*Op
+	to    wire.NodeID
+	tries int
 	due   time.Duration // when to send it again
 }
 
-func newLink(r *Router, group wire.GroupID) *link {
-	l := &link{Router: r, group: group}
+func newLink(r *Router, g *layout.Group) *link {
+	l := &link{Router: r, group: g}
 	l.flush = loop.NewTrigger(r.Loop, l.sendWaiting)
 	return l
 }
@@ -50,98 +56,88 @@ func (l *link) submit(op *Op) {
 		op.Abandon("too many requests are waiting on this node")
 		return
 	}
+	op.link = l
 	lane.push(op)
 	l.flush.Pull()
 }
 
-func (l *link) setLeader(leader wire.NodeID) {
-	l.leader = leader
-	l.reign++
-	l.setReady(false)
-	for _, f := range l.flights {
-		l.transmit(f)
-	}
-	l.flush.Pull()
-}
-
-func (l *link) setReady(ready bool) {
-	if ready != l.ready {
-		l.ready, l.wasReady = ready, true
-		l.OnReady(ready)
-	}
+func (l *link) hasWork() bool {
+	return len(l.flights) > 0 || !l.lanes[Write].empty() || !l.lanes[Read].empty() || !l.lanes[StaleRead].empty()
 }
 
 func (l *link) sendWaiting() {
-	if l.peers == nil {
+	if l.closed {
 		return
-	}
-	// A restarted replica is behind where it was, and would show again what had expired.
-	for l.wasReady && l.mayForm(StaleRead, false) {
-		l.sendReads(StaleRead)
 	}
 	// With no leader a write stays here, where it is certain not to have run.
-	if l.leader == 0 {
-		return
+	if l.leader == 0 && l.hasWork() {
+		l.askForLeader()
 	}
-	for l.mayForm(Write, l.unacked >= largeResult && len(l.flights) == 0) {
-		l.sendWrites()
-	}
-	for l.mayForm(Read, l.probed != l.reign) {
-		l.probed = l.reign
-		l.sendReads(Read)
-	}
-}
-
-func (l *link) mayForm(mode Mode, evenEmpty bool) bool {
-	lane := &l.lanes[mode]
-	return lane.inFlight < l.Tuning.Window && (evenEmpty || !lane.empty())
-}
-
-func (l *link) sendReads(mode Mode) {
-	ops, queries := l.lanes[mode].take(l.Tuning.BatchSize)
-	reign := l.reign
-	l.Read(l.group, queries, mode == StaleRead, func(replies wire.List) {
-		l.lanes[mode].settle(ops, replies)
-		if mode == Read && reign == l.reign {
-			l.setReady(true)
+	for mode := range modeCount {
+		lane := &l.lanes[mode]
+		for (l.leader != 0 || mode == StaleRead) && lane.inFlight < l.Tuning.Window && (!lane.empty() || l.owesAck(mode)) {
+			l.launch(mode)
 		}
-		l.flush.Pull()
-	})
+	}
+	l.review()
 }
 
-func (l *link) sendWrites() {
+func (l *link) owesAck(mode Mode) bool {
+	return mode == Write && l.unacked >= largeResult && l.lanes[Write].inFlight == 0
+}
+
+func (l *link) launch(mode Mode) {
 	l.lastSeq++
-	f := &flight{batch: wire.Batch{BatchID: wire.BatchID{Node: l.peers.Self, Boot: l.Boot, Seq: l.lastSeq}}}
-	f.ops, f.batch.Ops = l.lanes[Write].take(l.Tuning.BatchSize)
+	f := &flight{mode: mode, batch: wire.Batch{BatchID: wire.BatchID{Node: l.peers.Self, Boot: l.boot, Seq: l.lastSeq}}}
+	f.ops, f.batch.Ops = l.lanes[mode].take(l.Tuning.BatchSize)
 	l.flights = append(l.flights, f)
-	f.batch.Floor = l.flights[0].batch.Seq
-	l.unacked = 0
+	if mode == Write {
+		oldest := slices.IndexFunc(l.flights, func(f *flight) bool { return f.mode == Write })
+		f.batch.Floor, l.unacked = l.flights[oldest].batch.Seq, 0
+	}
 	l.transmit(f)
-	l.watchFlights()
 }
 
 func (l *link) transmit(f *flight) {
-	f.due = l.Loop.Now() + l.Tuning.Patience(len(f.batch.Ops))
-	if l.leader != 0 {
-		l.peers.Send(l.leader, f.batch.Append(l.peers.NewFrame(wire.Proposal, l.leader, l.group, f.batch.Size())))
+	f.to, f.due = l.destination(f), l.Loop.Now()+l.Tuning.Patience(len(f.batch.Ops))
+	f.tries++
+	if f.to != 0 {
+		l.peers.Send(f.to, f.batch.Append(l.peers.NewFrame(frameKinds[f.mode], f.to, l.group.ID, f.batch.Size())))
 	}
 }
 
-// watchFlights makes up for lost batches and results. An idle link sets no timer.
-func (l *link) watchFlights() {
-	if l.watching || len(l.flights) == 0 {
+func (l *link) destination(f *flight) wire.NodeID {
+	localIsFit := l.local.Current && l.Loop.Now() >= l.shunUntil
+	switch {
+	case f.mode == Read && localIsFit && l.local.Leader != 0, f.mode == StaleRead && localIsFit:
+		return l.peers.Self
+	case f.mode == StaleRead && l.leader == 0:
+		return l.group.Voters[f.tries%len(l.group.Voters)].Node()
+	default:
+		return l.leader
+	}
+}
+
+// tick makes up for lost batches and results, and for leaders that have gone.
+func (l *link) tick() {
+	if l.closed {
 		return
 	}
-	l.watching = true
-	l.Loop.After(l.Tuning.Tick, func() {
-		l.watching = false
-		for _, f := range l.flights {
-			if l.Loop.Now() >= f.due {
-				l.transmit(f)
-			}
+	for _, f := range l.flights {
+		if l.Loop.Now() < f.due {
+			continue
 		}
-		l.watchFlights()
-	})
+		if f.mode == Read && f.to == l.peers.Self && l.leader != 0 {
+			l.shunUntil = l.Loop.Now() + shunFor
+		} else if f.to == l.leader {
+			l.doubtLeader()
+		}
+		l.transmit(f)
+	}
+	if l.leader == 0 {
+		l.askForLeader()
+	}
+	l.review()
 }
 
 func (l *link) receive(result wire.Result) {
@@ -151,22 +147,42 @@ func (l *link) receive(result wire.Result) {
 	}
 	f := l.flights[i]
 	l.flights = slices.Delete(l.flights, i, i+1)
-	l.unacked += len(result.Replies)
-	l.lanes[Write].settle(f.ops, result.Replies)
+	if f.mode == Write {
+		l.unacked += len(result.Replies)
+	}
+	l.lanes[f.mode].settle(f.ops, result.Replies)
 	l.flush.Pull()
 }
 
 // dropUnwanted stops retrying the batches whose every operation has been given up.
 func (l *link) dropUnwanted() {
 	l.flights = slices.DeleteFunc(l.flights, func(f *flight) bool {
-		for len(f.ops) > 0 && f.ops[len(f.ops)-1].stage == ended {
-			f.ops = f.ops[:len(f.ops)-1]
+		wanted := len(f.ops)
+		for wanted > 0 && f.ops[wanted-1].stage == ended {
+			wanted--
 		}
-		if len(f.ops) > 0 {
-			return false
+		unwanted := wanted == 0 && len(f.ops) > 0
+		if f.ops = f.ops[:wanted]; unwanted {
+			l.lanes[f.mode].inFlight--
 		}
-		l.lanes[Write].inFlight--
-		return true
+		return unwanted
 	})
 	l.flush.Pull()
+}
+
+// close ends all that waits for a group that is no more.
+func (l *link) close() {
+	l.closed = true
+	l.review()
+	var ops []*Op
+	for _, f := range l.flights {
+		ops = append(ops, f.ops...)
+	}
+	for _, lane := range l.lanes {
+		ops = append(ops, lane.ops...)
+	}
+	l.flights, l.lanes = nil, [modeCount]lane{}
+	for _, op := range ops {
+		op.Abandon(shardGone)
+	}
 }

@@ -1,6 +1,11 @@
 package router
 
-import "github.com/patchouli/patchouli/internal/request"
+import (
+	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/wire"
+)
+
+const shardGone = "its shard has left the cluster"
 
 // Mode is the way by which an operation reaches a state machine.
 type Mode int
@@ -8,13 +13,14 @@ type Mode int
 // The modes, from the strictest.
 const (
 	Write     Mode = iota // through the log
-	Read                  // on the local replica, once it is known to be current
-	StaleRead             // on the local replica, as it is
+	Read                  // on one replica, once it is known to be current
+	StaleRead             // on the nearest replica, as it is
 	modeCount
 )
 
 // An Op is one operation for a state machine, opaque to the router.
 type Op struct {
+	Group wire.GroupID
 	// Data is not used once the Op has ended.
 	Data []byte
 	Mode Mode
@@ -23,6 +29,7 @@ type Op struct {
 	Done func(reply []byte, failure *Failure)
 
 	stage stage
+	link  *link
 }
 
 type stage int
@@ -50,18 +57,22 @@ func (f Failure) Error() string {
 }
 
 func (op *Op) start(r *Router) {
-	op.stage = fresh // a Call starts its Op again for each round
-	r.link.submit(op)
+	if l := r.byGroup[op.Group]; l != nil {
+		l.submit(op)
+	} else {
+		op.Abandon(shardGone)
+	}
 }
 
-func (op *Op) cancel(r *Router, reason string) {
-	stage, mode, footprint := op.stage, op.Mode, op.footprint()
+func (op *Op) cancel(reason string) {
+	stage, l, mode, footprint := op.stage, op.link, op.Mode, op.footprint()
 	op.Abandon(reason)
-	switch {
-	case stage == queued:
-		r.link.lanes[mode].forget(footprint)
-	case stage == sent && mode == Write:
-		r.link.dropUnwanted()
+	switch stage {
+	case queued:
+		l.lanes[mode].forget(footprint)
+	case sent:
+		l.dropUnwanted()
+	case fresh, ended:
 	}
 }
 

@@ -4,15 +4,19 @@
 // It batches whatever is waiting, and sends a batch to the same group, under the
 // same number, until a result comes out of the log; the group runs each number at
 // most once. Nothing else is proof of anything: a node that is not the leader now
-// may have logged an earlier copy. So a write that is given up on was not applied
-// only if it was never sent, or if the log said that it did not run.
+// may have logged an earlier copy. So a write goes to another shard, or is reported
+// as not applied, only if it was never sent, or if the log said that it did not run.
 //
 // The router has no deadlines. Whoever starts a Task cancels it.
 package router
 
 import (
+	"slices"
+
 	"github.com/patchouli/patchouli/internal/codec"
+	"github.com/patchouli/patchouli/internal/layout"
 	"github.com/patchouli/patchouli/internal/loop"
+	"github.com/patchouli/patchouli/internal/slots"
 	"github.com/patchouli/patchouli/internal/tuning"
 	"github.com/patchouli/patchouli/internal/wire"
 )
@@ -21,13 +25,8 @@ import (
 type Config struct {
 	Loop   loop.Loop
 	Tuning tuning.Tuning
-	// Boot is greater at each start of the node. It names the router's sessions.
-	Boot uint64
-	// Group serves every slot.
-	Group wire.GroupID
-	// Read has the local replica answer queries, and runs done on the router's loop.
-	Read func(group wire.GroupID, queries wire.List, stale bool, done func(replies wire.List))
-	// OnReady is told when the node becomes able to serve, and when it ceases to be.
+	// OnReady is told when the node becomes able to serve every slot, and when it
+	// ceases to be.
 	OnReady func(ready bool)
 }
 
@@ -35,50 +34,183 @@ type Config struct {
 type Router struct {
 	Config
 	peers *wire.Peers // nil until Connect
-	link  *link
+	boot  uint64
+	// early holds the tasks that were started before that.
+	early []Task
+
+	links   []*link // in the map's order
+	byGroup map[wire.GroupID]*link
+	layout  *layout.Map
+	// owners is the map, corrected by what shards have said since.
+	owners [slots.Count]wire.GroupID
+
+	lastSeq uint64
+	// watched are the links that wait for an answer, or for a leader.
+	watched  []*link
+	watching bool
+	// unready counts the links that serve slots and cannot serve them now.
+	unready int
+	ready   bool
 }
 
 // A Task is work for a Router: an *Op or a *Call. It ends exactly once.
 type Task interface {
 	start(*Router)
-	cancel(r *Router, reason string)
-	// Abandon ends the task, unless it has ended, after its router has stopped.
+	cancel(reason string)
+	// Abandon ends the task, unless it has ended, when its router has stopped or it
+	// was never started.
 	Abandon(reason string)
 }
 
 // New returns a Router. Tasks wait in it until Connect.
-func New(cfg Config) *Router {
-	r := &Router{Config: cfg}
-	r.link = newLink(r, cfg.Group)
-	return r
-}
+func New(cfg Config) *Router { return &Router{Config: cfg, byGroup: map[wire.GroupID]*link{}} }
 
-// Connect says that the node is a member and that its replicas run.
-func (r *Router) Connect(peers *wire.Peers) {
-	r.peers = peers
-	r.link.flush.Pull()
+// Connect says that the node is a member. boot is greater at each of its starts,
+// and names the router's sessions.
+func (r *Router) Connect(peers *wire.Peers, boot uint64, m *layout.Map) {
+	r.peers, r.boot = peers, boot
+	r.SetMap(m)
+	for _, t := range r.early {
+		t.start(r)
+	}
+	r.early = nil
 }
 
 // Start begins a task.
-func (r *Router) Start(t Task) { t.start(r) }
-
-// Cancel ends a started task now, unless it has ended.
-func (r *Router) Cancel(t Task, reason string) { t.cancel(r, reason) }
-
-// SetLeader passes on what the local replica knows; zero is no leader.
-func (r *Router) SetLeader(group wire.GroupID, leader wire.NodeID) {
-	if group == r.link.group {
-		r.link.setLeader(leader)
+func (r *Router) Start(t Task) {
+	if r.peers == nil {
+		r.early = append(r.early, t)
+	} else {
+		t.start(r)
 	}
 }
 
-// Receive handles an Outcome frame.
-func (r *Router) Receive(h wire.Header, body []byte) {
-	if r.peers == nil || !r.peers.Accepts(h) || h.Group != r.link.group {
+// Cancel ends a started task now, unless it has ended.
+func (r *Router) Cancel(t Task, reason string) {
+	if i := slices.Index(r.early, t); i >= 0 {
+		r.early = slices.Delete(r.early, i, i+1)
+	}
+	t.cancel(reason)
+}
+
+// SetMap takes a newer map.
+func (r *Router) SetMap(m *layout.Map) {
+	previous := r.links
+	r.layout, r.links = m, make([]*link, len(m.Groups))
+	for i := range m.Groups {
+		g := &m.Groups[i]
+		if r.byGroup[g.ID] == nil {
+			r.byGroup[g.ID] = newLink(r, g)
+		}
+		r.links[i] = r.byGroup[g.ID]
+		r.links[i].setGroup(g)
+		for _, owned := range g.Slots {
+			r.setOwner(owned, g.ID)
+		}
+	}
+	for _, l := range previous {
+		if m.Group(l.group.ID) == nil {
+			delete(r.byGroup, l.group.ID)
+			l.close()
+		}
+	}
+	r.noteReadiness()
+}
+
+func (r *Router) setOwner(owned slots.Range, group wire.GroupID) {
+	for slot := owned.Start; slot < owned.End; slot++ {
+		r.owners[slot] = group
+	}
+}
+
+// redirect takes a shard's word on where slots went. If the shard does not know, or
+// names one that we do not, the map is the best guess.
+func (r *Router) redirect(moved slots.Range, to wire.GroupID) {
+	if to != layout.Controller && r.byGroup[to] != nil {
+		r.setOwner(moved, to)
 		return
 	}
-	reader := codec.NewReader(body)
-	if result := wire.ReadResult(&reader); reader.Finish() == nil {
-		r.link.receive(result)
+	for _, g := range r.layout.Shards() {
+		for _, owned := range g.Slots.Within(moved) {
+			r.setOwner(owned, g.ID)
+		}
 	}
+}
+
+// SetPeers takes new addresses, and news of who answers.
+func (r *Router) SetPeers(all []wire.Peer) {
+	before := *r.peers
+	r.peers.All = all
+	for _, l := range r.links {
+		if before.Find(l.leader).Reachable && !r.peers.Find(l.leader).Reachable {
+			l.doubtLeader()
+		}
+	}
+	r.noteReadiness()
+}
+
+// SetStanding passes on what a local replica knows.
+func (r *Router) SetStanding(group wire.GroupID, s wire.Standing) {
+	if l := r.byGroup[group]; l != nil {
+		l.setStanding(s)
+		r.noteReadiness()
+	}
+}
+
+// Leaders returns the leader of each group that is known to have one.
+func (r *Router) Leaders() map[wire.GroupID]wire.NodeID {
+	leaders := map[wire.GroupID]wire.NodeID{}
+	for _, l := range r.links {
+		if l.leader != 0 {
+			leaders[l.group.ID] = l.leader
+		}
+	}
+	return leaders
+}
+
+// Receive handles an Outcome or a LeaderClaim.
+func (r *Router) Receive(h wire.Header, body []byte) {
+	l := r.byGroup[h.Group]
+	if l == nil || !r.peers.Accepts(h) {
+		return
+	}
+	in := codec.NewReader(body)
+	if h.Kind == wire.Outcome {
+		if result := wire.ReadResult(&in); in.Finish() == nil {
+			l.receive(result)
+		}
+	} else if claim := wire.ReadClaim(&in); in.Finish() == nil {
+		l.hearClaim(h.From, claim)
+		r.noteReadiness()
+	}
+}
+
+func (r *Router) noteReadiness() {
+	if ready := r.unready == 0; ready != r.ready {
+		r.ready = ready
+		r.OnReady(ready)
+	}
+}
+
+// watch has a link looked at on every tick, until it waits for nothing. An idle
+// router sets no timer.
+func (r *Router) watch(l *link) {
+	if !l.watched {
+		l.watched = true
+		r.watched = append(r.watched, l)
+	}
+	if !r.watching {
+		r.watching = true
+		r.Loop.After(r.Tuning.Tick, r.tick)
+	}
+}
+
+func (r *Router) tick() {
+	links := r.watched
+	r.watched, r.watching = nil, false
+	for _, l := range links {
+		l.watched = false
+		l.tick()
+	}
+	r.noteReadiness()
 }

@@ -27,7 +27,10 @@ type Tuning struct {
 	SegmentSize int64
 	// SnapshotAfter is the least growth of a group's log between two snapshots.
 	SnapshotAfter int64
+	// ChunkSize is that of a snapshot's pieces. A move's are smaller, since the
+	// receiver applies each between its clients' writes.
 	ChunkSize     int
+	MoveChunkSize int
 	// LogTail is how much applied log every replica keeps in memory. For a
 	// follower that lags, a leader keeps up to CatchUp, or as much as its last
 	// snapshot if that is more; beyond that a snapshot is the cheaper way.
@@ -52,6 +55,7 @@ func Default() Tuning {
 		QueueSize:      256 << 20,
 		SnapshotAfter:  64 << 20,
 		ChunkSize:      512 << 10,
+		MoveChunkSize:  128 << 10,
 		LogTail:        2 << 20,
 		CatchUp:        64 << 20,
 	}

@@ -1,18 +1,28 @@
 package wire
 
+import (
+	"cmp"
+	"slices"
+)
+
 // A Peer is a node of the cluster.
 type Peer struct {
 	ID   NodeID
 	Name string
 	Addr string
+	// Timekeeper says that its clock has a say in agreed time.
+	Timekeeper bool
+	// Reachable says that it has answered this node lately.
+	Reachable bool
 }
 
-// Peers is a node's address book and its way to reach those in it. It never
-// changes, so loops may share it.
+// Peers is a node's address book and its way to reach those in it. Each loop has
+// its own copy.
 type Peers struct {
 	Cluster uint64
 	Self    NodeID
-	// All lists every node, this one too, by ascending ID.
+	// All lists every node, this one too, by ascending ID. It is replaced, never
+	// changed, so the copies share it.
 	All []Peer
 	// Remote sends a frame to an address, and Local to this node.
 	Remote func(addr string, frame []byte)
@@ -21,10 +31,8 @@ type Peers struct {
 
 // Find returns the peer with the given ID, or the zero Peer.
 func (p *Peers) Find(id NodeID) Peer {
-	for _, peer := range p.All {
-		if peer.ID == id {
-			return peer
-		}
+	if i, ok := slices.BinarySearchFunc(p.All, id, func(peer Peer, id NodeID) int { return cmp.Compare(peer.ID, id) }); ok {
+		return p.All[i]
 	}
 	return Peer{}
 }
@@ -38,9 +46,14 @@ func (p *Peers) NewFrame(kind Kind, to NodeID, group GroupID, size int) []byte {
 func (p *Peers) Send(to NodeID, frame []byte) {
 	if to == p.Self {
 		p.Local(frame)
-	} else if peer := p.Find(to); peer.ID != 0 {
+	} else if peer := p.Find(to); peer.Addr != "" {
 		p.Remote(peer.Addr, frame)
 	}
+}
+
+// Tell sends a copy of a small body.
+func (p *Peers) Tell(kind Kind, to NodeID, group GroupID, body []byte) {
+	p.Send(to, append(p.NewFrame(kind, to, group, len(body)), body...))
 }
 
 // Accepts reports whether a frame was meant for this node of this cluster.

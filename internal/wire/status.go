@@ -1,11 +1,40 @@
 package wire
 
+import "github.com/patchouli/patchouli/internal/codec"
+
+// Standing is what a replica tells its own node's router.
+type Standing struct {
+	Leader NodeID // zero when unknown
+	Term   uint64
+	// Voter says that the replica is one. Current says that it has also caught up
+	// with a leader since it started, and so is fit to answer reads.
+	Voter, Current bool
+}
+
+// A Claim answers a LeaderQuestion, or a batch that went to the wrong node.
+type Claim struct {
+	Leading bool
+	Term    uint64
+}
+
+// Append encodes the claim.
+func (c Claim) Append(dst []byte) []byte {
+	return codec.AppendUvarints(codec.AppendBool(dst, c.Leading), c.Term)
+}
+
+// ReadClaim decodes a claim.
+func ReadClaim(r *codec.Reader) Claim { return Claim{Leading: r.Bool(), Term: r.Uvarint()} }
+
 // ReplicaStatus is what a replica says of itself and its group.
 type ReplicaStatus struct {
-	Group   GroupID
-	Voters  []NodeID
-	Leader  NodeID // zero when unknown
-	Term    uint64
+	Group GroupID
+	Standing
+	// InOffice says that the replica leads, and has applied all of earlier terms.
+	InOffice bool
+	// Members is known only in office.
+	Members []MemberStatus
+	// Settled is the last epoch of membership that the group has reached.
+	Settled uint64
 	Commit  uint64
 	Applied uint64
 	// Snapshot is the index of the snapshot that the log on disk builds on.
@@ -13,8 +42,15 @@ type ReplicaStatus struct {
 	Bytes    int64
 	// DivergedAt is the first index at which the state differed from a leader's.
 	DivergedAt uint64
-	// AheadOfClocks says that the group's time is later than agreed time by more
+	// OnItsOwnTime says that agreed time is unknown, or trails the group's by more
 	// than the allowed skew.
-	AheadOfClocks bool
-	DiskStalled   bool
+	OnItsOwnTime bool
+	DiskStalled  bool
+}
+
+// MemberStatus is how many entries a member is behind its leader.
+type MemberStatus struct {
+	Replica ReplicaID
+	Lag     uint64
+	Learner bool
 }

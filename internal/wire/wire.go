@@ -34,16 +34,29 @@ type Kind byte
 const (
 	FoundingQuestion Kind = iota + 1
 	FoundingAnswer
+	Gossip // addresses and the map, between any two nodes
 	ClockPing
 	ClockPong
+
 	RaftMessage
 	SnapshotChunk
 	SnapshotAck
-	Proposal // a Batch, from a router to a leader
-	Outcome  // a Result, from a replica to a router
+	Beat // the heartbeats of all a worker's quiet groups
+	Wake // a follower's objection to one of them
+
+	Proposal       // a Batch for the log, from a router to a leader
+	Query          // a Batch of linearizable reads, to any voter
+	StaleQuery     // a Batch of stale reads
+	Outcome        // the Result of any of those three
+	LeaderQuestion // from a router that knows no leader
+	LeaderClaim    // a Claim
+
+	Report // to the controller's replicas
+	Join   // likewise
 )
 
-// A Header addresses a frame. Founding frames set only the kind.
+// A Header addresses a frame. Founding frames set only the kind, and Gossip goes to
+// whichever node has an address.
 type Header struct {
 	Kind     Kind
 	Cluster  uint64

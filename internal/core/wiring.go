@@ -1,0 +1,113 @@
+package core
+
+import (
+	"github.com/patchouli/patchouli/internal/clock"
+	"github.com/patchouli/patchouli/internal/directory"
+	"github.com/patchouli/patchouli/internal/founding"
+	"github.com/patchouli/patchouli/internal/journal"
+	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/steward"
+	"github.com/patchouli/patchouli/internal/wire"
+	"github.com/patchouli/patchouli/raftnode"
+)
+
+// run connects the loops of a member. The router goes first, so that it has its
+// links by the time that a replica has news for it.
+func (n *Node) run(stored map[wire.ReplicaID]raftnode.Stored) {
+	m, id := n.folder.Map, n.folder.Identity
+	peers := &wire.Peers{Cluster: m.Cluster, Self: id.Node, Remote: n.cfg.World.Send, Local: func(frame []byte) { n.Deliver(frame, nil) }}
+	n.superviseWith(peers)
+
+	routerPeers := *peers
+	n.routing.Post(func() { n.router.Connect(&routerPeers, id.Boot, m) })
+	log := journal.New(n.cfg.World, n.disk, n.log)
+	for i, w := range n.workers {
+		own := *peers
+		w.loop.Post(func() {
+			w.peers = own
+			w.steward = steward.Start(n.stewardConfig(i, log), m, stored)
+			if w.retiring {
+				w.steward.Replicas.Retire()
+			}
+		})
+	}
+	n.directory.Start()
+}
+
+func (n *Node) superviseWith(peers *wire.Peers) {
+	files := n.folder.FS
+	n.clock = clock.Start(clock.Config{
+		World:   n.cfg.World,
+		Loop:    n.supervisor,
+		Peers:   peers,
+		Skew:    n.cfg.Tuning.ClockSkew,
+		Logger:  n.cfg.Logger,
+		OnRound: func() { n.directory.Refresh() },
+		Publish: func(agreed clock.Agreed) { n.toWorkers(func(w *worker) { w.steward.Replicas.SetTime(agreed) }) },
+	})
+	n.directory = directory.New(directory.Config{
+		World:    n.cfg.World,
+		Loop:     n.supervisor,
+		Peers:    peers,
+		Map:      n.folder.Map,
+		Addr:     n.cfg.Plan.Addr,
+		Boot:     n.folder.Identity.Boot,
+		Contacts: n.cfg.Plan.Contacts(),
+		Save:     func(m *layout.Map) error { return founding.SaveMap(files, m) },
+		Reachable: func(id wire.NodeID) bool {
+			reachable, _ := n.clock.Observe(id)
+			return reachable
+		},
+		OnPeers: func(all []wire.Peer) {
+			n.routing.Post(func() { n.router.SetPeers(all) })
+			n.toWorkers(func(w *worker) { w.peers.All = all })
+		},
+		OnMap: func(m *layout.Map) {
+			n.folder.Map = m
+			n.routing.Post(func() { n.router.SetMap(m) })
+			n.toWorkers(func(w *worker) { w.steward.SetMap(m) })
+		},
+	})
+	n.reporter = startReporter(n, peers)
+}
+
+func (n *Node) toWorkers(event func(*worker)) {
+	for _, w := range n.workers {
+		w.loop.Post(func() { event(w) })
+	}
+}
+
+func (n *Node) stewardConfig(index int, log *journal.Journal) steward.Config {
+	w := n.workers[index]
+	return steward.Config{
+		Host: raftnode.HostConfig{
+			Loop:     w.loop,
+			Peers:    &w.peers,
+			Journal:  log,
+			Files:    n.files,
+			Tuning:   n.cfg.Tuning,
+			Logger:   n.cfg.Logger,
+			OnState:  n.cfg.OnState,
+			OnDamage: func(reason error) { n.supervisor.Post(func() { n.stopDamaged(reason) }) },
+		},
+		Assign:     func(m *layout.Map) []raftnode.Assignment { return n.assignments(w, m, w.peers.Self) },
+		Controller: w.controller,
+		Submit:     n.Submit,
+		Cancel:     n.Cancel,
+		OnStanding: func(group wire.GroupID, s wire.Standing) {
+			n.routing.Post(func() { n.router.SetStanding(group, s) })
+		},
+		OnReports: func(led []layout.GroupReport, urgent bool) {
+			n.supervisor.Post(func() { n.reporter.update(index, led, urgent) })
+		},
+		OnMap: func(m *layout.Map, leading bool) {
+			n.supervisor.Post(func() {
+				if leading {
+					n.directory.Spread(m)
+				} else {
+					n.directory.Offer(m)
+				}
+			})
+		},
+	}
+}

@@ -1,0 +1,149 @@
+package router
+
+import (
+	"github.com/patchouli/patchouli/internal/codec"
+	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/slots"
+	"github.com/patchouli/patchouli/internal/wire"
+	"github.com/patchouli/patchouli/sm"
+)
+
+// A leg is one shard's share of one round of a call.
+type leg struct {
+	op    Op
+	call  *Call
+	parts []*part
+}
+
+// planRound takes requests from the front for as long as they may overlap. One that
+// can touch several slots is a barrier: it shares a round only with requests for its
+// own shard, which runs them in order and stops at the first that it cannot run.
+func (c *Call) planRound() []*leg {
+	if c.parts[0].Survey {
+		return []*leg{c.surveyLeg()}
+	}
+	var legs []*leg
+	barrier := false
+	for i := range c.parts {
+		p := &c.parts[i]
+		group := c.router.owners[p.Slot]
+		l := legTo(legs, group)
+		barrier = barrier || p.Barrier
+		if p.Survey || barrier && (len(legs) > 1 || l == nil && len(legs) == 1) {
+			break
+		}
+		if l == nil {
+			l = c.newLeg(group)
+			legs = append(legs, l)
+		}
+		l.add(p)
+	}
+	return legs
+}
+
+func legTo(legs []*leg, group wire.GroupID) *leg {
+	for _, l := range legs {
+		if l.op.Group == group {
+			return l
+		}
+	}
+	return nil
+}
+
+func (c *Call) newLeg(group wire.GroupID) *leg {
+	l := &leg{call: c, op: Op{Group: group, Mode: StaleRead}}
+	l.op.Done = l.receive
+	return l
+}
+
+// add copies a request only if it does not follow the leg's others in the call's run.
+func (l *leg) add(p *part) {
+	if len(l.parts) == 0 {
+		l.op.Data = l.call.run[p.start:p.end:p.end]
+	} else if first := l.parts[0].start; first+len(l.op.Data) == p.start {
+		l.op.Data = l.call.run[first:p.end:p.end]
+	} else {
+		l.op.Data = append(l.op.Data, l.call.run[p.start:p.end]...)
+	}
+	l.parts = append(l.parts, p)
+	l.op.Mode = min(l.op.Mode, p.mode())
+}
+
+// surveyLeg goes to the owner of the next slot that the survey has not covered.
+func (c *Call) surveyLeg() *leg {
+	p := &c.parts[0]
+	if c.survey == nil {
+		c.survey = sm.NewSurvey(c.run[p.start:p.end], c.router.Loop.Rand().Uint64())
+	}
+	slot, run, _ := c.survey.Next()
+	l := c.newLeg(c.router.owners[slot])
+	l.parts, l.op.Data, l.op.Mode = []*part{p}, run, p.mode()
+	return l
+}
+
+func (l *leg) receive(verdicts []byte, failure *Failure) {
+	c := l.call
+	switch {
+	case failure == nil:
+		l.takeVerdicts(codec.NewReader(verdicts))
+	case failure.Reason == shardGone && (!failure.Uncertain || l.readOnly()):
+		c.setbacks++ // the map that says so also says where its slots are
+	default:
+		l.fail(*failure)
+	}
+	c.endLeg()
+}
+
+func (l *leg) readOnly() bool {
+	for _, p := range l.parts {
+		if !p.ReadOnly {
+			return false
+		}
+	}
+	return true
+}
+
+func (l *leg) fail(f Failure) {
+	for _, p := range l.parts {
+		p.fail(f)
+	}
+}
+
+// takeVerdicts reads up to the first request that the shard did not run. It ran none
+// of those behind that one either.
+func (l *leg) takeVerdicts(in codec.Reader) {
+	c := l.call
+	for ; len(l.parts) > 0; l.parts = l.parts[1:] {
+		p := l.parts[0]
+		switch request.Verdict(in.Byte()) {
+		case request.Answered:
+			c.answer(p, in.Bytes())
+			continue
+		case request.Later:
+		case request.NeedsLog:
+			p.needsLog = true
+		case request.Moved:
+			c.router.redirect(slots.ReadRange(&in), wire.GroupID(in.Uvarint()))
+			c.setbacks++
+		case request.Frozen:
+			c.frozen = true
+			c.setbacks++
+		default:
+			l.fail(Failure{Uncertain: true, Reason: "the shard's answer is malformed"})
+		}
+		return
+	}
+}
+
+func (c *Call) answer(p *part, reply []byte) {
+	if p.Survey {
+		c.survey.Take(reply)
+		p.needsLog, c.setbacks = false, 0
+		if _, _, more := c.survey.Next(); more {
+			return
+		}
+		reply = c.survey.Reply()
+	}
+	p.request.Reply = reply
+	c.replyBytes += len(reply)
+}

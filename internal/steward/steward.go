@@ -1,0 +1,155 @@
+// Package steward makes one worker's part of the cluster's map come true. It starts
+// and deletes replicas, and for the groups that the worker leads it moves slots,
+// passes the quota on, drives the controller and says how far all that has got.
+//
+// It keeps nothing that matters: whatever it was doing, a steward on the next leader
+// finds in the map and in the group's own state.
+package steward
+
+import (
+	"github.com/patchouli/patchouli/internal/handoff"
+	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/loop"
+	"github.com/patchouli/patchouli/internal/router"
+	"github.com/patchouli/patchouli/internal/wire"
+	"github.com/patchouli/patchouli/raftnode"
+)
+
+// Config connects a Steward to its node.
+type Config struct {
+	// Host is the configuration of the worker's replicas, less OnChange.
+	Host raftnode.HostConfig
+	// Assign returns the replicas that a map gives to this worker.
+	Assign func(*layout.Map) []raftnode.Assignment
+	// Controller is set on the worker that would hold the controller's replica.
+	Controller *Controller
+	// Submit and Cancel reach the node's router, from any loop.
+	Submit func(router.Task)
+	Cancel func(t router.Task, reason string)
+
+	OnStanding func(wire.GroupID, wire.Standing)
+	// OnReports is given all that the worker leads, at intervals, and at once if urgent.
+	OnReports func(led []layout.GroupReport, urgent bool)
+	// OnMap is given each map that the controller's replica reaches.
+	OnMap func(m *layout.Map, leading bool)
+}
+
+// A Steward runs on its worker's loop.
+type Steward struct {
+	Config
+	// Replicas is the worker's Host.
+	Replicas *raftnode.Host
+	loop     loop.Loop
+	layout   *layout.Map
+	// changed has the steward look at its groups again, and report.
+	changed *loop.Trigger
+	movers  []*mover
+	// pending holds the groups that have an errand of ours in flight.
+	pending map[wire.GroupID]bool
+}
+
+// Start runs the replicas that m assigns, from what was stored of them.
+func Start(cfg Config, m *layout.Map, stored map[wire.ReplicaID]raftnode.Stored) *Steward {
+	s := &Steward{Config: cfg, loop: cfg.Host.Loop, layout: m, pending: map[wire.GroupID]bool{}}
+	s.changed = loop.NewTrigger(s.loop, func() { s.review(true) })
+	cfg.Host.OnChange = func(group wire.GroupID, standing wire.Standing) {
+		s.OnStanding(group, standing)
+		s.changed.Pull()
+	}
+	s.Replicas = raftnode.NewHost(cfg.Host)
+	s.Replicas.Assign(s.Assign(m), stored)
+	loop.Every(s.loop, layout.ReportInterval/2, func() { s.review(false) })
+	if s.Controller != nil {
+		s.Controller.start(s)
+	}
+	return s
+}
+
+// SetMap takes a newer map, which is durable.
+func (s *Steward) SetMap(m *layout.Map) {
+	s.layout = m
+	s.Replicas.Assign(s.Assign(m), nil)
+	s.changed.Pull()
+}
+
+// Receive handles a frame for this worker.
+func (s *Steward) Receive(h wire.Header, body []byte) {
+	switch {
+	case !s.Host.Peers.Accepts(h):
+	case h.Kind != wire.Report && h.Kind != wire.Join:
+		s.Replicas.Receive(h, body)
+	case s.Controller != nil:
+		s.Controller.receive(h.Kind, body)
+	}
+}
+
+// Close releases what the replicas and movers hold. The loop and its jobs must have ended.
+func (s *Steward) Close() {
+	for _, m := range s.movers {
+		m.stop()
+	}
+	s.Replicas.Close()
+}
+
+func (s *Steward) review(urgent bool) {
+	s.dismissMovers()
+	var led []layout.GroupReport
+	for _, status := range s.Replicas.Status() {
+		if !status.InOffice {
+			continue
+		}
+		report := layout.GroupReport{Group: status.Group, Term: status.Term, Settled: status.Settled, Bytes: status.Bytes}
+		for _, m := range status.Members {
+			report.Lag = append(report.Lag, layout.Lag{Replica: m.Replica, Entries: m.Lag, Learner: m.Learner})
+		}
+		if store := s.ledStore(status.Group); store != nil {
+			s.tend(store, &report)
+		}
+		led = append(led, report)
+	}
+	s.OnReports(led, urgent)
+}
+
+// ledStore returns a shard's state, if this node leads it.
+func (s *Steward) ledStore(group wire.GroupID) *Store {
+	machine, inOffice := s.Replicas.Machine(group)
+	if store, ok := machine.(*Store); ok && inOffice {
+		return store
+	}
+	return nil
+}
+
+// tend starts what a shard has to do, and adds to its report.
+func (s *Steward) tend(store *Store, report *layout.GroupReport) {
+	report.Quota.Serial, report.Quota.Bytes = store.Quota()
+	report.Finished, report.Moved = store.Source().Finished()
+	if quota := s.layout.Quota; quota.Serial > report.Quota.Serial {
+		s.errand(report.Group, handoff.AdoptQuota(quota.Serial, quota.Bytes), func() {})
+	}
+	if m := s.moverOf(report.Group); m != nil {
+		report.Moving = m.progress
+	} else if order, ordered := s.orderFor(report.Group); handoff.Pending(store.Source(), order, ordered) {
+		s.startMover(report.Group, store)
+	}
+}
+
+// errand logs an operation in a group, unless the last one is still in flight.
+func (s *Steward) errand(group wire.GroupID, data []byte, done func()) {
+	if s.pending[group] {
+		return
+	}
+	s.pending[group] = true
+	s.write(group, data, func([]byte, *router.Failure) {
+		delete(s.pending, group)
+		done()
+	})
+}
+
+// write runs done on the worker's loop.
+func (s *Steward) write(group wire.GroupID, data []byte, done func([]byte, *router.Failure)) *router.Op {
+	op := &router.Op{Group: group, Data: data, Mode: router.Write, Done: func(reply []byte, failure *router.Failure) {
+		s.loop.Post(func() { done(reply, failure) })
+	}}
+	s.Submit(op)
+	return op
+}

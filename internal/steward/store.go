@@ -1,0 +1,57 @@
+package steward
+
+import (
+	"time"
+
+	"github.com/patchouli/patchouli/internal/slots"
+	"github.com/patchouli/patchouli/raftnode"
+	"github.com/patchouli/patchouli/sm"
+)
+
+// maxIdleReply bounds the buffer that a store keeps between operations.
+const maxIdleReply = 64 << 10
+
+// A Store is a shard as a state machine. It is the one place where sm, which knows
+// nothing of Raft, meets raftnode, which knows nothing of keys.
+type Store struct {
+	*sm.Machine
+	buffer []byte
+}
+
+var _ interface {
+	raftnode.Timed
+	raftnode.Hashed
+	raftnode.Sized
+	Time() int64
+} = &Store{}
+
+// NewStore returns an empty shard that serves the given slots.
+func NewStore(quota int64, served slots.Range) raftnode.StateMachine {
+	return &Store{Machine: sm.NewShard(quota, served)}
+}
+
+// Apply implements raftnode.StateMachine.
+func (s *Store) Apply(op raftnode.Op) []byte {
+	return s.keep(s.Machine.Apply(s.buffer, op.Data, op.Seed))
+}
+
+// Read implements raftnode.StateMachine.
+func (s *Store) Read(op raftnode.Op) []byte {
+	return s.keep(s.Machine.Read(s.buffer, op.Data, op.Time.UnixMilli(), op.Seed))
+}
+
+func (s *Store) keep(reply []byte) []byte {
+	if cap(reply) <= maxIdleReply {
+		s.buffer = reply[:0]
+	}
+	return reply
+}
+
+// Advance implements raftnode.Timed.
+func (s *Store) Advance(now time.Time) { s.Machine.Advance(now.UnixMilli()) }
+
+// NextDeadline implements raftnode.Timed.
+func (s *Store) NextDeadline() (time.Time, bool) {
+	at, ok := s.Machine.NextDeadline()
+	return time.UnixMilli(at), ok
+}
