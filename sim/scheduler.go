@@ -34,13 +34,12 @@ func (s *scheduler) after(d time.Duration, run func()) {
 	heap.Fix(&s.queue, len(s.queue)-1)
 }
 
-// runUntil runs events until done holds or a check has failed, and reports
-// whether done held by the deadline.
-func (s *scheduler) runUntil(deadline time.Duration, done func() bool) bool {
+// runUntil runs events until done holds, a check has failed or the deadline has come.
+func (s *scheduler) runUntil(deadline time.Duration, done func() bool) {
 	for s.failure == nil && !done() {
 		if len(s.queue) == 0 || s.queue[0].at > deadline {
 			s.now = max(s.now, deadline)
-			return false
+			return
 		}
 		next := s.queue[0]
 		heap.Pop(&s.queue)
@@ -48,7 +47,6 @@ func (s *scheduler) runUntil(deadline time.Duration, done func() bool) bool {
 		s.record(uint64(next.at), next.serial)
 		next.run()
 	}
-	return s.failure == nil
 }
 
 func (s *scheduler) runFor(d time.Duration) { s.runUntil(s.now+d, func() bool { return false }) }
