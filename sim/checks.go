@@ -1,17 +1,21 @@
 package sim
 
 import (
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/clock"
 	"github.com/patchouli/patchouli/internal/core"
+	"github.com/patchouli/patchouli/internal/layout"
 	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/router"
 	"github.com/patchouli/patchouli/internal/wire"
 	"github.com/patchouli/patchouli/internal/workload"
 	"github.com/patchouli/patchouli/linearizability"
+	"github.com/patchouli/patchouli/shardctl"
 )
 
 const (
@@ -20,44 +24,14 @@ const (
 	aftermath = 10 * time.Second
 	// recoveryBound is how long each step of the recovery may take after that.
 	recoveryBound = 20 * time.Second
-	pollInterval  = 50 * time.Millisecond
+	// planBound is how long a plan and the repairs may take.
+	planBound    = 3 * time.Minute
+	pollInterval = 100 * time.Millisecond
 )
-
-type stateKey struct {
-	group wire.GroupID
-	index uint64
-}
-
-// checkState holds every replica, in every boot, to the first state seen at an index.
-func (m *machine) checkState(group wire.GroupID, index, hash uint64) {
-	m.record(index, hash)
-	key := stateKey{group, index}
-	if first, seen := m.states[key]; seen && first != hash {
-		m.fail(fmt.Errorf("replicas diverged: node %s has another state at index %d of group %d", m.name, index, group))
-	}
-	m.states[key] = hash
-}
-
-// troubleFor notes a fault, whose effects on the clocks' exchange may last a little longer.
-func (c *cluster) troubleFor(d time.Duration) {
-	c.troubledUntil = max(c.troubledUntil, c.now+d+time.Second)
-}
-
-// checkTime lets a node give up on agreed time, which waives the check of when
-// things expire, only while something keeps it from the good clocks.
-func (m *machine) checkTime(t clock.Agreed) {
-	if t.State != clock.Unknown {
-		return
-	}
-	m.timeWasLost = true
-	if m.scenario.mostClocksGood() && m.now > m.troubledUntil && len(m.members()) == len(m.machines) {
-		m.fail(fmt.Errorf("node %s found no agreed time, with most clocks good and no fault under way", m.name))
-	}
-}
 
 // members returns the machines that must serve once the faults have ended.
 func (c *cluster) members() []*machine {
-	return slices.DeleteFunc(slices.Clone(c.machines), func(m *machine) bool { return m.refused || m.hung })
+	return slices.DeleteFunc(slices.Clone(c.machines), func(m *machine) bool { return m.out || m.hung })
 }
 
 // eventually polls until complaint returns nil, and otherwise returns its last word.
@@ -86,9 +60,46 @@ func (c *cluster) checkRecovery() error {
 	})
 }
 
+// checkRepair requires the last plan to end, and every group to have its members.
+func (c *cluster) checkRepair() error {
+	d := newDice(c.scenario.seed, "repair", 0)
+	complaint := errors.New("no recovery: the controller does not answer")
+	return c.eventually(planBound, func() error {
+		c.withOverview(d, func(p *process, o *shardctl.Overview) {
+			complaint = c.unfinishedIn(o)
+			if n := len(o.Plans); n > 0 && o.Plans[n-1].State == shardctl.PlanPaused {
+				c.askController(p, shardctl.Resume(o.Plans[n-1].ID), router.Write, func([]byte) {})
+			}
+		})
+		return complaint
+	})
+}
+
+func (c *cluster) unfinishedIn(o *shardctl.Overview) error {
+	if n := len(o.Plans); n > 0 && !o.Plans[n-1].Finished() {
+		return fmt.Errorf("no recovery: a plan does not end: %v", o.Plans[n-1])
+	}
+	for _, g := range o.Map.Groups {
+		if g.Settled < g.Epoch {
+			return fmt.Errorf("no recovery: group %d does not reach its members: %+v", g.ID, g)
+		}
+	}
+	for _, n := range o.Map.Nodes {
+		if n.State == layout.Superseded || !o.Nodes[n.ID].Live {
+			return fmt.Errorf("no recovery: the map keeps node %s (%d), which is gone", n.Name, n.ID)
+		}
+	}
+	return nil
+}
+
 // checkService has every node take a write, and then reads back all that the
 // workload ever wrote.
 func (c *cluster) checkService() error {
+	if c.scenario.leaderHangs && c.survivesALoss() {
+		c.tracef("the disk of %s hangs", c.leader.name)
+		c.count("hung disk")
+		c.leader.hung = true
+	}
 	members := c.members()
 	for _, m := range members {
 		probe := request.Request{Commands: []request.Command{{Namespace: "probe", Args: [][]byte{[]byte("INCR"), []byte("probe")}}}}
@@ -125,23 +136,19 @@ func (c *cluster) demand(m *machine, requests []request.Request) error {
 	return nil
 }
 
-// checkConvergence requires all replicas to reach one index, with nothing left
-// over on their disks.
+// checkConvergence requires the map to be true: each node holds exactly the replicas
+// that it names, all caught up, and each shard serves exactly its slots, with nothing
+// left over from a move and no stray file.
 func (c *cluster) checkConvergence() error {
-	var target uint64
+	target := maps.Clone(c.latest)
 	return c.eventually(recoveryBound, func() error {
+		for _, g := range c.layout.Shards() {
+			if state := c.latest[g.ID]; !slices.Equal(state.serving, g.Slots) || !state.idle {
+				return fmt.Errorf("shard %d serves %v (idle: %v), and the map says %v", g.ID, state.serving, state.idle, g.Slots)
+			}
+		}
 		for _, m := range c.members() {
-			replica := c.statusOf(m)
-			if target == 0 {
-				target = replica.Commit
-			}
-			if replica.Applied < target {
-				return fmt.Errorf("no recovery: node %s stays at index %d, behind %d", m.name, replica.Applied, target)
-			}
-			if replica.DivergedAt != 0 {
-				return fmt.Errorf("node %s raised a false alarm of divergence at index %d", m.name, replica.DivergedAt)
-			}
-			if err := m.checkFolder(); err != nil {
+			if err := m.checkReplicas(target); err != nil {
 				return err
 			}
 		}
@@ -149,23 +156,36 @@ func (c *cluster) checkConvergence() error {
 	})
 }
 
-func (c *cluster) statusOf(m *machine) (replica wire.ReplicaStatus) {
-	answered := false
+func (m *machine) checkReplicas(target map[wire.GroupID]groupState) error {
+	var status core.Status
 	if p := m.running(); p != nil {
-		p.node.Status(func(s core.Status) { replica, answered = s.Replicas[0], true })
-		c.runUntil(c.now+recoveryBound, func() bool { return answered })
+		answered := false
+		p.node.Status(func(s core.Status) { status, answered = s, true })
+		m.runUntil(m.now+recoveryBound, func() bool { return answered })
 	}
-	return replica
+	if status.Map == nil || status.Map.Version != m.layout.Version {
+		return fmt.Errorf("no recovery: node %s does not have the latest map (%s)", m.name, status.Waiting)
+	}
+	for _, r := range status.Replicas {
+		switch {
+		case r.Applied < target[r.Group].index || !r.Current:
+			return fmt.Errorf("no recovery: node %s stays behind index %d: %+v", m.name, target[r.Group].index, r)
+		case r.DivergedAt != 0:
+			return fmt.Errorf("node %s raised a false alarm of divergence at index %d", m.name, r.DivergedAt)
+		}
+	}
+	return m.checkFolder(status.Replicas)
 }
 
-func (m *machine) checkFolder() error {
+func (m *machine) checkFolder(replicas []wire.ReplicaStatus) error {
 	names, err := m.disk.Mount(nil).List()
 	if err != nil {
 		return err
 	}
-	snapshots := slices.DeleteFunc(names, func(name string) bool { return name == "identity" || strings.Contains(name, ".wal") })
-	if len(snapshots) != 1 {
-		return fmt.Errorf("node %s keeps the files %q where one snapshot is enough", m.name, snapshots)
+	snapshots := slices.DeleteFunc(names, func(name string) bool { return !strings.Contains(name, ".snap") || strings.Contains(name, ".damaged") })
+	needed := slices.DeleteFunc(replicas, func(r wire.ReplicaStatus) bool { return r.Snapshot <= 1 })
+	if len(snapshots) != len(needed) {
+		return fmt.Errorf("node %s keeps the files %q for %d snapshots", m.name, snapshots, len(needed))
 	}
 	return nil
 }

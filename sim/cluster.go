@@ -2,13 +2,12 @@ package sim
 
 import (
 	"io"
-	"slices"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/patchouli/patchouli/internal/core"
-	"github.com/patchouli/patchouli/internal/founding"
+	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/wire"
 	"github.com/patchouli/patchouli/internal/workload"
 )
 
@@ -21,7 +20,7 @@ type cluster struct {
 	scenario scenario
 	network  *network
 	machines []*machine
-	byName   map[string]*machine
+	byAddr   map[string]*machine // nil for an address that has been given up
 	clients  []*client
 	workload *workload.Workload
 	moments  int64
@@ -33,6 +32,11 @@ type cluster struct {
 
 	// states holds the first hash that any replica had at each index.
 	states map[stateKey]uint64
+	// latest holds each group's furthest state, and layout the controller's.
+	latest map[wire.GroupID]groupState
+	layout *layout.Map
+	// lost is a node whose data is gone, until the cluster has let go of it.
+	lost wire.NodeID
 	// troubledUntil is when the faults so far will have stopped having effects.
 	troubledUntil time.Duration
 	// timeWasLost says that faults made a node work without ever having agreed on a time.
@@ -47,16 +51,16 @@ func newCluster(s scenario, trace io.Writer) *cluster {
 	c := &cluster{
 		scheduler: scheduler{digest: xxhash.New()},
 		scenario:  s,
-		byName:    map[string]*machine{},
-		workload:  workload.New(newDice(s.seed, "workload", 0).Rand, workload.Options{TTLs: true, Skew: s.tuning.ClockSkew}),
+		byAddr:    map[string]*machine{},
+		workload:  workload.New(newDice(s.seed, "workload", 0).Rand, workload.Options{TTLs: true, Sharded: true, Skew: s.tuning.ClockSkew}),
 		states:    map[stateKey]uint64{},
+		latest:    map[wire.GroupID]groupState{},
 		trace:     trace,
 		happened:  map[string]int{},
 	}
 	c.network = newNetwork(c)
 	for i := range s.nodes {
-		m := newMachine(c, i)
-		c.machines, c.byName[m.name] = append(c.machines, m), m
+		c.machines = append(c.machines, newMachine(c, i))
 	}
 	for id := range s.clients {
 		c.clients = append(c.clients, newClient(c, id))
@@ -69,6 +73,9 @@ func (c *cluster) run() error {
 	c.traceScenario()
 	for _, m := range c.machines {
 		c.after(m.cpu.between(0, 200*time.Millisecond), m.boot)
+		if m.out {
+			c.after(m.cpu.spread(100*time.Millisecond, max(c.scenario.duration, time.Second)/2), m.join)
+		}
 	}
 	for _, client := range c.clients {
 		c.after(0, client.work)
@@ -79,7 +86,7 @@ func (c *cluster) run() error {
 	c.runFor(c.scenario.duration)
 
 	c.heal()
-	for _, check := range []func() error{c.checkRecovery, c.checkService, c.checkConvergence, c.checkHistory} {
+	for _, check := range []func() error{c.checkRecovery, c.checkRepair, c.checkConvergence, c.checkService, c.checkHistory} {
 		if c.failure == nil {
 			c.fail(check())
 		}
@@ -87,7 +94,7 @@ func (c *cluster) run() error {
 	return c.failure
 }
 
-// heal ends the faults, but for wrong clocks and a wiped or hung disk.
+// heal ends the faults, but for wrong clocks.
 func (c *cluster) heal() {
 	c.tracef("the faults end")
 	c.healed, c.atNextReply = true, nil
@@ -97,15 +104,6 @@ func (c *cluster) heal() {
 		m.disk.SetCapacity(0)
 		m.boot()
 	}
-	if c.scenario.leaderHangs && c.leader != nil && !c.anyWiped() {
-		c.tracef("the disk of %s hangs", c.leader.name)
-		c.count("hung disk")
-		c.leader.hung = true
-	}
-}
-
-func (c *cluster) anyWiped() bool {
-	return slices.ContainsFunc(c.machines, func(m *machine) bool { return m.wiped })
 }
 
 // dismantle ends the fibers, which would otherwise outlive the run.
@@ -114,14 +112,6 @@ func (c *cluster) dismantle() {
 	for _, m := range c.machines {
 		m.crash(false)
 	}
-}
-
-func (c *cluster) planFor(name string) founding.Plan {
-	plan := founding.Plan{Name: name, Machine: core.StoreMachine}
-	for _, m := range c.machines {
-		plan.Founders = append(plan.Founders, founding.Founder{Name: m.name, Addr: m.name})
-	}
-	return plan
 }
 
 func (c *cluster) trueTime() time.Time { return beginning.Add(c.now) }

@@ -1,6 +1,9 @@
 package sim
 
 import (
+	"errors"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/patchouli/patchouli/internal/simdisk"
@@ -36,6 +39,8 @@ var faultKinds = []*faultKind{
 	{"full disk", strike.fillDisk},
 	{"clock jump", strike.jumpClock},
 	{"wipe", strike.wipe},
+	{"damage", strike.damage},
+	{"new addresses", strike.relocate},
 }
 
 // A strike is a fault as it happens.
@@ -49,7 +54,7 @@ type strike struct {
 func (c *cluster) inject(f fault) {
 	s := strike{cluster: c, dice: newDice(f.seed, "fault", 0), lasting: f.lasting}
 	s.victim = oneOf(s.dice, c.machines...)
-	if c.leader != nil && s.dice.percent(50) {
+	if c.leader != nil && s.dice.percent(40) {
 		s.victim = c.leader
 	}
 	c.tracef("fault: %s, for %v, aimed at %s", f.kind.name, f.lasting, s.victim.name)
@@ -194,12 +199,53 @@ func (s strike) jumpClock() {
 	}
 }
 
-// wipe replaces one disk, late in the run since the node stays out for good.
+func (s strike) relocate() {
+	all := s.dice.percent(70)
+	for _, m := range s.machines {
+		if all || m == s.victim {
+			s.bringDown(m, false)
+			m.relocate()
+		}
+	}
+}
+
+// mayLose reports whether the cluster has promised to survive the loss of the victim's
+// data, and if so counts it as lost. A lone founder knows no address to ask, and only
+// hears of its cluster if the network happens to be up.
+func (s strike) mayLose() bool {
+	if !s.survivesALoss() || s.scenario.founders == 1 && s.victim.index == 0 || s.victim.dismissed {
+		return false
+	}
+	n := s.layout.NodeNamed(s.victim.name)
+	if n != nil {
+		s.lost = n.ID
+	}
+	return n != nil
+}
+
 func (s strike) wipe() {
-	founding := s.leader == nil
-	if len(s.machines) < 3 || (!founding && s.now < s.scenario.duration/2) || s.anyWiped() {
+	if s.mayLose() {
+		s.count("lost a disk")
+		s.crash()
+		s.victim.wipe()
+	}
+}
+
+// damage empties one file. A fault inside the log's last record would pass for a torn write.
+func (s strike) damage() {
+	if !s.mayLose() {
 		return
 	}
 	s.crash()
-	s.victim.disk, s.victim.wiped = simdisk.New(s.victim.media.split()), true
+	s.victim.damaged = true
+	folder := s.victim.disk.Mount(nil)
+	names, _ := folder.List()
+	names = slices.DeleteFunc(names, func(name string) bool {
+		return !slices.Contains([]string{"identity", "map", "manifest.wal"}, name) && !strings.HasSuffix(name, ".snap")
+	})
+	if len(names) > 0 {
+		if file, err := folder.Create(oneOf(s.dice, names...)); err == nil {
+			s.fail(errors.Join(file.Sync(), file.Close()))
+		}
+	}
 }

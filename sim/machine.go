@@ -3,12 +3,17 @@ package sim
 import (
 	"errors"
 	"fmt"
+	"log/slog"
+	"slices"
 	"syscall"
 	"time"
 
 	"github.com/patchouli/patchouli/internal/core"
+	"github.com/patchouli/patchouli/internal/directory"
 	"github.com/patchouli/patchouli/internal/founding"
 	"github.com/patchouli/patchouli/internal/simdisk"
+	"github.com/patchouli/patchouli/internal/steward"
+	"github.com/patchouli/patchouli/internal/vfs"
 )
 
 // restartDelay is how soon a node that stopped by itself is started again.
@@ -21,6 +26,7 @@ type machine struct {
 	*cluster
 	index   int
 	name    string
+	addr    string
 	cpu     dice
 	media   dice
 	disk    *simdisk.Disk
@@ -31,8 +37,13 @@ type machine struct {
 	slowUntil, slowSync time.Duration
 	// beforeDiskOp, if set, gets the next disk operation and may fail it.
 	beforeDiskOp func(simdisk.Op) error
-	// wiped allows the cluster to refuse the node, and refused says that it has.
-	wiped, refused bool
+	// out says that the machine is no member and is not started: it has yet to join,
+	// or has been removed. dismissed allows the cluster to remove it.
+	out, dismissed bool
+	// rejoins says that a founder was removed, and comes back as any other node.
+	rejoins bool
+	// damaged allows the node to stop for that reason.
+	damaged bool
 	// hung makes every disk operation take for ever.
 	hung bool
 }
@@ -41,43 +52,74 @@ func newMachine(c *cluster, index int) *machine {
 	m := &machine{
 		cluster:    c,
 		index:      index,
-		name:       string(rune('a' + index)),
+		name:       fmt.Sprint("n", index+1),
+		out:        index >= c.scenario.founders,
 		cpu:        newDice(c.scenario.seed, "cpu", index),
 		media:      newDice(c.scenario.seed, "disk", index),
 		clockError: c.scenario.clockErrors[index],
 	}
-	m.disk = simdisk.New(m.media.split())
+	m.wipe()
+	m.relocate()
 	return m
+}
+
+func (m *machine) wipe() { m.disk, m.damaged = simdisk.New(m.media.split()), false }
+
+// relocate gives the machine an address that nobody has had.
+func (m *machine) relocate() {
+	m.byAddr[m.addr] = nil
+	m.addr = fmt.Sprint("host", len(m.byAddr), ":7380")
+	m.byAddr[m.addr] = m
+}
+
+// plan returns the flags that an operator would start the node with today.
+func (m *machine) plan() founding.Plan {
+	s := &m.scenario
+	plan := founding.Plan{
+		Name: m.name, Addr: m.addr, Zone: fmt.Sprint("zone", m.index%3), Router: m.index >= s.nodes-s.routers,
+		Machine: core.StoreMachine, Shards: s.shards, Settings: s.settings,
+	}
+	if m.index < s.founders && !m.rejoins {
+		for _, founder := range m.machines[:s.founders] {
+			plan.Founders = append(plan.Founders, founding.Founder{Name: founder.name, Addr: founder.addr})
+		}
+		return plan
+	}
+	plan.Join = m.addr
+	for _, other := range slices.Backward(m.machines) {
+		if other != m && !other.out && !other.dismissed {
+			plan.Join = other.addr
+		}
+	}
+	return plan
 }
 
 // boot starts the node, unless it runs.
 func (m *machine) boot() {
-	if m.process != nil {
+	if m.process != nil || m.out {
 		return
 	}
 	m.tracef("%s boots", m.name)
 	p := &process{machine: m, started: m.now}
 	m.process = p
 	p.spawn(func() {
-		folder := m.disk.Mount(p.awaitDisk)
-		plan := m.planFor(m.name)
-		identity, err := founding.Boot(folder, plan, m.cpu.Uint64())
+		files, plan := m.disk.Mount(p.awaitDisk), m.plan()
+		folder, err := founding.Open(files, plan, m.cpu.Uint64())
 		if err != nil {
 			p.Stop(err)
 			return
 		}
 		p.node = core.New(core.Config{
-			World:      p,
-			Folder:     folder,
-			Engine:     simdisk.Engine(folder),
-			Plan:       plan,
-			Identity:   identity,
-			Tuning:     m.scenario.tuning,
-			Logger:     m.loggerFor(m.name),
-			NewMachine: core.NewStore,
-			OnReady:    func(ready bool) { p.ready = ready },
-			OnState:    m.checkState,
-			OnTime:     m.checkTime,
+			World:    p,
+			Plan:     plan,
+			Folder:   folder,
+			Engine:   simdisk.Engine(files),
+			Workers:  m.scenario.workers,
+			Tuning:   m.scenario.tuning,
+			Logger:   slog.New(logWatcher{machine: m}),
+			NewShard: steward.NewStore,
+			OnReady:  func(ready bool) { p.ready = ready },
+			OnState:  m.checkState,
 		})
 		p.node.Start()
 	})
@@ -131,9 +173,14 @@ func (m *machine) exited(p *process, reason error) {
 		m.count("stopped on a disk error")
 		m.after(restartDelay, m.boot)
 		m.troubleFor(restartDelay)
-	case errors.Is(reason, founding.ErrNotAMember) && m.wiped:
-		m.count("refused a wiped node")
-		m.refused = true
+	case errors.Is(reason, directory.ErrRemoved) && m.dismissed:
+		m.count("removed a node")
+		m.out = true
+	case errors.Is(reason, vfs.ErrDamaged) && m.damaged:
+		// Its map was too old to show that the others can do without it.
+		m.crash(false)
+		m.wipe()
+		m.after(restartDelay, m.boot)
 	default:
 		m.fail(fmt.Errorf("node %s stopped: %w", m.name, reason))
 	}

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// A network carries frames between machines, whose addresses are their names.
+// A network carries frames between machines, by address.
 type network struct {
 	cluster *cluster
 	links   [][]link // by sender, then receiver
@@ -36,8 +36,11 @@ func newNetwork(c *cluster) *network {
 }
 
 func (n *network) send(from int, addr string, frame []byte) {
-	c, to := n.cluster, n.cluster.byName[addr]
+	c, to := n.cluster, n.cluster.byAddr[addr]
 	c.recordBytes(frame)
+	if to == nil {
+		return
+	}
 	l := &n.links[from][to.index]
 	if c.now < l.cutUntil || l.dice.percent(n.weather.loss) {
 		return

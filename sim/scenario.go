@@ -1,9 +1,11 @@
 package sim
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
+	"github.com/patchouli/patchouli/internal/layout"
 	"github.com/patchouli/patchouli/internal/tuning"
 )
 
@@ -11,9 +13,13 @@ import (
 type scenario struct {
 	seed     uint64
 	duration time.Duration
-	nodes    int
-	clients  int
-	tuning   tuning.Tuning
+	// The first founders of the nodes found the cluster; the others join it, and the
+	// last routers of those hold no data.
+	nodes, founders, routers int
+	shards, workers          int
+	settings                 layout.Settings
+	clients                  int
+	tuning                   tuning.Tuning
 
 	// The usual worst cases, apart from faults.
 	latency, syncTime, cpuDelay time.Duration
@@ -25,7 +31,7 @@ type scenario struct {
 	clockErrors                  []time.Duration
 
 	faults []fault // in order of time
-	// leaderHangs makes the leader's disk stop for good when the other faults end.
+	// leaderHangs makes a leader's disk stop for good, once the cluster has recovered.
 	leaderHangs bool
 }
 
@@ -34,19 +40,33 @@ func drawScenario(seed uint64, duration time.Duration) scenario {
 	s := scenario{
 		seed:     seed,
 		duration: duration,
-		nodes:    oneOf(d, 1, 2, 3, 3, 3, 3, 3, 3, 5, 5),
+		founders: oneOf(d, 1, 2, 3, 3, 3, 3, 3, 3, 4, 5),
+		shards:   oneOf(d, 1, 1, 2, 2, 3, 4),
+		workers:  1 + d.IntN(3),
+		settings: layout.Settings{
+			Replicas:     oneOf(d, 1, 3, 3, 3, 3, 3, 3, 5),
+			MoveRate:     oneOf[int64](d, 4<<10, 64<<10, 32<<20),
+			ReplaceAfter: oneOf(d, 0, 3*time.Second, 3*time.Second, time.Minute),
+		},
 		clients:  3 + d.IntN(5),
 		tuning:   drawTuning(d),
 		latency:  d.spread(100*time.Microsecond, 20*time.Millisecond),
 		syncTime: d.spread(100*time.Microsecond, 20*time.Millisecond),
 		cpuDelay: d.spread(5*time.Microsecond, 300*time.Microsecond),
 	}
+	joiners := oneOf(d, 0, 1, 1, 2, 2)
+	s.nodes = s.founders + joiners
+	if joiners > 0 && d.percent(30) {
+		s.routers = 1
+	}
 	if d.percent(60) {
 		s.weather = drawWeather(d, 3)
 	}
 	s.drawClocks(d)
-	s.leaderHangs = s.nodes >= 3 && d.percent(15)
-	s.drawFaults(newDice(seed, "faults", 0))
+	s.leaderHangs = d.percent(15)
+	s.drawFaults(newDice(seed, "faults", 0), faultKinds)
+	s.drawFaults(newDice(seed, "operations", 0), operationKinds)
+	slices.SortStableFunc(s.faults, func(a, b fault) int { return cmp.Compare(a.at, b.at) })
 	return s
 }
 
@@ -61,6 +81,7 @@ func drawTuning(d dice) tuning.Tuning {
 	t.SegmentSize = oneOf[int64](d, 4<<10, 16<<10, 64<<10)
 	t.SnapshotAfter = oneOf[int64](d, 1<<10, 8<<10, 32<<10, t.SnapshotAfter)
 	t.ChunkSize = oneOf(d, 256, 2<<10, t.ChunkSize)
+	t.MoveChunkSize = oneOf(d, 32, 256, t.MoveChunkSize)
 	t.LogTail = oneOf[int64](d, 200, 200, 2<<10, t.LogTail)
 	t.CatchUp = oneOf(d, t.LogTail, 8*t.LogTail)
 	return t
@@ -76,8 +97,7 @@ func drawWeather(d dice, worstPercent int) weather {
 }
 
 func (s *scenario) drawClocks(d dice) {
-	minority := (s.nodes - 1) / 2
-	s.wrongClocks = oneOf(d, 0, minority, minority, minority, s.nodes)
+	s.wrongClocks = oneOf(d, 0, s.minority(), s.minority(), s.minority(), s.nodes)
 	s.firstWrongClock = d.IntN(s.nodes)
 	for node := range s.nodes {
 		s.clockErrors = append(s.clockErrors, s.drawClockError(d, node))
@@ -92,12 +112,15 @@ func (s *scenario) drawClockError(d dice, node int) time.Duration {
 }
 
 // mostClocksGood says whether the promise about the timing of expiry applies.
-func (s *scenario) mostClocksGood() bool { return 2*s.wrongClocks < s.nodes }
+func (s *scenario) mostClocksGood() bool { return s.wrongClocks <= s.minority() }
+
+// minority is a number of nodes that stays one, however nodes come and go.
+func (s *scenario) minority() int { return (min(s.founders, s.settings.Replicas) - 1) / 2 }
 
 // drawFaults uses only some kinds of fault in each run: a few kinds, often, reach
 // states that an even mix of all would keep undoing.
-func (s *scenario) drawFaults(d dice) {
-	kinds := slices.DeleteFunc(slices.Clone(faultKinds), func(*faultKind) bool { return d.percent(50) })
+func (s *scenario) drawFaults(d dice, all []*faultKind) {
+	kinds := slices.DeleteFunc(slices.Clone(all), func(*faultKind) bool { return d.percent(50) })
 	if len(kinds) == 0 {
 		return
 	}
