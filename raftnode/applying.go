@@ -39,6 +39,8 @@ func (r *replica) apply(logged *pb.Entry) error {
 	case len(data) == 0: // Raft's own, from a new leader
 	case data[0] == targetEntry:
 		err = r.state.members.applyTarget(data)
+	case data[0] == settledEntry:
+		err = r.state.members.applySettled(data)
 	default:
 		err = r.applyStamped(data)
 	}

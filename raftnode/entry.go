@@ -12,6 +12,7 @@ import (
 const (
 	stampedEntry = iota + 1
 	targetEntry
+	settledEntry
 )
 
 // An entry is what a leader logs: all the batches that were waiting, or none

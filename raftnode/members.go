@@ -16,8 +16,8 @@ type members struct {
 	// target is the voters that the group is working towards, and epoch its number.
 	target []wire.ReplicaID
 	epoch  uint64
-	// settled is the last epoch whose target was reached. From then on no replica
-	// outside it can come back but by a later target, so its data may be deleted.
+	// settled is the last epoch whose target was reached for good: no replica outside
+	// it will be needed again, so their data may be deleted.
 	settled uint64
 }
 
@@ -34,7 +34,6 @@ func (m *members) applyTarget(data []byte) error {
 	epoch, target := r.Uvarint(), readIDs(&r)
 	if r.Finish() == nil && epoch > m.epoch {
 		m.epoch, m.target = epoch, target
-		m.settle()
 	}
 	return r.Err()
 }
@@ -52,14 +51,25 @@ func (m *members) change(kind pb.ConfChangeType, id wire.ReplicaID) (ok bool) {
 	default:
 		return false
 	}
-	m.settle()
 	return true
 }
 
-func (m *members) settle() {
-	if len(m.learners) == 0 && len(m.voters) == len(m.target) && len(m.unwanted(m.voters)) == 0 {
+func (m members) reached() bool {
+	return len(m.learners) == 0 && len(m.voters) == len(m.target) && len(m.unwanted(m.voters)) == 0
+}
+
+// encodeSettled makes the entry that follows an epoch's last change. That the change
+// is committed does not suffice: replicas that restart without knowing so go back to
+// the members before, and may need a deleted one's vote. Whoever logs this entry logs
+// the change's commit with it.
+func encodeSettled(epoch uint64) []byte { return codec.AppendUvarints([]byte{settledEntry}, epoch) }
+
+func (m *members) applySettled(data []byte) error {
+	r := codec.NewReader(data[1:])
+	if r.Uvarint() == m.epoch && m.reached() {
 		m.settled = m.epoch
 	}
+	return r.Finish()
 }
 
 func (m members) unwanted(ids []wire.ReplicaID) []wire.ReplicaID {

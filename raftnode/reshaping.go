@@ -31,6 +31,8 @@ func (r *replica) reshape() {
 	switch {
 	case r.Epoch > m.epoch:
 		r.proposeStep(r.raft.Propose(encodeTarget(r.Epoch, r.Voters)))
+	case m.settled < m.epoch && m.reached():
+		r.proposeStep(r.raft.Propose(encodeSettled(m.epoch)))
 	case m.settled < m.epoch:
 		if kind, id := r.nextStep(); id == r.ID {
 			r.offerOffice(m.wants) // a leader that removed itself would leave a gap

@@ -48,7 +48,8 @@ func (c *cluster) checkRecovery() error {
 	return c.eventually(aftermath+recoveryBound, func() error {
 		for _, m := range c.members() {
 			if p := m.running(); p == nil || !p.ready || p.retired {
-				return fmt.Errorf("no recovery: node %s is not ready long after the faults ended", m.name)
+				s := m.status()
+				return fmt.Errorf("no recovery: node %s is not ready long after the faults ended\n%s leaders %v, replicas %+v", m.name, s.Waiting, s.Leaders, s.Replicas)
 			}
 		}
 		for _, client := range c.clients {
@@ -156,13 +157,17 @@ func (c *cluster) checkConvergence() error {
 	})
 }
 
-func (m *machine) checkReplicas(target map[wire.GroupID]groupState) error {
-	var status core.Status
+func (m *machine) status() (status core.Status) {
 	if p := m.running(); p != nil {
 		answered := false
 		p.node.Status(func(s core.Status) { status, answered = s, true })
 		m.runUntil(m.now+recoveryBound, func() bool { return answered })
 	}
+	return status
+}
+
+func (m *machine) checkReplicas(target map[wire.GroupID]groupState) error {
+	status := m.status()
 	if status.Map == nil || status.Map.Version != m.layout.Version {
 		return fmt.Errorf("no recovery: node %s does not have the latest map (%s)", m.name, status.Waiting)
 	}

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"io"
+	"slices"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -91,6 +92,9 @@ func (c *cluster) run() error {
 			c.fail(check())
 		}
 	}
+	if c.failure != nil && c.layout != nil {
+		c.tracef("the last map: %+v", *c.layout)
+	}
 	return c.failure
 }
 
@@ -102,8 +106,16 @@ func (c *cluster) heal() {
 	for _, m := range c.machines {
 		m.slowUntil, m.beforeDiskOp = 0, nil
 		m.disk.SetCapacity(0)
+		// A node whose flags name no live address may be known to nobody either.
+		if p := m.running(); p != nil && !p.ready && !slices.ContainsFunc(p.contacts, c.isMembersAddr) {
+			m.crash(false)
+		}
 		m.boot()
 	}
+}
+
+func (c *cluster) isMembersAddr(addr string) bool {
+	return c.byAddr[addr] != nil && !c.byAddr[addr].out
 }
 
 // dismantle ends the fibers, which would otherwise outlive the run.

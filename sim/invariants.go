@@ -64,9 +64,11 @@ func (c *cluster) checkOneOwner(group wire.GroupID, gained slots.Set) {
 	}
 }
 
+func (c *cluster) missesANode() bool { return c.layout != nil && c.layout.Node(c.lost) != nil }
+
 // survivesALoss reports whether every group would keep a majority without any one node.
 func (c *cluster) survivesALoss() bool {
-	return c.layout != nil && c.layout.Node(c.lost) == nil &&
+	return c.layout != nil && !c.missesANode() &&
 		!slices.ContainsFunc(c.layout.Groups, func(g layout.Group) bool { return len(g.Voters) < 3 || g.Settled < g.Epoch })
 }
 
@@ -79,7 +81,7 @@ func (c *cluster) troubleFor(d time.Duration) {
 // things expire, only while something keeps it from the good clocks.
 func (m *machine) checkLossOfTime() {
 	m.timeWasLost = true
-	if m.scenario.mostClocksGood() && m.now > m.troubledUntil {
+	if m.scenario.mostClocksGood() && m.now > m.troubledUntil && !m.missesANode() {
 		m.fail(fmt.Errorf("node %s found no agreed time, with most clocks good and no fault under way", m.name))
 	}
 }

@@ -104,6 +104,7 @@ func (m *machine) boot() {
 	m.process = p
 	p.spawn(func() {
 		files, plan := m.disk.Mount(p.awaitDisk), m.plan()
+		p.contacts = plan.Contacts()
 		folder, err := founding.Open(files, plan, m.cpu.Uint64())
 		if err != nil {
 			p.Stop(err)

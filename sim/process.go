@@ -19,7 +19,9 @@ type process struct {
 	node    *core.Node // nil until the data folder has been opened
 	ready   bool
 	retired bool
-	dead    bool
+	// contacts are the addresses in its flags.
+	contacts []string
+	dead     bool
 	// pausedUntil holds back all that the process would do, as SIGSTOP does.
 	pausedUntil time.Duration
 	fibers      []*fiber

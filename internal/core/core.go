@@ -166,7 +166,7 @@ func (n *Node) toSupervisor(h wire.Header, body []byte) {
 		n.directory.Receive(h, body)
 	case h.Kind == wire.Gossip:
 		if addr, ok := directory.SenderOf(body); ok {
-			n.founding.Overhear(addr)
+			n.founding.Overhear(addr, append(h.NewFrame(len(body)), body...))
 		}
 	case n.clock != nil && n.clock.Peers.Accepts(h):
 		n.clock.Receive(h, body)

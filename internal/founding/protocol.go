@@ -18,8 +18,8 @@ const (
 	// A lone founder with a port may be a wiped member of a cluster that grew from it.
 	// It knows no address to ask, so it listens for that cluster's gossip first.
 	loneFounderWait = time.Second
-	// maxContacts bounds the addresses that gossip can add.
-	maxContacts = 16
+	// maxMembers bounds the addresses that a node outside the cluster keeps.
+	maxMembers = 16
 )
 
 // A message is a question, which a node asks until it is in a cluster, or its answer.
@@ -56,9 +56,10 @@ type Config struct {
 // Its methods run on the configured loop.
 type Protocol struct {
 	Config
-	began    time.Duration
-	contacts []string
-	adopted  bool
+	began time.Duration
+	// members are the last addresses from which a member has been heard.
+	members []string
+	adopted bool
 	// seen is a map of the cluster, which has no place for this node yet.
 	seen *layout.Map
 	// willing holds the founders that know of no cluster, by name.
@@ -69,7 +70,7 @@ type Protocol struct {
 
 // Start begins to look for the cluster, unless the node has one.
 func Start(cfg Config) *Protocol {
-	p := &Protocol{Config: cfg, began: cfg.Loop.Now(), contacts: cfg.Plan.Contacts(), adopted: cfg.Identity.Node != 0, objections: map[string]string{}}
+	p := &Protocol{Config: cfg, began: cfg.Loop.Now(), adopted: cfg.Identity.Node != 0, objections: map[string]string{}}
 	p.willing = map[string]layout.Join{cfg.Plan.Name: p.self()}
 	p.ask()
 	return p
@@ -89,7 +90,7 @@ func (p *Protocol) Waiting() string {
 	case p.seen != nil:
 		return "waiting for the controller to admit this node; it needs a majority, and does not take back a folder that was removed"
 	case !p.mayFound():
-		return fmt.Sprintf("no member of a cluster has answered at %q", p.contacts)
+		return fmt.Sprintf("no member of a cluster has answered at %q", p.Plan.Contacts())
 	}
 	for _, f := range p.Plan.Founders {
 		if objection := p.objections[f.Name]; objection != "" {
@@ -102,11 +103,24 @@ func (p *Protocol) Waiting() string {
 	return fmt.Sprintf("waiting for %q to found the cluster", p.Plan.Founders[0].Name)
 }
 
-// Overhear takes the address of a member that has sent gossip to this node.
-func (p *Protocol) Overhear(addr string) {
-	if !p.adopted && len(p.contacts) < maxContacts && !slices.Contains(p.contacts, addr) {
-		p.contacts = append(p.contacts, addr)
-		p.send(wire.FoundingQuestion, addr, message{})
+// Overhear takes gossip that a member, at addr, has sent to this node. It passes that
+// on to the other members that it knows: after a change of addresses this node's may be
+// the only one in their flags, and it needs their majority to be let in.
+func (p *Protocol) Overhear(addr string, frame []byte) {
+	if p.adopted {
+		return
+	}
+	p.meet(addr)
+	for _, member := range p.members {
+		if member != addr {
+			p.World.Send(member, slices.Clone(frame))
+		}
+	}
+}
+
+func (p *Protocol) meet(member string) {
+	if !slices.Contains(p.members, member) {
+		p.members = append(p.members[max(0, len(p.members)-maxMembers+1):], member)
 	}
 }
 
@@ -122,7 +136,7 @@ func (p *Protocol) ask() {
 	if p.seen != nil {
 		question.Cluster = p.seen.Cluster
 	}
-	for _, addr := range p.contacts {
+	for _, addr := range slices.Compact(slices.Sorted(slices.Values(append(p.Plan.Contacts(), p.members...)))) {
 		p.send(wire.FoundingQuestion, addr, question)
 	}
 	p.Loop.After(askInterval, p.ask)
@@ -151,6 +165,7 @@ func (p *Protocol) Receive(h wire.Header, body []byte) {
 	case p.adopted || m.Asker != p.Identity.Store:
 	case m.Map != nil:
 		if current, err := layout.DecodeMap(m.Map); err == nil {
+			p.meet(m.Addr)
 			p.consider(current, m.Addr)
 		}
 	case m.Name == p.Plan.Name || !slices.Contains(p.Plan.names(), m.Name):
@@ -191,7 +206,7 @@ func (p *Protocol) maybeFound() {
 	if !p.mayFound() || plan.Founders[0].Name != plan.Name || len(p.willing) < len(plan.Founders) {
 		return
 	}
-	if len(plan.Founders) == 1 && plan.Addr != "" && (p.Loop.Now()-p.began < loneFounderWait || len(p.contacts) > 0) {
+	if len(plan.Founders) == 1 && plan.Addr != "" && (p.Loop.Now()-p.began < loneFounderWait || len(p.members) > 0) {
 		return
 	}
 	founders := make([]layout.Join, len(plan.Founders))
