@@ -8,6 +8,7 @@ import (
 	"github.com/patchouli/patchouli/internal/codec"
 	"github.com/patchouli/patchouli/internal/reply"
 	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/slots"
 )
 
 // epoch is when every test's machine starts, in Unix milliseconds.
@@ -51,6 +52,9 @@ func encodeRun(t tester, requests ...request.Request) (run []byte) {
 type outcome struct {
 	verdict request.Verdict
 	reply   reply.Value
+	encoded []byte      // the reply
+	around  slots.Range // of Moved
+	to      uint64
 }
 
 func decodeOutcomes(t tester, result []byte) (all []outcome) {
@@ -59,9 +63,13 @@ func decodeOutcomes(t tester, result []byte) (all []outcome) {
 		o := outcome{verdict: request.Verdict(in.Byte())}
 		if o.verdict == request.Answered {
 			var err error
-			if o.reply, err = reply.Decode(in.Bytes()); err != nil {
+			o.encoded = in.Bytes()
+			if o.reply, err = reply.Decode(o.encoded); err != nil {
 				t.Fatalf("reply %d: %v", len(all), err)
 			}
+		}
+		if o.verdict == request.Moved {
+			o.around, o.to = slots.ReadRange(&in), in.Uvarint()
 		}
 		all = append(all, o)
 	}
@@ -76,6 +84,10 @@ func (o outcome) String() string {
 		return "(later)"
 	case request.NeedsLog:
 		return "(needs log)"
+	case request.Moved:
+		return fmt.Sprintf("(%v moved to %d)", o.around, o.to)
+	case request.Frozen:
+		return "(frozen)"
 	default:
 		return fmt.Sprintf("(verdict %d)", o.verdict)
 	}

@@ -172,15 +172,18 @@ func TestReclaimingLeavesOnlyWhatCanBeSeen(t *testing.T) {
 		if diff := cmp.Diff(before.contents, after.contents); diff != "" {
 			t.Fatalf("reclaiming changed the data:\n%s", diff)
 		}
-		// The rows for the machine's scalars and for each slot's last deletion
-		// (table 0) stay for good.
-		rows := slices.DeleteFunc(snapshotRows(m), func(row [2]string) bool {
-			return len(row[0]) == 1 || len(row[0]) == 3 && row[0][2] == 0
-		})
-		if len(rows) != after.rows || m.Size() != after.size {
-			t.Fatalf("%d rows of size %d hold what takes %d rows of size %d", len(rows), m.Size(), after.rows, after.size)
+		if rows := dataRows(m); rows != after.rows || m.Size() != after.size {
+			t.Fatalf("%d rows of size %d hold what takes %d rows of size %d", rows, m.Size(), after.rows, after.size)
 		}
 	})
+}
+
+// dataRows leaves out the rows that stay for good: those of no slot, and that of
+// each slot's last deletion (table 0).
+func dataRows(m *Machine) int {
+	return len(slices.DeleteFunc(snapshotRows(m), func(row [2]string) bool {
+		return len(row[0]) == 1 || len(row[0]) == 3 && row[0][2] == 0
+	}))
 }
 
 func TestFailureChangesNothingAndChangeRaisesVersion(t *testing.T) {

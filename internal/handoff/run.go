@@ -36,7 +36,7 @@ type Env interface {
 
 const (
 	// maxChunkRows keeps a chunk of small rows as quick to apply as a step of expiry.
-	maxChunkRows = 2048
+	maxChunkRows = 1024
 	// The keys of changed rows may take as much memory as backlogChunks chunks.
 	backlogChunks    = 256
 	minBacklogMemory = 32 << 10
