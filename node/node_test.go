@@ -80,6 +80,12 @@ func TestBadConfigurations(t *testing.T) {
 	a, b := node.Member{Name: "a", Addr: "127.0.0.1:1"}, node.Member{Name: "b", Addr: "127.0.0.1:2"}
 	for words, cfg := range map[string]node.Config{
 		"is not 1 to 63":          {Name: "a b"},
+		"1, 3 or 5 replicas":      {Replicas: 2},
+		"1 to 1024 shards":        {Shards: -1},
+		"not both":                {Name: "a", Cluster: []node.Member{a}, Join: b.Addr},
+		"needs a peer address":    {Join: b.Addr},
+		"not found one":           {Router: true},
+		`zone "a b"`:              {Zone: "a b"},
 		"negative":                {MemoryQuota: -1},
 		"not in the cluster list": {Name: "c", Cluster: []node.Member{a, b}},
 		"twice":                   {Name: "a", Cluster: []node.Member{a, a}},

@@ -31,7 +31,11 @@ const (
 
 // members returns the machines that must serve once the faults have ended.
 func (c *cluster) members() []*machine {
-	return slices.DeleteFunc(slices.Clone(c.machines), func(m *machine) bool { return m.out || m.hung })
+	return slices.DeleteFunc(slices.Clone(c.machines), func(m *machine) bool {
+		// A node that is removed before it has heard of its admission just keeps asking.
+		removed := m.dismissed && c.layout.NodeNamed(m.name) == nil
+		return m.out || m.hung || removed
+	})
 }
 
 // eventually polls until complaint returns nil, and otherwise returns its last word.
@@ -39,6 +43,16 @@ func (c *cluster) eventually(bound time.Duration, complaint func() error) error 
 	for deadline := c.now + bound; c.failure == nil; c.runFor(pollInterval) {
 		if err := complaint(); err == nil || c.now >= deadline {
 			return err
+		}
+	}
+	return c.failure
+}
+
+func (c *cluster) checkAll() error {
+	checkRepair := func() error { return c.awaitRepair(planBound) }
+	for _, check := range []func() error{c.checkRecovery, checkRepair, c.checkConvergence, c.checkService, c.checkHistory} {
+		if c.failure == nil {
+			c.fail(check())
 		}
 	}
 	return c.failure
@@ -61,11 +75,11 @@ func (c *cluster) checkRecovery() error {
 	})
 }
 
-// checkRepair requires the last plan to end, and every group to have its members.
-func (c *cluster) checkRepair() error {
+// awaitRepair requires the last plan to end, and every group to have its members.
+func (c *cluster) awaitRepair(bound time.Duration) error {
 	d := newDice(c.scenario.seed, "repair", 0)
 	complaint := errors.New("no recovery: the controller does not answer")
-	return c.eventually(planBound, func() error {
+	return c.eventually(bound, func() error {
 		c.withOverview(d, func(p *process, o *shardctl.Overview) {
 			complaint = c.unfinishedIn(o)
 			if n := len(o.Plans); n > 0 && o.Plans[n-1].State == shardctl.PlanPaused {

@@ -87,15 +87,11 @@ func (c *cluster) run() error {
 	c.runFor(c.scenario.duration)
 
 	c.heal()
-	for _, check := range []func() error{c.checkRecovery, c.checkRepair, c.checkConvergence, c.checkService, c.checkHistory} {
-		if c.failure == nil {
-			c.fail(check())
-		}
-	}
-	if c.failure != nil && c.layout != nil {
+	err := c.checkAll()
+	if err != nil && c.layout != nil {
 		c.tracef("the last map: %+v", *c.layout)
 	}
-	return c.failure
+	return err
 }
 
 // heal ends the faults, but for wrong clocks.

@@ -47,8 +47,8 @@ var mutants = []mutant{
 	},
 	{
 		"trust the node's own clock", "internal/clock/clock.go",
-		"Agreed{State: Known, Offset: offset}",
-		"Agreed{State: Known, Offset: own.offset + 0*offset}",
+		"Agreed{Known: true, Offset: offset}",
+		"Agreed{Known: true, Offset: own.offset + 0*offset}",
 	},
 	{
 		"never agree on a time", "internal/clock/clock.go",
@@ -67,8 +67,18 @@ var mutants = []mutant{
 	},
 	{
 		"let a wiped node take its old place", "internal/founding/protocol.go",
-		"if !slices.Contains(m.Record.Members, Member{Name: p.Plan.Name, Store: p.Identity.Store}) {",
-		"if false {",
+		"return n.Store == p.Identity.Store",
+		"return n.Name == p.Plan.Name",
+	},
+	{
+		"delete a replica as soon as its removal is applied", "raftnode/members.go",
+		"		return false\n	}\n	return true\n",
+		"		return false\n	}\n	if m.reached() {\n		m.settled = m.epoch\n	}\n	return true\n",
+	},
+	{
+		"send a write to a slot's new shard without the old one's answer", "internal/router/router.go",
+		"			r.setOwner(owned, g.ID)\n		}\n	}\n	for _, l := range previous {\n		if m.Group(l.group.ID) == nil {",
+		"			r.setOwner(owned, g.ID)\n		}\n		for _, f := range r.links[i].flights {\n			for _, op := range f.ops {\n				if op.stage == sent {\n					op.end(nil, &Failure{Reason: shardGone})\n				}\n			}\n		}\n	}\n	for _, l := range previous {\n		if m.Group(l.group.ID) == nil {",
 	},
 }
 

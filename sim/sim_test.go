@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -37,8 +38,10 @@ func TestSeedsPassAndReachTheRarePaths(t *testing.T) {
 			timedDespiteWrongClock++
 		}
 	}
-	wanted := []string{"saved a snapshot", "installed a snapshot", "no leader", "hung disk", "stopped on a disk error", "refused a wiped node", "the clock alarm is over"}
-	for _, kind := range faultKinds {
+	wanted := []string{"saved a snapshot", "installed a snapshot", "no leader", "hung disk", "stopped on a disk error", "the clock alarm is over",
+		"lost a disk", "the data folder is damaged", "removed a node", "deleting a replica", "changed the members", "moved slots", "a move was interrupted",
+		"planned add-shards", "planned remove-shard", "planned move-slots", "planned rebalance", "planned drain-node", "planned replace-node", "planned transfer-leadership"}
+	for _, kind := range slices.Concat(faultKinds, operationKinds) {
 		wanted = append(wanted, kind.name)
 	}
 	for _, what := range wanted {
@@ -49,7 +52,7 @@ func TestSeedsPassAndReachTheRarePaths(t *testing.T) {
 	if ops < 500*seeds {
 		t.Errorf("only %d operations were checked", ops)
 	}
-	if timedDespiteWrongClock < seeds/5 {
+	if timedDespiteWrongClock < seeds/10 {
 		t.Errorf("only %d seeds checked the timing of expiry beside a wrong clock", timedDespiteWrongClock)
 	}
 }

@@ -54,8 +54,8 @@ type Config struct {
 	Logger *slog.Logger
 	// Publish is told of every change.
 	Publish func(Agreed)
-	// OnRound is called ten times a second, to look at what Observe says.
-	OnRound func()
+	// OnContact is called whenever Observe may give another answer on who is reachable.
+	OnContact func()
 }
 
 // An Exchange trades clock readings with the other nodes.
@@ -117,7 +117,7 @@ func (e *Exchange) round() {
 		}
 	}
 	e.decide()
-	e.OnRound()
+	e.OnContact()
 }
 
 // Receive handles a ClockPing or ClockPong.
@@ -135,7 +135,10 @@ func (e *Exchange) Receive(h wire.Header, body []byte) {
 		return
 	}
 	now := e.Loop.Now()
-	e.heard[h.From] = now
+	wasReachable, _ := e.Observe(h.From)
+	if e.heard[h.From] = now; !wasReachable {
+		e.OnContact()
+	}
 	if trip := now - time.Duration(sent); trip <= e.Skew/4 {
 		e.readings[h.From] = reading{offset: wall + trip/2 - now, taken: now}
 		if !e.agreed.Known {

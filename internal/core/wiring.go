@@ -37,13 +37,13 @@ func (n *Node) run(stored map[wire.ReplicaID]raftnode.Stored) {
 func (n *Node) superviseWith(peers *wire.Peers) {
 	files := n.folder.FS
 	n.clock = clock.Start(clock.Config{
-		World:   n.cfg.World,
-		Loop:    n.supervisor,
-		Peers:   peers,
-		Skew:    n.cfg.Tuning.ClockSkew,
-		Logger:  n.cfg.Logger,
-		OnRound: func() { n.directory.Refresh() },
-		Publish: func(agreed clock.Agreed) { n.toWorkers(func(w *worker) { w.steward.Replicas.SetTime(agreed) }) },
+		World:     n.cfg.World,
+		Loop:      n.supervisor,
+		Peers:     peers,
+		Skew:      n.cfg.Tuning.ClockSkew,
+		Logger:    n.cfg.Logger,
+		OnContact: func() { n.directory.Refresh() },
+		Publish:   func(agreed clock.Agreed) { n.toWorkers(func(w *worker) { w.steward.Replicas.SetTime(agreed) }) },
 	})
 	n.directory = directory.New(directory.Config{
 		World:    n.cfg.World,

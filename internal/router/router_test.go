@@ -3,12 +3,16 @@ package router
 import (
 	"context"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/patchouli/patchouli/internal/codec"
+	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/reply"
 	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/slots"
 	"github.com/patchouli/patchouli/internal/tuning"
 	"github.com/patchouli/patchouli/internal/wire"
 )
@@ -36,22 +40,111 @@ func command(words string) request.Request {
 	return request.Request{Commands: []request.Command{c}}
 }
 
-func TestACallThatResumesIntoAFullQueueIsRefused(t *testing.T) {
-	l, limits := &stillLoop{}, tuning.Default()
-	limits.QueueSize = 1
-	var answer func(wire.List)
-	r := New(Config{Loop: l, Tuning: limits, Group: 1, OnReady: func(bool) {},
-		Read: func(_ wire.GroupID, _ wire.List, _ bool, done func(wire.List)) { answer = done }})
-	r.Connect(&wire.Peers{Self: 1, Local: func([]byte) {}})
-	r.SetLeader(1, 1)
+// bench is a router whose two shards, led by node 2, are played by the test.
+type bench struct {
+	*Router
+	loop *stillLoop
+	// batches holds what each shard has been sent and has not answered.
+	batches map[wire.GroupID][]wire.Batch
+}
 
-	ended := false
-	read := []request.Request{command("GET k")}
-	r.Start(NewCall(read, func() { ended = true }))
-	l.drain()
-	r.Start(NewCall([]request.Request{command("SET k v")}, func() {}))
-	answer(codec.AppendBytes(nil, []byte{byte(request.NeedsLog)}))
-	if !ended || !strings.Contains(string(read[0].Reply), request.Unavailable) {
-		t.Fatalf("ended %v, reply %q", ended, read[0].Reply)
+// In this map the key "b" is on shard 1, and "a" on shard 2.
+func twoShards() *layout.Map {
+	voters := []wire.ReplicaID{wire.NewReplicaID(2, 1)}
+	return &layout.Map{Groups: []layout.Group{
+		{ID: layout.Controller, Voters: voters},
+		{ID: 1, Voters: voters, Slots: slots.Set{{Start: 0, End: 8192}}},
+		{ID: 2, Voters: voters, Slots: slots.Set{{Start: 8192, End: slots.Count}}},
+	}}
+}
+
+func newBench(limits tuning.Tuning) *bench {
+	b := &bench{loop: &stillLoop{}, batches: map[wire.GroupID][]wire.Batch{}}
+	b.Router = New(Config{Loop: b.loop, Tuning: limits, OnReady: func(bool) {}})
+	b.Connect(&wire.Peers{Self: 1, All: []wire.Peer{{ID: 2, Addr: "2"}}, Remote: func(_ string, frame []byte) {
+		if h, body, _ := wire.Split(frame); h.Kind != wire.LeaderQuestion {
+			in := codec.NewReader(body)
+			b.batches[h.Group] = append(b.batches[h.Group], wire.ReadBatch(&in))
+		}
+	}}, 1, twoShards())
+	for group := range wire.GroupID(3) {
+		b.Receive(wire.Header{Kind: wire.LeaderClaim, From: 2, To: 1, Group: group}, wire.Claim{Leading: true, Term: 2}.Append(nil))
 	}
+	return b
+}
+
+// call starts a pipeline, and returns its requests and whether it has ended.
+func (b *bench) call(commands ...string) ([]request.Request, *bool) {
+	var requests []request.Request
+	for _, words := range commands {
+		requests = append(requests, command(words))
+	}
+	ended := new(bool)
+	b.Start(NewCall(requests, func() { *ended = true }))
+	return requests, ended
+}
+
+func (b *bench) answer(t *testing.T, group wire.GroupID, verdicts ...[]byte) {
+	t.Helper()
+	if len(b.batches[group]) != 1 {
+		t.Fatalf("shard %d has %d batches to answer", group, len(b.batches[group]))
+	}
+	result := wire.Result{BatchID: b.batches[group][0].BatchID, Replies: codec.AppendBytes(nil, slices.Concat(verdicts...))}
+	delete(b.batches, group)
+	b.Receive(wire.Header{Kind: wire.Outcome, From: 2, To: 1, Group: group}, result.Append(nil))
+}
+
+var answered = codec.AppendBytes([]byte{byte(request.Answered)}, reply.AppendOK(nil))
+
+func wantReply(t *testing.T, r request.Request, word string) {
+	t.Helper()
+	if !strings.Contains(string(r.Reply), word) {
+		t.Fatalf("reply %q, want %s", r.Reply, word)
+	}
+}
+
+func TestACallThatResumesIntoAFullQueueIsRefused(t *testing.T) {
+	limits := tuning.Default()
+	limits.QueueSize = 1
+	b := newBench(limits)
+	read, ended := b.call("GET b")
+	b.loop.drain()
+	b.call("SET b v")
+	b.answer(t, 1, []byte{byte(request.NeedsLog)})
+	if wantReply(t, read[0], request.Unavailable); !*ended {
+		t.Fatal("the call has not ended")
+	}
+}
+
+func TestShardsOverlapUpToABarrier(t *testing.T) {
+	b := newBench(tuning.Default())
+	_, ended := b.call("SET a 1", "SET b 1", "MSET b 2 a 2", "SET a 3")
+	b.loop.drain()
+	b.answer(t, 2, answered)
+	b.answer(t, 1, answered)
+	for _, group := range []wire.GroupID{1, 2} {
+		if b.loop.drain(); len(b.batches) != 1 {
+			t.Fatalf("%d shards were sent to at once", len(b.batches))
+		}
+		b.answer(t, group, answered)
+	}
+	if !*ended {
+		t.Fatal("the call has not ended")
+	}
+}
+
+func TestWhenAShardLeavesOnlyWhatWasSentIsUncertain(t *testing.T) {
+	b := newBench(tuning.Default())
+	sent, _ := b.call("SET a 1")
+	b.loop.drain()
+	queued, _ := b.call("SET a 2")
+	b.loop.drain()
+
+	m := twoShards()
+	m.Groups, m.Groups[1].Slots = m.Groups[:2], slots.Set{slots.All}
+	b.SetMap(m)
+	b.loop.drain()
+	b.answer(t, 1, answered)
+	wantReply(t, sent[0], request.Uncertain)
+	wantReply(t, queued[0], "OK")
 }

@@ -1,0 +1,36 @@
+package raftnode
+
+import (
+	"slices"
+	"testing"
+
+	pb "go.etcd.io/raft/v3/raftpb"
+	"pgregory.net/rapid"
+
+	"github.com/patchouli/patchouli/internal/wire"
+)
+
+// Deposed leaders' steps may be logged under any later target, in any order.
+func TestNoSequenceOfStepsBringsBackADeletedReplica(t *testing.T) {
+	anyID := rapid.Map(rapid.IntRange(1, 5), func(id int) wire.ReplicaID { return wire.ReplicaID(id) })
+	kinds := rapid.SampledFrom([]pb.ConfChangeType{pb.ConfChangeAddLearnerNode, pb.ConfChangeAddNode, pb.ConfChangeRemoveNode})
+	rapid.Check(t, func(t *rapid.T) {
+		m := members{voters: []wire.ReplicaID{1}, target: []wire.ReplicaID{1}, epoch: 1, settled: 1}
+		t.Repeat(map[string]func(*rapid.T){
+			"target": func(t *rapid.T) {
+				epoch, before := rapid.Uint64Range(1, m.epoch+1).Draw(t, "epoch"), m
+				must(m.applyTarget(encodeTarget(epoch, rapid.SliceOfNDistinct(anyID, 1, 2, rapid.ID).Draw(t, "voters"))))
+				if epoch <= before.epoch && !slices.Equal(m.target, before.target) {
+					t.Fatal("an old target replaced a newer one")
+				}
+			},
+			"step":   func(t *rapid.T) { m.change(kinds.Draw(t, "kind"), anyID.Draw(t, "id")) },
+			"settle": func(t *rapid.T) { must(m.applySettled(encodeSettled(rapid.Uint64Range(1, m.epoch).Draw(t, "epoch")))) },
+			"": func(t *rapid.T) {
+				if len(m.voters) == 0 || slices.ContainsFunc(m.voters, m.learns) || m.settled == m.epoch && !m.reached() {
+					t.Fatalf("%+v", m)
+				}
+			},
+		})
+	})
+}
