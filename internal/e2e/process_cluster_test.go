@@ -26,6 +26,8 @@ type servedNode struct {
 	name, dir        string
 	peer, resp, http string
 	founders         string
+	sponsor          *servedNode // to join through
+	flags            []string    // any others
 
 	*process // the latest
 }
@@ -36,33 +38,58 @@ type servedCluster []*servedNode
 func planCluster(t *testing.T, names ...string) servedCluster {
 	t.Helper()
 	var c servedCluster
-	var founders []string
 	for _, name := range names {
-		ports := threeFreePorts(t)
-		c = append(c, &servedNode{name: name, dir: filepath.Join(t.TempDir(), name), peer: ports[0], resp: ports[1], http: ports[2]})
-		founders = append(founders, name+"="+ports[0])
+		n := &servedNode{name: name, dir: filepath.Join(t.TempDir(), name)}
+		n.choosePorts(t)
+		c = append(c, n)
 	}
 	if len(c) > 1 {
-		for _, n := range c {
-			n.founders = strings.Join(founders, ",")
-		}
+		c.listAsFounders()
 	}
 	return c
 }
 
+func (n *servedNode) choosePorts(t *testing.T) {
+	t.Helper()
+	ports := threeFreePorts(t)
+	n.peer, n.resp, n.http = ports[0], ports[1], ports[2]
+}
+
+func (c servedCluster) listAsFounders() {
+	var founders []string
+	for _, n := range c {
+		founders = append(founders, n.name+"="+n.peer)
+	}
+	for _, n := range c {
+		n.founders = strings.Join(founders, ",")
+	}
+}
+
 // serveCluster starts a cluster of three.
-func serveCluster(t *testing.T) servedCluster {
+func serveCluster(t *testing.T, flags ...string) servedCluster {
 	t.Helper()
 	c := planCluster(t, "a", "b", "c")
+	for _, n := range c {
+		n.flags = flags
+	}
 	c.start(t)
 	return c
+}
+
+// admit starts a node that joins through this one.
+func (n *servedNode) admit(t *testing.T, name string, flags ...string) *servedNode {
+	t.Helper()
+	joiner := planCluster(t, name)[0]
+	joiner.sponsor, joiner.flags = n, flags
+	joiner.start(t)
+	return joiner
 }
 
 // start starts the nodes, and waits until they are ready.
 func (c servedCluster) start(t *testing.T) {
 	t.Helper()
 	for _, n := range c {
-		n.process = launch(t, patchouliCommand(t, n.args()...))
+		n.launch(t)
 	}
 	for _, n := range c {
 		n.awaitReady(t)
@@ -79,20 +106,27 @@ func (c servedCluster) kill() {
 	}
 }
 
-func (c servedCluster) without(n *servedNode) servedCluster {
-	return slices.DeleteFunc(slices.Clone(c), func(other *servedNode) bool { return other == n })
+func (c servedCluster) without(nodes ...*servedNode) servedCluster {
+	return slices.DeleteFunc(slices.Clone(c), func(n *servedNode) bool { return slices.Contains(nodes, n) })
+}
+
+// named returns nil if there is no such node.
+func (c servedCluster) named(name string) *servedNode {
+	if i := slices.IndexFunc(c, func(n *servedNode) bool { return n.name == name }); i >= 0 {
+		return c[i]
+	}
+	return nil
 }
 
 // leader waits until all the nodes name the same one of themselves.
 func (c servedCluster) leader(t *testing.T) *servedNode {
 	t.Helper()
-	var i int
+	var leader *servedNode
 	eventually(t, "the nodes agree on a leader", func() bool {
-		name := c[0].leaderName()
-		i = slices.IndexFunc(c, func(n *servedNode) bool { return n.name == name })
-		return i >= 0 && !slices.ContainsFunc(c, func(n *servedNode) bool { return n.leaderName() != name })
+		leader = c.named(c[0].leaderName())
+		return leader != nil && !slices.ContainsFunc(c, func(n *servedNode) bool { return n.leaderName() != leader.name })
 	})
-	return c[i]
+	return leader
 }
 
 func (n *servedNode) args() []string {
@@ -100,7 +134,23 @@ func (n *servedNode) args() []string {
 	if n.founders != "" {
 		args = append(args, "--cluster", n.founders)
 	}
-	return args
+	if n.sponsor != nil {
+		args = append(args, "--join", n.sponsor.peer)
+	}
+	return append(args, n.flags...)
+}
+
+// launch starts the node, and does not wait for it.
+func (n *servedNode) launch(t *testing.T) {
+	t.Helper()
+	n.process = launch(t, patchouliCommand(t, n.args()...))
+}
+
+// wipe kills the node and deletes its folder.
+func (n *servedNode) wipe(t *testing.T) {
+	t.Helper()
+	n.kill()
+	succeeds(t, os.RemoveAll(n.dir))
 }
 
 func (n *servedNode) start(t *testing.T) {
@@ -114,9 +164,11 @@ func (n *servedNode) awaitReady(t *testing.T) {
 		if !n.running() {
 			t.Fatalf("node %s exited", n.name)
 		}
-		return n.get("/readyz") != nil
+		return n.ready()
 	})
 }
+
+func (n *servedNode) ready() bool { return n.get("/readyz") != nil }
 
 // get returns the body of a successful response, or else nil.
 func (n *servedNode) get(path string) []byte {

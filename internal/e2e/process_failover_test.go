@@ -8,6 +8,7 @@ import (
 )
 
 func TestProcessKillsLoseNothing(t *testing.T) {
+	t.Parallel()
 	c := serveCluster(t)
 	load := startLoad(t, c)
 	load.progresses(t, "at first", c)
@@ -45,11 +46,9 @@ func TestProcessLeaderStopsUnnoticed(t *testing.T) {
 	load.progresses(t, "without the leader", others)
 
 	load.check(t, others)
-	for _, n := range c {
-		tally := load.tally(n)
-		if len(tally.refusals) > 0 || (n != leader && tally.broken > 0) {
-			t.Errorf("clients of node %s saw errors: %q, and %d broken requests", n.name, tally.refusals, tally.broken)
-		}
+	load.undisturbed(t, others)
+	if refusals := load.tally(leader).refusals; len(refusals) > 0 {
+		t.Errorf("clients of the leader were refused: %q", refusals)
 	}
 }
 
@@ -72,7 +71,7 @@ func TestProcessCatchesUpBySnapshot(t *testing.T) {
 	laggard.start(t)
 	eventually(t, "the laggard installs a snapshot", func() bool { return laggard.stderr.has("installed a snapshot") })
 	// Now there is no majority without the laggard's log.
-	third := c.without(leader).without(laggard)
+	third := c.without(leader, laggard)
 	third.kill()
 	succeeds(t, early.write(t, laggard.resp, 10))
 	audit(laggard)
@@ -97,6 +96,7 @@ func TestProcessCatchesUpBySnapshot(t *testing.T) {
 }
 
 func TestProcessKeepsALargeValue(t *testing.T) {
+	t.Parallel()
 	c := serveCluster(t)
 	large := &ledger{valueSize: 16 * mebibyte}
 	succeeds(t, large.write(t, c.without(c.leader(t))[0].resp, 1))

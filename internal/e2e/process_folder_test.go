@@ -51,6 +51,7 @@ func serveAlone(t *testing.T) (*servedNode, *ledger) {
 }
 
 func TestProcessRefusesALockedFolder(t *testing.T) {
+	t.Parallel()
 	n, data := serveAlone(t)
 	second := planCluster(t, n.name)[0]
 	second.dir = n.dir
@@ -70,6 +71,7 @@ func TestProcessRefusesAForeignFolder(t *testing.T) {
 }
 
 func TestProcessRefusesFlagsThatContradictTheFolder(t *testing.T) {
+	t.Parallel()
 	n, data := serveAlone(t)
 	n.terminate(t)
 
@@ -84,6 +86,7 @@ func TestProcessRefusesFlagsThatContradictTheFolder(t *testing.T) {
 }
 
 func TestProcessRefusesAPortInUse(t *testing.T) {
+	t.Parallel()
 	n, data := serveAlone(t)
 	n.terminate(t)
 	for _, addr := range []string{n.peer, n.resp, n.http} {
@@ -96,7 +99,22 @@ func TestProcessRefusesAPortInUse(t *testing.T) {
 	data.audit(t, n.resp)
 }
 
+// flipBitAt returns what damages a file, given its content, where the landmark is.
+func flipBitAt(landmark []byte) func(path string, content []byte) error {
+	return func(path string, content []byte) error {
+		at := bytes.Index(content, landmark)
+		if at < 0 {
+			return errors.New("the bytes to damage are not in " + path)
+		}
+		content = bytes.Clone(content)
+		content[at] ^= 1
+		return os.WriteFile(path, content, 0o600)
+	}
+}
+
+// A cluster of one has nobody to be refilled from.
 func TestProcessRefusesADamagedFolder(t *testing.T) {
+	t.Parallel()
 	n, early := serveAlone(t)
 	churn := &ledger{valueSize: mebibyte, keys: 2}
 	eventually(t, "the log builds on a snapshot", func() bool {
@@ -110,18 +128,8 @@ func TestProcessRefusesADamagedFolder(t *testing.T) {
 
 	logs, _ := n.files(t, segmentFiles)
 	snapshots, _ := n.files(t, snapshotFiles)
-	log, snapshot, identity := logs[len(logs)-1], snapshots[0], filepath.Join(n.dir, "identity")
-	flip := func(landmark []byte) func(string, []byte) error {
-		return func(path string, content []byte) error {
-			at := bytes.Index(content, landmark)
-			if at < 0 {
-				return errors.New("the bytes to damage are not in " + path)
-			}
-			content = bytes.Clone(content)
-			content[at] ^= 1
-			return os.WriteFile(path, content, 0o600)
-		}
-	}
+	log, snapshot := logs[len(logs)-1], snapshots[0]
+	identity, layout := filepath.Join(n.dir, "identity"), filepath.Join(n.dir, "map")
 	halve := func(path string, content []byte) error { return os.Truncate(path, int64(len(content)/2)) }
 	remove := func(path string, _ []byte) error { return os.Remove(path) }
 	for _, test := range []struct {
@@ -129,12 +137,14 @@ func TestProcessRefusesADamagedFolder(t *testing.T) {
 		damage     func(path string, content []byte) error
 		word       string
 	}{
-		{"a bit of the log", log, flip(late.value(40)), "damaged"},
+		{"a bit of the log", log, flipBitAt(late.value(40)), "damaged"},
 		{"a missing log file", log, remove, "damaged"},
-		{"a bit of the snapshot", snapshot, flip(early.value(25)), "damaged"},
+		{"a bit of the snapshot", snapshot, flipBitAt(early.value(25)), "damaged"},
 		{"half a snapshot", snapshot, halve, "damaged"},
 		{"a missing snapshot", snapshot, remove, "damaged"},
-		{"a bit of the identity", identity, flip([]byte("store")), "damaged"},
+		{"a bit of the map", layout, flipBitAt([]byte(n.peer)), "damaged"},
+		{"a missing map", layout, remove, "damaged"},
+		{"a bit of the identity", identity, flipBitAt([]byte("store")), "damaged"},
 		{"a missing identity", identity, remove, "has lost"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -158,25 +168,8 @@ func TestProcessRefusesADamagedFolder(t *testing.T) {
 	}
 }
 
-// A node that has lost its data must not vote: with one that missed the latest
-// writes, it would make a majority that knows nothing of them.
-func TestProcessRefusesAWipedFolder(t *testing.T) {
-	c := serveCluster(t)
-	wiped, intact, laggard := c[0], c[1], c[2]
-	laggard.kill()
-	data := &ledger{valueSize: 100}
-	succeeds(t, data.write(t, intact.resp, 50))
-	c.kill()
-	succeeds(t, os.RemoveAll(wiped.dir))
-
-	laggard.process = launch(t, patchouliCommand(t, laggard.args()...))
-	launch(t, patchouliCommand(t, wiped.args()...)).failsWith(t, 1, "not part of the cluster", "wiped")
-
-	intact.start(t)
-	data.audit(t, laggard.resp)
-}
-
 func TestProcessStopsOnAFullDisk(t *testing.T) {
+	t.Parallel()
 	n := planCluster(t, "a")[0]
 	// A limit of 2 or 4 MiB on any file, by the shell's size of a block.
 	cmd := patchouliCommand(t, n.args()...)

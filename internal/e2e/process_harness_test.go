@@ -5,6 +5,7 @@ package e2e_test
 import (
 	"bytes"
 	"context"
+	"flag"
 	"fmt"
 	"log"
 	"math/rand/v2"
@@ -12,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"strconv"
@@ -33,6 +35,10 @@ func TestMain(m *testing.M) {
 		log.Fatal(err)
 	}
 	defer os.RemoveAll(binaryDir)
+	// The tests mostly wait. The command line is read later, and so overrides this.
+	if err := flag.Set("test.parallel", strconv.Itoa(max(4, runtime.GOMAXPROCS(0)))); err != nil {
+		log.Print(err)
+	}
 	m.Run()
 }
 
@@ -174,6 +180,16 @@ func eventually(t *testing.T, what string, holds func() bool) {
 		case <-ctx.Done():
 			t.Fatalf("gave up waiting until %s", what)
 		case <-time.After(10 * time.Millisecond):
+		}
+	}
+}
+
+// stays checks that something holds for a while.
+func stays(t *testing.T, period time.Duration, what string, holds func() bool) {
+	t.Helper()
+	for end := time.Now().Add(period); time.Now().Before(end); time.Sleep(50 * time.Millisecond) {
+		if !holds() {
+			t.Fatalf("it is no longer so that %s", what)
 		}
 	}
 }

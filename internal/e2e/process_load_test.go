@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -23,14 +24,22 @@ import (
 const (
 	loadClientsPerNode = 3
 	// loadWritesPerPhase is how many writes each live node must acknowledge
-	// between two faults.
-	loadWritesPerPhase = 300
+	// between two faults. A sharded load has more nodes, more phases and pauses.
+	loadWritesPerPhase    = 300
+	shardedWritesPerPhase = 100
+	loadSkew              = time.Second
+	// shardedLoadPause comes between a client's requests. Plans take many seconds, and
+	// the history has to stay small enough to check.
+	shardedLoadPause = 4 * time.Millisecond
 )
 
 // A checkedLoad is go-redis clients on every node, whose history is kept.
 type checkedLoad struct {
-	stop    context.CancelFunc
-	clients sync.WaitGroup
+	ctx      context.Context
+	stop     context.CancelFunc
+	pause    time.Duration
+	perPhase int
+	clients  sync.WaitGroup
 
 	mu       sync.Mutex
 	workload *workload.Workload
@@ -42,36 +51,51 @@ type checkedLoad struct {
 type loadTally struct {
 	writes   int      // acknowledged
 	refusals []string // UNAVAILABLE and UNCERTAIN replies
+	crossed  int      // CROSSSLOT replies to requests that span slots
 	broken   int      // requests that got no reply
 }
 
-func startLoad(t *testing.T, c servedCluster) *checkedLoad {
+func startLoad(t *testing.T, c servedCluster) *checkedLoad { return newLoad(t, c, false) }
+
+// startShardedLoad is for a cluster that has, or will have, several shards.
+func startShardedLoad(t *testing.T, c servedCluster) *checkedLoad { return newLoad(t, c, true) }
+
+func newLoad(t *testing.T, c servedCluster, sharded bool) *checkedLoad {
 	ctx, stop := context.WithCancel(t.Context())
 	seed := rand.Uint64()
 	t.Logf("the workload's seed is %d", seed)
-	// No TTLs: the workload holds writes back while they run out, and the faults
-	// should meet writes in flight.
 	l := &checkedLoad{
+		ctx:      ctx,
 		stop:     stop,
-		workload: workload.New(rand.New(rand.NewPCG(seed, 0)), workload.Options{OnlyRESP: true}),
+		perPhase: loadWritesPerPhase,
+		workload: workload.New(rand.New(rand.NewPCG(seed, 0)), workload.Options{OnlyRESP: true, TTLs: true, Skew: loadSkew, Sharded: sharded}),
 		nodes:    map[*servedNode]*loadTally{},
 	}
-	for _, n := range c {
-		l.nodes[n] = new(loadTally)
+	if sharded {
+		l.pause, l.perPhase = shardedLoadPause, shardedWritesPerPhase
 	}
-	for id := range loadClientsPerNode * len(c) {
-		n := c[id%len(c)]
-		client := redisWithoutRetries(t, n.resp)
-		l.clients.Go(func() { l.drive(ctx, id, n, client) })
-	}
-	t.Cleanup(l.clients.Wait)
+	l.extend(t, c...)
 	return l
 }
 
-func (l *checkedLoad) drive(ctx context.Context, id int, n *servedNode, client *redis.Client) {
-	for connected := true; ctx.Err() == nil; {
+// extend gives more nodes their clients.
+func (l *checkedLoad) extend(t *testing.T, nodes ...*servedNode) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, n := range nodes {
+		for i := range loadClientsPerNode {
+			id, client := len(l.nodes)*loadClientsPerNode+i, redisWithoutRetries(t, n.resp)
+			l.clients.Go(func() { l.drive(id, n, client) })
+		}
+		l.nodes[n] = new(loadTally)
+	}
+	t.Cleanup(l.clients.Wait)
+}
+
+func (l *checkedLoad) drive(id int, n *servedNode, client *redis.Client) {
+	for connected := true; l.ctx.Err() == nil; time.Sleep(l.pause) {
 		// Each request to a dead node would count as one more unknown outcome.
-		if !connected && client.Ping(ctx).Err() != nil {
+		if !connected && client.Ping(l.ctx).Err() != nil {
 			time.Sleep(20 * time.Millisecond)
 			continue
 		}
@@ -98,6 +122,8 @@ func (l *checkedLoad) exchange(id int, n *servedNode, client *redis.Client, requ
 		switch tally := l.nodes[n]; {
 		case requests[i].Reply == nil:
 			tally.broken++
+		case op.Outcome == linearizability.NotApplied && strings.HasPrefix(op.Reply.Text, "CROSSSLOT"):
+			tally.crossed++
 		case op.Outcome != linearizability.Answered:
 			tally.refusals = append(tally.refusals, op.Reply.Text)
 		case op.Reply.Kind != linearizability.Error && slices.ContainsFunc(op.Request.Commands, surelyWrites):
@@ -122,13 +148,35 @@ func (l *checkedLoad) tally(n *servedNode) loadTally {
 	return *l.nodes[n]
 }
 
+// undisturbed checks that the clients of the nodes have met no failure.
+func (l *checkedLoad) undisturbed(t *testing.T, c servedCluster) {
+	t.Helper()
+	for _, n := range c {
+		if tally := l.tally(n); len(tally.refusals) > 0 || tally.broken > 0 {
+			t.Errorf("clients of node %s saw errors: %q, and %d broken requests", n.name, tally.refusals, tally.broken)
+		}
+	}
+}
+
+// outage checks that no client of a node has met a failure, has fault take the node
+// down and start it again, and excuses what its clients met meanwhile.
+func (l *checkedLoad) outage(t *testing.T, n *servedNode, fault func()) {
+	t.Helper()
+	l.undisturbed(t, servedCluster{n})
+	fault()
+	l.progresses(t, "once node "+n.name+" is back", servedCluster{n})
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.nodes[n].refusals, l.nodes[n].broken = nil, 0
+}
+
 // progresses waits until each of the nodes has acknowledged many more writes.
 func (l *checkedLoad) progresses(t *testing.T, phase string, c servedCluster) {
 	t.Helper()
 	began := time.Now()
 	goals := make([]int, len(c))
 	for i, n := range c {
-		goals[i] = l.tally(n).writes + loadWritesPerPhase
+		goals[i] = l.tally(n).writes + l.perPhase
 	}
 	for i, n := range c {
 		eventually(t, fmt.Sprintf("node %s acknowledges writes %s", n.name, phase), func() bool { return l.tally(n).writes >= goals[i] })
@@ -153,10 +201,11 @@ func (l *checkedLoad) check(t *testing.T, c servedCluster) {
 	}
 	history := l.workload.History()
 	for n, tally := range l.nodes {
-		t.Logf("node %s: %d writes acknowledged, %d requests without a reply, refusals %q", n.name, tally.writes, tally.broken, tally.refusals)
+		t.Logf("node %s: %d writes acknowledged, %d requests across shards, %d without a reply, refusals %q",
+			n.name, tally.writes, tally.crossed, tally.broken, tally.refusals)
 	}
 	began := time.Now()
-	succeeds(t, linearizability.Check(history, linearizability.Options{}))
+	succeeds(t, linearizability.Check(history, linearizability.Options{Skew: loadSkew}))
 	t.Logf("%d operations are linearizable, checked in %v", len(history), time.Since(began).Round(time.Millisecond))
 }
 
