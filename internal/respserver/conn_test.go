@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net"
 	"slices"
 	"strings"
@@ -44,6 +45,48 @@ func TestPartialReturnsKeepTheOrder(t *testing.T) {
 	if ran.Load() != 5 {
 		t.Errorf("%d requests ran, want 5", ran.Load())
 	}
+}
+
+// With several shards, any of the requests may be the ones that are answered.
+func TestAnySubsetMayBeAnswered(t *testing.T) {
+	const commands = 3 * maxRoundRequests
+	var ran atomic.Int32
+	random := rand.New(rand.NewPCG(1, 2))
+	some := func(_ context.Context, requests []request.Request) {
+		for before := ran.Load(); ran.Load() == before; {
+			for i := range requests {
+				if r := &requests[i]; r.Reply == nil && random.IntN(4) == 0 {
+					r.Reply = reflect(r)
+					ran.Add(1)
+				}
+			}
+		}
+	}
+	var lines, wants []string
+	for i := range commands / 3 {
+		lines = append(lines, fmt.Sprintf("INCR k%d;PING;GET %d;MULTI;INCR t%[1]d;EXEC", i, 1000+i))
+		wants = append(wants, fmt.Sprint("+0:INCR k", i), "+PONG", fmt.Sprint("$", 1000+i), "+OK", "+QUEUED", fmt.Sprint("*1 +0:INCR t", i))
+	}
+	open(t, some).dial().check(strings.Join(lines, ";"), wants...)
+	if ran.Load() != commands {
+		t.Errorf("%d requests ran, want %d", ran.Load(), commands)
+	}
+}
+
+func TestAReplyThatWaitsItsTurnStaysInTheBudget(t *testing.T) {
+	const size = 1 << 20
+	var d atomic.Pointer[door]
+	d.Store(open(t, func(ctx context.Context, requests []request.Request) {
+		if last := len(requests) - 1; requests[last].Reply == nil {
+			mirror(ctx, requests[last:])
+			return
+		}
+		if used := d.Load().budget.used.Load(); used < size-allowance {
+			t.Errorf("%d bytes of the budget are in use", used)
+		}
+		mirror(ctx, requests)
+	}))
+	d.Load().dial().check(fmt.Sprint("GET a;GETDEL ", size), "+0:GET a", fmt.Sprint("$", size))
 }
 
 func TestCommandsOfEverySize(t *testing.T) {

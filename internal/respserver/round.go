@@ -95,44 +95,55 @@ func (c *conn) settle() {
 	r.requests, r.commands, r.held = r.requests[:0], r.commands[:0], 0
 }
 
-// execute gets the requests answered and hands over the replies in order, each
-// as soon as it can, so that only those of one backend call are held at a time.
-// It gives up if the connection fails.
+// execute gets the requests answered and hands over the replies in order, each as
+// soon as it can. A backend may answer any of them first, so a reply stays in the
+// account from its arrival until its turn. It gives up if the connection fails.
 func (c *conn) execute(requests []request.Request, deliver func(encoded []byte)) {
+	var early []bool // which of the requests were answered in an earlier pass
+	held := 0
 	for len(requests) > 0 && c.err == nil {
 		if slices.ContainsFunc(requests, func(r request.Request) bool { return r.Reply == nil }) {
 			if c.flush(); c.err != nil {
-				return
+				break
 			}
 			c.server.backend.Execute(c.requestContext(), requests)
 		}
-		held := c.holdReplies(requests)
+		for i := range requests {
+			if r := &requests[i]; len(r.Reply) > smallReply && (len(early) == 0 || !early[i]) {
+				held += c.holdReply(r)
+			}
+		}
+		delivered := 0
 		for len(requests) > 0 && requests[0].Reply != nil {
+			if size := len(requests[0].Reply); size > smallReply {
+				delivered += size
+			}
 			deliver(requests[0].Reply)
 			requests[0], requests = request.Request{}, requests[1:]
 		}
-		c.account.release(held)
-	}
-}
-
-// holdReplies accounts for large replies, which a slow client may make us keep.
-// Where there is no room it puts a truthful error in their place.
-func (c *conn) holdReplies(requests []request.Request) (held int) {
-	for i := range requests {
-		r := &requests[i]
-		switch size := len(r.Reply); {
-		case size <= smallReply:
-		case c.account.take(size):
-			held += size
-		case !slices.ContainsFunc(r.Commands, isWrite):
-			r.Reply = noRoomForRequest
-		case c.account.takeFromReserve(size):
-			held += size
-		default:
-			r.Reply = noRoomForResult
+		c.account.release(delivered)
+		held, early = held-delivered, early[:0]
+		for i := range requests {
+			early = append(early, requests[i].Reply != nil)
 		}
 	}
-	return held
+	c.account.release(held)
+}
+
+// holdReply accounts for a large reply, which a slow client may make us keep.
+// Where there is no room it puts a small, truthful error in its place.
+func (c *conn) holdReply(r *request.Request) (held int) {
+	switch size := len(r.Reply); {
+	case c.account.take(size):
+		return size
+	case !slices.ContainsFunc(r.Commands, isWrite):
+		r.Reply = noRoomForRequest
+	case c.account.takeFromReserve(size):
+		return size
+	default:
+		r.Reply = noRoomForResult
+	}
+	return 0
 }
 
 func isWrite(command request.Command) bool {
