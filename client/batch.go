@@ -27,7 +27,8 @@ func (c Condition) Not() Condition {
 }
 
 // A Batch runs its steps in order at one instant: all of them, or none. They may
-// be on any keys in any namespaces, and each sees the writes of those before it.
+// be in any namespaces, and each sees the writes of those before it. Their keys,
+// and those of the conditions, must share a shard; see [ErrCrossShard].
 //
 // A batch reads stale data only if it writes nothing, and it and all its steps
 // and conditions come from a [Client.Stale] client.

@@ -38,12 +38,14 @@ func (c *Client) Stale() *Client {
 	return &derived
 }
 
-// Len counts the keys in the namespace.
+// Len counts the keys in the namespace. Like Namespaces and Quota it asks one
+// shard after another, so on several shards the sum is not of one instant.
 func (c *Client) Len() *Op[int] {
 	return newOp(c, asCount, words("DBSIZE"))
 }
 
-// Flush deletes every key in the namespace.
+// Flush deletes every key in the namespace. A store with several shards refuses
+// it with [ErrCrossShard].
 func (c *Client) Flush() *Action {
 	return newAction(c, words("FLUSHDB"))
 }
@@ -69,6 +71,7 @@ func (c *Client) Quota() *Op[Quota] {
 }
 
 // SetQuota changes the limit of the store's memory quota. It evicts nothing.
+// Each shard enforces the share that matches its slots, within a second or two.
 func (c *Client) SetQuota(limit int64) *Action {
 	return newAction(c, words("SETQUOTA", strconv.FormatInt(limit, 10)))
 }

@@ -29,6 +29,10 @@ var (
 	// ErrQuota means that the store is past its memory quota, and refuses
 	// writes that grow the data.
 	ErrQuota = errors.New("patchouli: memory quota exceeded")
+	// ErrCrossShard means that the keys of an operation or batch lie on different
+	// shards, or that it was a flush of a store with several. Keys with the same
+	// hash tag, as in "{user:1}:name", always share a shard.
+	ErrCrossShard = errors.New("patchouli: keys on different shards")
 	// ErrUnavailable means that the store did not take the request: there was
 	// no quorum before the context ended, or the node is overloaded or stopped.
 	ErrUnavailable = errors.New("patchouli: unavailable")
@@ -45,6 +49,7 @@ var sentinels = map[string]error{
 	codeConditionFailed: ErrConditionFailed,
 	"WRONGTYPE":         ErrWrongType,
 	"OOM":               ErrQuota,
+	"CROSSSLOT":         ErrCrossShard,
 	request.Unavailable: ErrUnavailable,
 }
 
