@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -21,19 +20,23 @@ const (
 	httpMaxHeaderSize   = 16 << 10
 )
 
-// httpDoor serves readiness and status.
+// httpDoor serves readiness, status and the operations on the cluster.
 type httpDoor struct {
 	node    *node.Node
+	host    string // as configured
 	timeout time.Duration
 	server  *http.Server
 	done    chan struct{} // closed once the listener is
 }
 
 func startHTTP(listener net.Listener, n *node.Node, cfg Config) *httpDoor {
-	d := &httpDoor{node: n, timeout: cfg.RequestTimeout, done: make(chan struct{})}
+	host, _, _ := net.SplitHostPort(cfg.HTTP) // a port alone has none
+	d := &httpDoor{node: n, host: host, timeout: cfg.RequestTimeout, done: make(chan struct{})}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /readyz", d.ready)
-	mux.HandleFunc("GET /v1/status", d.status)
+	for pattern, handle := range (admin{n}).routes() {
+		mux.HandleFunc(pattern, d.serve(handle))
+	}
 	d.server = &http.Server{
 		Handler:        mux,
 		ReadTimeout:    httpTransferTimeout,
@@ -59,16 +62,23 @@ func (d *httpDoor) ready(w http.ResponseWriter, _ *http.Request) {
 	fmt.Fprintln(w, "ready")
 }
 
-func (d *httpDoor) status(w http.ResponseWriter, r *http.Request) {
-	ctx, cancel := context.WithTimeout(r.Context(), d.timeout)
-	defer cancel()
-	status, err := d.node.Status(ctx)
-	if err != nil {
-		http.Error(w, err.Error(), http.StatusServiceUnavailable)
-		return
+// serve gives a handler the guard, the deadline and the errors that all of /v1 shares.
+func (d *httpDoor) serve(handle handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), d.timeout)
+		defer cancel()
+		err := checkNotFromPage(r, d.host)
+		if err == nil && r.URL.RawQuery != "" && r.Method != http.MethodGet {
+			err = refuse(http.StatusBadRequest, "a change takes no query") // such as ?dry_run=1
+		}
+		if err == nil {
+			err = handle(w, r.WithContext(ctx))
+		}
+		if err != nil {
+			f := failureOf(err, d.node.Err())
+			writeJSON(w, f.code, f)
+		}
 	}
-	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(status) // fails only if the client has gone
 }
 
 func (d *httpDoor) shutdown(ctx context.Context) error {

@@ -1,5 +1,5 @@
 // Package server opens a node to the network: RESP for Redis clients, and HTTP
-// for readiness and status.
+// for readiness, status and changes to the cluster's shape.
 //
 // Neither door asks for a password or encrypts, so both listen on loopback
 // unless an address names another host. The caller owns the node: shut the

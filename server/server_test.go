@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"log/slog"
 	"net"
 	"net/http"
 	"strings"
@@ -21,18 +20,7 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func startNode(t *testing.T) *node.Node {
-	t.Helper()
-	n, err := node.Start(node.Config{Dir: t.TempDir(), Logger: slog.New(slog.DiscardHandler)})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { n.Close() })
-	if err := n.WaitReady(t.Context()); err != nil {
-		t.Fatal(err)
-	}
-	return n
-}
+func startNode(t *testing.T) *node.Node { return startConfigured(t, node.Config{}) }
 
 func start(t *testing.T, n *node.Node, cfg server.Config) *server.Server {
 	t.Helper()

@@ -1,0 +1,32 @@
+package server
+
+import (
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+)
+
+// checkNotFromPage refuses what a web page can make a browser send. We serve no page,
+// so none has any business here, not even one that seems to be of our own origin: by
+// DNS rebinding, any site can.
+//
+// Browsers put an Origin on every request that may change something. A rebound page's
+// GET has none, but it names that page's site as its Host, and nobody has a reason to
+// reach loopback by a public name other than the one that we were told to listen on.
+func checkNotFromPage(r *http.Request, listenHost string) error {
+	site := r.Header.Get("Sec-Fetch-Site")
+	if len(r.Header.Values("Origin")) > 0 || site != "" && site != "none" {
+		return refuse(http.StatusForbidden, "requests from web pages are not served")
+	}
+	local, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
+	if local != nil && !local.IP.IsLoopback() {
+		return nil
+	}
+	host := (&url.URL{Host: r.Host}).Hostname()
+	if _, err := netip.ParseAddr(host); err == nil || strings.EqualFold(host, "localhost") || strings.EqualFold(host, listenHost) {
+		return nil
+	}
+	return refuse(http.StatusForbidden, "over loopback the Host must be localhost, an IP address or the name that the node listens on, not %.80q", host)
+}
