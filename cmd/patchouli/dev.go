@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"net"
@@ -15,13 +16,16 @@ import (
 	"github.com/patchouli/patchouli/node"
 )
 
-const maxDevNodes = 7
+const (
+	maxDevNodes = 64
+	maxFounders = 7 // the rest join
+)
 
 type devCommand struct {
 	Data  folder    `placeholder:"DIR" help:"Folder for the nodes' data. Default: a temporary one, removed at exit."`
-	Nodes int       `default:"3" help:"Number of nodes."`
+	Nodes int       `default:"3" help:"Number of nodes. The first 7 found the cluster, and the rest join it."`
 	RESP  address   `default:"127.0.0.1:6379" help:"Where the first node serves Redis clients. The others take the next ports."`
-	HTTP  address   `default:"127.0.0.1:7379" help:"Where the first node serves status and readiness. The others take the next ports."`
+	HTTP  address   `default:"127.0.0.1:7379" help:"Where the first node serves status, readiness and changes. The others take the next ports."`
 	Node  nodeFlags `embed:"" set:"log_level=warn"`
 }
 
@@ -40,8 +44,7 @@ func (c *devCommand) AfterApply() error {
 	}
 }
 
-func (c *devCommand) Run() error {
-	ctx := untilSignal()
+func (c *devCommand) Run(ctx context.Context) error {
 	dir := string(c.Data)
 	if dir == "" {
 		var err error
@@ -50,7 +53,7 @@ func (c *devCommand) Run() error {
 		}
 		defer os.RemoveAll(dir)
 	}
-	instances, err := c.start(dir)
+	instances, err := c.start(ctx, dir)
 	if err == nil {
 		err = c.watch(ctx, dir, instances)
 	}
@@ -58,7 +61,7 @@ func (c *devCommand) Run() error {
 }
 
 // start returns the instances that it has started, also with an error.
-func (c *devCommand) start(dir string) (instances []*instance, err error) {
+func (c *devCommand) start(ctx context.Context, dir string) (instances []*instance, err error) {
 	// Each node needs every peer address, so all the ports are opened first.
 	var members []node.Member
 	var listeners []net.Listener
@@ -73,33 +76,72 @@ func (c *devCommand) start(dir string) (instances []*instance, err error) {
 			return nil, err
 		}
 		listeners = append(listeners, listener)
-		members = append(members, node.Member{Name: string(rune('a' + i)), Addr: listener.Addr().String()})
+		members = append(members, node.Member{Name: devName(i), Addr: listener.Addr().String()})
 	}
 	for i, member := range members {
 		config := c.Node.config(member.Name, filepath.Join(dir, member.Name))
-		config.Cluster, config.Listener = members, listeners[i]
+		config.Listener = listeners[i]
+		if i < maxFounders {
+			config.Cluster = members[:min(len(members), maxFounders)]
+		} else {
+			config.Join = sponsor(ctx, instances).peer
+		}
 		in, err := startInstance(config, c.RESP.plus(i), c.HTTP.plus(i))
 		if err != nil {
 			return instances, fmt.Errorf("node %s: %w", member.Name, err)
 		}
+		in.peer = member.Addr
 		instances = append(instances, in)
 	}
 	return instances, nil
 }
 
+// devName counts a to z, then aa, ab and so on.
+func devName(i int) string {
+	const letters = 26
+	name := string(rune('a' + i%letters))
+	if i >= letters {
+		return devName(i/letters-1) + name
+	}
+	return name
+}
+
+// sponsor returns a node to join through. The peer ports are new at each start, so
+// that is the only address which a joiner has, and it must not be of a removed node.
+func sponsor(ctx context.Context, started []*instance) *instance {
+	for _, in := range started {
+		// A node that answers has read from its folder whether it is still a member.
+		if _, err := in.node.Status(ctx); err == nil && in.node.Err() == nil {
+			return in
+		}
+	}
+	return started[0]
+}
+
 // watch greets the user once all nodes are ready, and returns when ctx ends or
-// any node stops.
+// any node stops, unless it stops because it was removed.
 func (c *devCommand) watch(ctx context.Context, dir string, instances []*instance) error {
 	group, ctx := errgroup.WithContext(ctx)
-	ready := true
 	for _, in := range instances {
-		group.Go(func() error { return in.wait(ctx) })
+		group.Go(func() error {
+			err := in.wait(ctx)
+			if errors.Is(err, node.ErrRemoved) {
+				fmt.Fprintf(os.Stderr, "Node %s has been removed from the cluster. The others go on.\n", in.name)
+				return nil
+			}
+			return err
+		})
 	}
+	var ready []*instance
 	for _, in := range instances {
-		ready = ready && in.node.WaitReady(ctx) == nil
+		if err := in.node.WaitReady(ctx); err == nil {
+			ready = append(ready, in)
+		} else if !errors.Is(err, node.ErrRemoved) {
+			return group.Wait()
+		}
 	}
-	if ready {
-		c.greet(dir, instances)
+	if len(ready) > 0 {
+		c.greet(dir, ready)
 	}
 	return group.Wait()
 }
@@ -107,13 +149,15 @@ func (c *devCommand) watch(ctx context.Context, dir string, instances []*instanc
 func (c *devCommand) greet(dir string, instances []*instance) {
 	var rows [][]string
 	for _, in := range instances {
-		rows = append(rows, []string{in.name, in.server.RESPAddr(), in.server.HTTPAddr()})
+		rows = append(rows, []string{in.name, in.server.RESPAddr(), in.server.HTTPAddr(), in.peer})
 	}
 	fmt.Println("Patchouli is ready.")
-	printTable(os.Stdout, "NODE\tRESP\tHTTP", rows)
-	first := instances[0].server
-	fmt.Printf("\nConnect:  valkey-cli -u redis://%s\n", first.RESPAddr())
-	fmt.Printf("Inspect:  patchouli status --addr %s\n\n", first.HTTPAddr())
+	printTable(os.Stdout, "NODE\tRESP\tHTTP\tPEER", rows)
+	first := instances[0]
+	fmt.Printf("\nConnect:  valkey-cli -u redis://%s\n", first.server.RESPAddr())
+	fmt.Printf("Inspect:  patchouli status --addr %s\n", first.server.HTTPAddr())
+	fmt.Printf("Join:     patchouli serve --name extra --data DIR --peer 0 --join %s\n", first.peer)
+	fmt.Printf("Spread:   patchouli rebalance --addr %s\n\n", first.server.HTTPAddr())
 	if c.Data == "" {
 		fmt.Printf("The data is in %s, a temporary folder that is removed at exit. Pass --data DIR to keep it.\n", printable(dir))
 	} else {

@@ -21,7 +21,8 @@ const loopback = "127.0.0.1"
 
 // nodeFlags are the flags that dev and serve share.
 type nodeFlags struct {
-	Shards    uint16     `placeholder:"N" help:"Number of shards. Counts only when the cluster is founded."`
+	Shards    uint16     `placeholder:"N" help:"Number of shards, 1 by default. Counts only when the cluster is founded."`
+	Replicas  uint8      `placeholder:"N" help:"Copies of each shard: 1, 3 (the default) or 5. Counts only when the cluster is founded."`
 	MaxMemory byteSize   `placeholder:"SIZE" help:"Memory quota, such as 4GiB. Counts only when the cluster is founded; SETQUOTA changes it later."`
 	LogLevel  slog.Level `default:"${log_level}" help:"Least severe level to log: debug, info, warn or error."`
 }
@@ -31,6 +32,7 @@ func (f nodeFlags) config(name, dir string) node.Config {
 		Name:        name,
 		Dir:         dir,
 		Shards:      int(f.Shards),
+		Replicas:    int(f.Replicas),
 		MemoryQuota: int64(f.MaxMemory),
 		Logger:      slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: f.LogLevel})),
 	}
@@ -84,8 +86,11 @@ func (a *address) UnmarshalText(text []byte) error {
 	return nil
 }
 
+func (a address) isSet() bool   { return a != address{} }
+func (a address) anyPort() bool { return a.isSet() && a.port == 0 }
+
 func (a address) String() string {
-	if a == (address{}) {
+	if !a.isSet() {
 		return ""
 	}
 	return net.JoinHostPort(a.host, strconv.Itoa(int(a.port)))

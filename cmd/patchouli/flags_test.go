@@ -46,8 +46,28 @@ func TestBadFlags(t *testing.T) {
 		serve + "--max-memory|9EiB":          "not a positive size",
 		serve + "--log-level|loud":           "--log-level",
 
-		"dev|--nodes|0":               "from 1 to 7",
-		"dev|--nodes|8":               "from 1 to 7",
+		serve + "--join|h:1":                 "--join needs --peer",
+		serve + "--join|h:0|--peer|1":        "cannot have port 0",
+		serve + "--advertise|h:0|--peer|1":   "cannot have port 0",
+		serve + "--advertise|h:1":            "--advertise needs --peer",
+		serve + "--join|1|--peer|:1":         "this node's own address",
+		serve + "--join|h:1|--cluster|a=h:2": "one or the other",
+		serve + "--router":                   "--router needs --join",
+
+		"shard|add":                             "missing flags: --addr",
+		"shard|remove|--addr|1":                 `expected "<id>"`,
+		"slots|move|7|--addr|1":                 "missing flags: --to",
+		"slots|move|9-7|--to|1|--addr|1":        "nor a range",
+		"slots|move|7-|--to|1|--addr|1":         "nor a range",
+		"slots|move|0-16384|--to|1|--addr|1":    "from 0 to 16383",
+		"plan|show|last|--addr|1":               "last",
+		"settings|--addr|1|--move-rate|fast":    "neither 0 nor a size",
+		"settings|--addr|1|--move-rate|0.5":     "neither 0 nor a size",
+		"settings|--addr|1|--replace-after|10":  "--replace-after",
+		"settings|--addr|1|--replace-after=-1s": "must not be negative",
+
+		"dev|--nodes|0":               "from 1 to 64",
+		"dev|--nodes|65":              "from 1 to 64",
 		"dev|--data=":                 "--data: the path is empty",
 		"dev|--resp|65534":            "the last port is 65535",
 		"dev|--resp|7000|--http|7002": "overlap",
@@ -86,5 +106,13 @@ func TestDevDefaults(t *testing.T) {
 	}
 	if d := cli.Dev; d.Nodes != 3 || d.RESP.plus(0).String() != "127.0.0.1:6379" || d.HTTP.plus(2).String() != "127.0.0.1:7381" {
 		t.Errorf("got %+v", d)
+	}
+}
+
+func TestDevNames(t *testing.T) {
+	for i, want := range map[int]string{0: "a", 25: "z", 26: "aa", 27: "ab", 52: "ba"} {
+		if got := devName(i); got != want {
+			t.Errorf("node %d is %q, want %q", i, got, want)
+		}
 	}
 }

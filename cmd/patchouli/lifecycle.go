@@ -33,9 +33,20 @@ func untilSignal() context.Context {
 	return ctx
 }
 
+// sleep reports whether the time passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
 // An instance is a running node with its front doors.
 type instance struct {
 	name   string
+	peer   string // known only to dev
 	node   *node.Node
 	server *server.Server
 	logger *slog.Logger

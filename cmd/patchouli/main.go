@@ -1,14 +1,12 @@
-// Command patchouli runs, inspects and simulates Patchouli clusters. It adds
-// only flags and signals to packages node, server and sim.
+// Command patchouli runs, inspects, reshapes and simulates Patchouli clusters. It adds
+// only flags, signals and display to packages node, server and sim.
 //
-// Results go to standard output; logs and errors go to standard error.
+// Results go to standard output; logs, progress and errors go to standard error.
 package main
 
 import (
 	"fmt"
 	"os"
-	"strconv"
-	"strings"
 
 	"github.com/alecthomas/kong"
 )
@@ -19,15 +17,22 @@ const (
 )
 
 type commandLine struct {
-	Dev    devCommand    `cmd:"" help:"Run a whole cluster in this process, to try things out."`
-	Serve  serveCommand  `cmd:"" help:"Run one node of a cluster."`
-	Status statusCommand `cmd:"" help:"Show a cluster's nodes and shards."`
-	Sim    simCommand    `cmd:"" help:"Run clusters in the simulator, under faults, and check their histories."`
+	Dev       devCommand       `cmd:"" help:"Run a whole cluster in this process, to try things out."`
+	Serve     serveCommand     `cmd:"" help:"Run one node of a cluster."`
+	Status    statusCommand    `cmd:"" help:"Show a cluster's nodes, shards and current plan."`
+	Shard     shardCommand     `cmd:"" help:"Add and remove shards, and choose their leaders."`
+	Slots     slotsCommand     `cmd:"" help:"Move slots between shards."`
+	Rebalance rebalanceCommand `cmd:"" help:"Even out slots, replicas and leaders."`
+	Node      nodeCommand      `cmd:"" help:"Drain, remove and replace nodes."`
+	Plan      planCommand      `cmd:"" help:"Follow and steer the plan that carries out a change."`
+	Settings  settingsCommand  `cmd:"" help:"Show or change the cluster's settings."`
+	Sim       simCommand       `cmd:"" help:"Run clusters in the simulator, under faults, and check their histories."`
 }
 
 func newParser(cli *commandLine) *kong.Kong {
 	return kong.Must(cli,
 		kong.Name("patchouli"),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 		kong.Description("A replicated store with Redis's data structures, linearizable and durable."))
 }
 
@@ -40,7 +45,11 @@ func main() {
 	if err != nil {
 		exit(exitUsage, err)
 	}
-	if err := command.Run(); err != nil {
+	// Signals are caught only for the commands that take a context.
+	if err := command.BindToProvider(untilSignal); err != nil {
+		exit(exitFailure, err)
+	}
+	if err := command.Run(standardConsole()); err != nil {
 		exit(exitFailure, err)
 	}
 }
@@ -48,17 +57,4 @@ func main() {
 func exit(code int, err error) {
 	fmt.Fprintln(os.Stderr, "patchouli:", printable(err.Error()))
 	os.Exit(code)
-}
-
-// printable escapes line breaks and terminal controls in text from elsewhere.
-func printable(text string) string {
-	var b strings.Builder
-	for _, r := range text {
-		if strconv.IsPrint(r) {
-			b.WriteRune(r)
-		} else {
-			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return b.String()
 }

@@ -5,14 +5,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
-	"os"
+	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -21,128 +18,236 @@ import (
 )
 
 const (
-	statusPath    = "/v1/status"
-	maxStatusSize = 16 << 20
+	// maxRows is how many nodes, and how many shards, are listed without --all.
+	maxRows = 20
+	// maxRanges is how many of a shard's ranges of slots are.
+	maxRanges = 3
 )
 
 type statusCommand struct {
-	Addr    statusURL     `required:"" placeholder:"HTTPADDR" help:"A node's --http address, as HOST:PORT or a URL."`
-	JSON    bool          `help:"Print JSON."`
-	Timeout time.Duration `default:"5s" help:"How long to wait for the node."`
+	remote
+	All bool `help:"List every node, shard and range of slots, however many there are."`
 }
 
-// A statusURL is where a node serves its status.
-type statusURL struct{ url *url.URL }
-
-func (s *statusURL) UnmarshalText(text []byte) error {
-	base := string(text)
-	if !strings.Contains(base, "://") {
-		var addr address
-		if err := addr.UnmarshalText(text); err != nil {
-			return err
-		}
-		base = "http://" + addr.String()
+// status also returns the node's own JSON, with whatever a newer version has added.
+func (r *remote) status(ctx context.Context) (status node.Status, raw json.RawMessage, err error) {
+	raw, err = r.call(ctx, http.MethodGet, "status", nil)
+	if err == nil && (json.Unmarshal(raw, &status) != nil || status.Name == "") {
+		err = r.strange("a node's status")
 	}
-	u, err := url.Parse(base)
-	if err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
-		return fmt.Errorf("%q is neither HOST:PORT nor an http or https URL", text)
-	}
-	u.Path = strings.TrimSuffix(strings.TrimRight(u.Path, "/"), statusPath) + statusPath
-	s.url = u
-	return nil
+	return status, raw, err
 }
 
-// AfterApply checks what the flags' types do not.
-func (c *statusCommand) AfterApply() error {
-	if c.Timeout <= 0 {
-		return errors.New("--timeout must be positive")
-	}
-	return nil
-}
-
-func (c *statusCommand) Run() error { return c.print(os.Stdout) }
-
-func (c *statusCommand) print(w io.Writer) error {
-	ctx, cancel := context.WithTimeoutCause(context.Background(), c.Timeout, fmt.Errorf("no answer in %v", c.Timeout))
-	defer cancel()
-	body, err := fetch(ctx, c.Addr.url)
+func (c *statusCommand) Run(ctx context.Context, out *console) error {
+	status, raw, err := c.status(ctx)
 	if err != nil {
-		return fmt.Errorf("no status from %s, which must be a node's --http address: %w", c.Addr.url.Redacted(), err)
+		return err
 	}
-	var status node.Status
-	if err := json.Unmarshal(body, &status); err != nil || status.Name == "" {
-		return fmt.Errorf("%s did not answer with a node's status", c.Addr.url.Redacted())
-	}
-	var out bytes.Buffer
 	if c.JSON {
-		// The node's own JSON, with whatever a newer version has added.
-		_ = json.Indent(&out, bytes.TrimSpace(body), "", "  ") // it has just been parsed
-		out.WriteByte('\n')
-	} else {
-		describe(&out, status)
+		return printJSON(out, raw)
 	}
-	_, err = out.WriteTo(w)
+	var text bytes.Buffer
+	newReport(status, c.All).print(&text)
+	_, err = text.WriteTo(out.results)
 	return err
 }
 
-func fetch(ctx context.Context, u *url.URL) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)
-	if err != nil {
-		return nil, err
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return nil, errors.Unwrap(err) // without the URL, which the caller names
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxStatusSize))
-	if err == nil && response.StatusCode != http.StatusOK {
-		err = fmt.Errorf("%s: %.200s", response.Status, bytes.TrimSpace(body))
-	}
-	return body, err
+// A report lays a status out for a person.
+type report struct {
+	node.Status
+	all bool
+	// By the name of a node. The controller is left out of the counts.
+	reachable         map[string]bool
+	replicas, leaders map[string]int
 }
 
-func describe(w io.Writer, s node.Status) {
-	state := "ready"
-	if !s.Ready {
-		state = "not ready: " + s.Waiting
-	}
-	fmt.Fprintln(w, printable("Node "+s.Name+" is "+state+"."))
-	for _, alarm := range s.Alarms {
-		fmt.Fprintln(w, printable("Alarm: "+alarm+"."))
-	}
-
-	var nodes, shards [][]string
-	for _, peer := range s.Nodes {
-		reachable, clock := "no", "-"
-		if peer.Reachable {
-			reachable, clock = "yes", peer.ClockAhead.Round(time.Millisecond).String()
-		}
-		nodes = append(nodes, []string{peer.Name, cmp.Or(peer.Addr, "-"), reachable, clock})
+func newReport(s node.Status, all bool) *report {
+	r := &report{Status: s, all: all, reachable: map[string]bool{}, replicas: map[string]int{}, leaders: map[string]int{}}
+	for _, n := range s.Nodes {
+		r.reachable[n.Name] = n.Reachable
 	}
 	for _, shard := range s.Shards {
-		shards = append(shards, []string{
-			fmt.Sprint(shard.ID), cmp.Or(shard.Leader, "-"), strings.Join(shard.Replicas, ","), fmt.Sprint(shard.Slots),
-			humanize.IBytes(uint64(shard.Bytes)), fmt.Sprint(shard.Term), fmt.Sprint(shard.Commit), fmt.Sprint(shard.Applied),
-		})
+		r.leaders[shard.Leader]++
+		for _, name := range slices.Concat(shard.Replicas, shard.Leaving) {
+			r.replicas[name]++
+		}
 	}
-	printTable(w, "NODE\tPEER ADDRESS\tREACHABLE\tCLOCK AHEAD", nodes)
-	printTable(w, "SHARD\tLEADER\tREPLICAS\tSLOTS\tDATA\tTERM\tCOMMITTED\tAPPLIED", shards)
+	return r
 }
 
-// printTable prints a blank line and the table, unless it has no rows.
-func printTable(w io.Writer, heading string, rows [][]string) {
-	if len(rows) == 0 {
-		return
+func (r *report) print(w io.Writer) {
+	for _, line := range r.headlines() {
+		fmt.Fprintln(w, printable(line))
 	}
-	const gap = 3
-	table := tabwriter.NewWriter(w, 0, 0, gap, ' ', 0)
-	defer table.Flush()
-	fmt.Fprint(table, "\n", heading, "\n")
-	for _, row := range rows {
-		for i, cell := range row {
-			row[i] = printable(cell)
+
+	nodes := shortlist(r.Nodes, r.all, func(a, b node.PeerStatus) int {
+		return cmp.Or(trueFirst(!a.Reachable, !b.Reachable), trueFirst(a.Draining, b.Draining), r.replicas[b.Name]-r.replicas[a.Name])
+	})
+	var rows [][]string
+	for _, n := range nodes {
+		rows = append(rows, r.nodeRow(n))
+	}
+	printTable(w, "NODE\tPEER ADDRESS\tZONE\tROLE\tSTATE\tREPLICAS\tLEADS\tCLOCK AHEAD", rows)
+	if len(nodes) < len(r.Nodes) {
+		fmt.Fprintf(w, "These are %d of %d nodes: the unreachable and draining first, then the fullest. --all lists all.\n", len(nodes), len(r.Nodes))
+	}
+
+	shards := shortlist(r.Shards, r.all, func(a, b node.ShardStatus) int {
+		return cmp.Or(cmp.Compare(r.healthOf(a), r.healthOf(b)), cmp.Compare(b.Bytes, a.Bytes))
+	})
+	rows = nil
+	for _, shard := range shards {
+		rows = append(rows, r.shardRow(shard))
+	}
+	printTable(w, "SHARD\tLEADER\tREPLICAS\tSLOTS\tSIZE\tLAG\tSTATE\tRANGES", rows)
+	if len(shards) < len(r.Shards) {
+		fmt.Fprintf(w, "These are %d of %d shards: the unhealthy first, then the largest. --all lists all.\n", len(shards), len(r.Shards))
+	}
+
+	if len(r.Plans) > 0 {
+		fmt.Fprintln(w)
+		for _, line := range summary(r.Plans[len(r.Plans)-1]) {
+			fmt.Fprintln(w, printable(line))
 		}
-		fmt.Fprintln(table, strings.Join(row, "\t"))
+	}
+}
+
+func (r *report) headlines() []string {
+	lines := []string{"Node " + r.Name + " is ready."}
+	if !r.Ready {
+		lines[0] = "Node " + r.Name + " is not ready: " + r.Waiting + "."
+	}
+	for _, alarm := range r.Alarms {
+		lines = append(lines, "Alarm: "+alarm+".")
+	}
+	if len(r.Nodes) == 0 {
+		return lines // it is in no cluster yet
+	}
+	if r.Partial {
+		lines = append(lines, "Partial: the controller did not answer. This may be out of date, and lacks plans, lag and some sizes.")
+	}
+	controller := fmt.Sprintf("Controller: leader %s, replicas %s", cmp.Or(r.Controller.Leader, "none"), replicaList(r.Controller))
+	if h := r.healthOf(r.Controller); h != healthy && h != leaderless {
+		controller += ", " + h.String()
+	}
+	return append(lines, r.totals(), controller+".")
+}
+
+func (r *report) totals() string {
+	var size int64
+	var unreachable int
+	var byHealth [healthy + 1]int
+	for _, n := range r.Nodes {
+		if !n.Reachable {
+			unreachable++
+		}
+	}
+	for _, shard := range r.Shards {
+		size += shard.Bytes
+		byHealth[r.healthOf(shard)]++
+	}
+	text := "Cluster: " + counted(len(r.Nodes), "node")
+	if unreachable > 0 {
+		text += fmt.Sprintf(" (%d unreachable)", unreachable)
+	}
+	text += ", " + counted(len(r.Shards), "shard")
+	var troubles []string
+	for h := range healthy {
+		if byHealth[h] > 0 {
+			troubles = append(troubles, fmt.Sprint(byHealth[h], " ", h))
+		}
+	}
+	if len(troubles) > 0 {
+		text += " (" + strings.Join(troubles, ", ") + ")"
+	}
+	if !r.Partial {
+		text += ", " + humanize.IBytes(uint64(size))
+	}
+	return text + "."
+}
+
+func (r *report) nodeRow(n node.PeerStatus) []string {
+	role, state, clock := "data", "unreachable", "-"
+	if n.Router {
+		role = "router"
+	}
+	if n.Reachable {
+		state, clock = "up", n.ClockAhead.Round(time.Millisecond).String()
+	}
+	if n.Draining && r.replicas[n.Name] == 0 && !slices.Contains(slices.Concat(r.Controller.Replicas, r.Controller.Leaving), n.Name) {
+		state += ",drained"
+	} else if n.Draining {
+		state += ",draining"
+	}
+	return []string{n.Name, cmp.Or(n.Addr, "-"), cmp.Or(n.Zone, "-"), role, state, fmt.Sprint(r.replicas[n.Name]), fmt.Sprint(r.leaders[n.Name]), clock}
+}
+
+func (r *report) shardRow(s node.ShardStatus) []string {
+	size, lag := humanize.IBytes(uint64(s.Bytes)), fmt.Sprint(s.Lag)
+	if r.Partial {
+		lag = "?"
+		if s.Term == 0 { // no current replica here
+			size = "?"
+		}
+	}
+	ranges := strings.Split(s.Ranges, ",")
+	if more := len(ranges) - maxRanges; more > 0 && !r.all {
+		ranges[maxRanges-1] += fmt.Sprintf(" and %d more", more)
+		ranges = ranges[:maxRanges]
+	}
+	return []string{
+		fmt.Sprint(s.ID), cmp.Or(s.Leader, "-"), replicaList(s), fmt.Sprint(s.Slots), size, lag,
+		r.healthOf(s).String(), cmp.Or(strings.Join(ranges, ","), "-"),
+	}
+}
+
+func replicaList(s node.ShardStatus) string {
+	if len(s.Leaving) > 0 {
+		return fmt.Sprintf("%s (%s leaving)", strings.Join(s.Replicas, ","), strings.Join(s.Leaving, ","))
+	}
+	return strings.Join(s.Replicas, ",")
+}
+
+// A health is the state of a shard, worst first.
+type health int
+
+const (
+	leaderless health = iota
+	degraded          // a replica's node cannot be reached
+	changing          // its replicas are
+	healthy
+)
+
+func (h health) String() string { return [...]string{"leaderless", "degraded", "changing", "ok"}[h] }
+
+func (r *report) healthOf(s node.ShardStatus) health {
+	switch {
+	case s.Leader == "":
+		return leaderless
+	case slices.ContainsFunc(s.Replicas, func(name string) bool { return !r.reachable[name] }):
+		return degraded
+	case s.Changing:
+		return changing
+	default:
+		return healthy
+	}
+}
+
+// shortlist returns all the items if they are few, and otherwise the first in order.
+func shortlist[T any](items []T, all bool, order func(a, b T) int) []T {
+	if all || len(items) <= maxRows {
+		return items
+	}
+	return slices.SortedStableFunc(slices.Values(items), order)[:maxRows]
+}
+
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	default:
+		return 1
 	}
 }

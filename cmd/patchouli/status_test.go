@@ -1,26 +1,23 @@
 package main
 
 import (
+	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/patchouli/patchouli/node"
 )
 
 func statusFrom(t *testing.T, handler http.HandlerFunc, flags ...string) (string, error) {
 	t.Helper()
-	server := httptest.NewServer(handler)
-	defer server.Close()
-	cli, err := parse(append([]string{"status", "--addr", server.URL}, flags...)...)
-	if err != nil {
-		t.Fatal(err)
-	}
-	var out strings.Builder
-	err = cli.Status.print(&out)
-	return out.String(), err
+	got := runAgainst(t.Context(), t, handler, strings.Join(append([]string{"status"}, flags...), " "))
+	return got.results, got.err
 }
 
 func answer(code int, body string) http.HandlerFunc {
@@ -33,20 +30,55 @@ func answer(code int, body string) http.HandlerFunc {
 func TestStatusTable(t *testing.T) {
 	got, err := statusFrom(t, answer(http.StatusOK, `{
 		"name": "a", "waiting": "no leader", "alarms": ["two\nlines\u001b[2J"],
-		"nodes": [{"name": "a", "addr": "h:1", "reachable": true, "clock_ahead_ns": 2100000}, {"name": "b\tc"}],
-		"shards": [{"id": 1, "replicas": ["a", "b"], "slots": 16384, "bytes": 2048, "term": 3, "commit": 9, "applied": 8}]}`))
+		"nodes": [
+			{"name": "a", "addr": "h:1", "zone": "east", "reachable": true, "clock_ahead_ns": 2100000},
+			{"name": "b\tc", "draining": true}, {"name": "r", "addr": "h:3", "router": true, "reachable": true}],
+		"controller": {"leader": "a", "replicas": ["a"]},
+		"shards": [
+			{"id": 1, "replicas": ["a", "b\tc"], "slots": 5, "ranges": "1,3,5,7,9", "bytes": 2048},
+			{"id": 2, "leader": "a", "replicas": ["a"], "changing": true, "leaving": ["b\tc"], "lag": 7}],
+		"plans": [{"id": 3, "state": "done"}, {"id": 4, "change": {"kind": "rebalance"}, "state": "running", "done": 1, "steps": [
+			{"state": "done"}, {"kind": "move-slots", "shard": 1, "to_shard": 2, "last": 9, "state": "running", "copied": 1, "total": 2}]}]}`))
 	want := `Node a is not ready: no leader.
 Alarm: two\nlines\x1b[2J.
+Cluster: 3 nodes (1 unreachable), 2 shards (1 leaderless, 1 changing), 2.0 KiB.
+Controller: leader a, replicas a.
 
-NODE   PEER ADDRESS   REACHABLE   CLOCK AHEAD
-a      h:1            yes         2ms
-b\tc   -              no          -
+NODE   PEER ADDRESS   ZONE   ROLE     STATE                  REPLICAS   LEADS   CLOCK AHEAD
+a      h:1            east   data     up                     2          1       2ms
+b\tc   -              -      data     unreachable,draining   2          0       -
+r      h:3            -      router   up                     0          0       0s
 
-SHARD   LEADER   REPLICAS   SLOTS   DATA      TERM   COMMITTED   APPLIED
-1       -        a,b        16384   2.0 KiB   3      9           8
+SHARD   LEADER   REPLICAS           SLOTS   SIZE      LAG   STATE        RANGES
+1       -        a,b\tc             5       2.0 KiB   0     leaderless   1,3,5 and 2 more
+2       a        a (b\tc leaving)   0       0 B       7     changing     -
+
+Plan 4 (rebalance) is running: 1 of 2 steps, 75%.
+  move slots 0-9 from shard 1 to shard 2 (running, 50%)
 `
 	if diff := cmp.Diff(want, got); diff != "" || err != nil {
 		t.Error(diff, err)
+	}
+}
+
+func TestStatusOfAThousandShards(t *testing.T) {
+	status := node.Status{Name: "n0", Partial: true}
+	for i := range 200 {
+		status.Nodes = append(status.Nodes, node.PeerStatus{Name: fmt.Sprint("n", i), Reachable: i != 150})
+	}
+	for i := range 1000 {
+		status.Shards = append(status.Shards, node.ShardStatus{ID: i + 1, Leader: "n0", Replicas: []string{"n0"}})
+	}
+	status.Shards[776].Leader = ""
+	handler := func(w http.ResponseWriter, _ *http.Request) { _ = json.NewEncoder(w).Encode(status) }
+
+	short, err := statusFrom(t, handler)
+	want := regexp.MustCompile(`(?s)\nPartial: .*1000 shards \(1 leaderless\)\.\n.*AHEAD\nn150 .*RANGES\n777 +- +n0 +0 +\? +\? .*20 of 1000 shards`)
+	if err != nil || !want.MatchString(short) || strings.Count(short, "\n") > 55 {
+		t.Errorf("%v:\n%s", err, short)
+	}
+	if long, err := statusFrom(t, handler, "--all"); err != nil || strings.Count(long, "\n") < 1200 {
+		t.Errorf("--all gave %d lines: %v", strings.Count(long, "\n"), err)
 	}
 }
 
@@ -62,7 +94,7 @@ func TestStatusFailures(t *testing.T) {
 		"503 Service Unavailable: closed": answer(http.StatusServiceUnavailable, "closed\n"),
 		"did not answer with a node's":    answer(http.StatusOK, "<html>"),
 		"with a node's status":            answer(http.StatusOK, "{}"),
-		"too large":                       answer(http.StatusOK, strings.Repeat(" ", maxStatusSize+1)),
+		"too large":                       answer(http.StatusOK, strings.Repeat(" ", maxAnswerSize+1)),
 	} {
 		if out, err := statusFrom(t, handler); out != "" || err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %q and %v, want an error with %q", out, err, want)
@@ -82,8 +114,8 @@ func TestStatusURL(t *testing.T) {
 		"http://h:1/v1/status": "http://h:1/v1/status",
 		"https://h/store":      "https://h/store/v1/status",
 	} {
-		var got statusURL
-		if err := got.UnmarshalText([]byte(addr)); err != nil || got.url.String() != want {
+		var got nodeURL
+		if err := got.UnmarshalText([]byte(addr)); err != nil || got.url.JoinPath("v1", "status").String() != want {
 			t.Errorf("%s gave %v, %v", addr, got.url, err)
 		}
 	}

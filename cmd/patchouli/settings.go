@@ -1,0 +1,84 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/patchouli/patchouli/node"
+)
+
+type settingsCommand struct {
+	MoveRate     *byteRate      `placeholder:"SIZE" help:"Bytes a second that one move of slots may copy, such as 32MiB. 0 means no limit."`
+	ReplaceAfter *time.Duration `placeholder:"DURATION" help:"Silence after which a node's replicas are made anew elsewhere, such as 10m. 0 means never."`
+	remote
+	DryRun bool `help:"Print the settings as they would be, and change nothing."`
+}
+
+// A byteRate is a number of bytes a second.
+type byteRate int64
+
+func (r *byteRate) UnmarshalText(text []byte) error {
+	n, err := humanize.ParseBytes(strings.TrimSuffix(string(text), "/s"))
+	// A fraction of a byte must not be rounded down to no limit.
+	if err != nil || n > math.MaxInt64 || n == 0 && strings.ContainsAny(string(text), "123456789") {
+		return fmt.Errorf("%q is neither 0 nor a size, such as 32MiB", text)
+	}
+	*r = byteRate(n)
+	return nil
+}
+
+// AfterApply checks what the flags' types do not.
+func (c *settingsCommand) AfterApply() error {
+	if c.ReplaceAfter != nil && *c.ReplaceAfter < 0 {
+		return errors.New("--replace-after must not be negative")
+	}
+	return nil
+}
+
+func (c *settingsCommand) Run(ctx context.Context, out *console) error {
+	answer, err := c.call(ctx, http.MethodGet, "settings", nil)
+	if err != nil {
+		return err
+	}
+	var settings node.Settings
+	if json.Unmarshal(answer, &settings) != nil || settings.Replicas == 0 {
+		return c.strange("a cluster's settings")
+	}
+	patch := map[string]int64{}
+	if c.MoveRate != nil {
+		settings.MoveRate = int64(*c.MoveRate)
+		patch["move_rate"] = settings.MoveRate
+	}
+	if c.ReplaceAfter != nil {
+		settings.ReplaceAfter = *c.ReplaceAfter
+		patch["replace_after_ns"] = settings.ReplaceAfter.Nanoseconds()
+	}
+	if len(patch) > 0 && !c.DryRun {
+		body, err := json.Marshal(patch)
+		if err != nil {
+			return err
+		}
+		if _, err := c.call(ctx, http.MethodPatch, "settings", body); err != nil {
+			return c.explain(err, "settings")
+		}
+	}
+	if c.JSON {
+		return printJSON(out, settings)
+	}
+	rate, after := "no limit", "never"
+	if settings.MoveRate > 0 {
+		rate = humanize.IBytes(uint64(settings.MoveRate)) + "/s"
+	}
+	if settings.ReplaceAfter > 0 {
+		after = settings.ReplaceAfter.String()
+	}
+	return out.print(fmt.Sprint("replicas        ", settings.Replicas), "move-rate       "+rate, "replace-after   "+after)
+}
