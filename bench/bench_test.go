@@ -17,6 +17,7 @@ type pacedSystem struct {
 	latency   time.Duration
 	failAt    int64
 	requests  atomic.Int64
+	stall     atomic.Int64 // added to the next request
 	connected [3]int
 }
 
@@ -31,7 +32,7 @@ func (s *pacedSystem) connect(member int) (conn, error) {
 }
 
 func (s *pacedSystem) put(context.Context, string, string) error {
-	time.Sleep(s.latency)
+	time.Sleep(s.latency + time.Duration(s.stall.Swap(0)))
 	if s.requests.Add(1) == s.failAt {
 		return errRefused
 	}
@@ -47,7 +48,7 @@ func TestLoadMeasuresAKnownPace(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			s := &pacedSystem{latency: 10 * time.Millisecond}
 			got, err := testLoad(p).measure(t.Context(), s)
-			if want := (measurement{400, s.latency, s.latency}); got != want || err != nil {
+			if want := (measurement{400, s.latency, s.latency, s.latency}); got != want || err != nil {
 				t.Errorf("%s: measured %+v, %v; want %+v", p, got, err, want)
 			}
 			if s.connected != connected {
@@ -66,12 +67,45 @@ func TestOneFailedRequestFailsTheMeasurement(t *testing.T) {
 	})
 }
 
+func TestAnEventFallsInTheMeasuredPeriod(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const stall = 300 * time.Millisecond
+		s, l := &pacedSystem{latency: 10 * time.Millisecond}, testLoad(onLeader)
+		l.event = func(context.Context) error {
+			time.Sleep(s.latency / 2)
+			s.stall.Store(int64(stall))
+			return nil
+		}
+		if got, err := l.measure(t.Context(), s); got.longest != s.latency+stall || got.p99 != s.latency || err != nil {
+			t.Errorf("measured %+v, %v; want one request to have stalled for %v", got, err, stall)
+		}
+		l.event = func(context.Context) error { return errRefused }
+		if _, err := l.measure(t.Context(), s); !errors.Is(err, errRefused) {
+			t.Errorf("got %v, want the event's error", err)
+		}
+	})
+}
+
+func TestTheTargetOfAMove(t *testing.T) {
+	const ms = time.Millisecond
+	for round, want := range map[moveRound]bool{
+		{still: ms, moving: 99 * ms}:       true,
+		{still: ms, moving: 100 * ms}:      false,
+		{still: 50 * ms, moving: 249 * ms}: true,
+		{still: 50 * ms, moving: 250 * ms}: false,
+	} {
+		if round.meetsTarget() != want {
+			t.Errorf("that %+v meets the target should be %v", round, want)
+		}
+	}
+}
+
 func TestQuantiles(t *testing.T) {
 	var latencies []time.Duration
 	for i := range time.Duration(200) {
 		latencies = append(latencies, 200-i)
 	}
-	if got, _ := summarize(latencies, 4*time.Second); got != (measurement{50, 100, 198}) {
+	if got, _ := summarize(latencies, 4*time.Second); got != (measurement{50, 100, 198, 200}) {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -80,8 +114,8 @@ func TestRatiosAreTakenWithinARound(t *testing.T) {
 	const ms = time.Millisecond
 	var out strings.Builder
 	printSummary(&out, []series{
-		{"x", []measurement{{900, ms, 2 * ms}, {400, ms, 2 * ms}, {600, ms, 2 * ms}}},
-		{"y", []measurement{{100, 4 * ms, 4 * ms}, {200, 4 * ms, 4 * ms}, {100, 4 * ms, 4 * ms}}},
+		{"x", []measurement{{900, ms, 2 * ms, 0}, {400, ms, 2 * ms, 0}, {600, ms, 2 * ms, 0}}},
+		{"y", []measurement{{100, 4 * ms, 4 * ms, 0}, {200, 4 * ms, 4 * ms, 0}, {100, 4 * ms, 4 * ms, 0}}},
 	})
 	lines := strings.Split(strings.TrimSpace(out.String()), "\n")
 	want := "x / y 6.00 (2.00 to 9.00) 0.25 (0.25 to 0.25) 0.50 (0.50 to 0.50)"

@@ -35,12 +35,14 @@ type load struct {
 	placement placement
 	warmUp    time.Duration
 	duration  time.Duration
+	// event, if set, is run at the start of the measured period.
+	event func(context.Context) error
 }
 
 // A measurement describes the requests that began in one period of a load.
 type measurement struct {
-	perSecond   float64
-	median, p99 time.Duration
+	perSecond            float64
+	median, p99, longest time.Duration
 }
 
 func (l load) measure(ctx context.Context, s system) (measurement, error) {
@@ -69,6 +71,14 @@ func (l load) measure(ctx context.Context, s system) (measurement, error) {
 		clients.Go(func() (err error) {
 			latencies[i], err = l.drive(ctx, c, from, until)
 			return err
+		})
+	}
+	if l.event != nil {
+		clients.Go(func() error {
+			if err := sleep(ctx, time.Until(from)); err != nil {
+				return err
+			}
+			return l.event(ctx)
 		})
 	}
 	if err := clients.Wait(); err != nil {
@@ -102,7 +112,17 @@ func summarize(latencies []time.Duration, period time.Duration) (measurement, er
 		perSecond: float64(len(latencies)) / period.Seconds(),
 		median:    quantile(latencies, 0.5),
 		p99:       quantile(latencies, 0.99),
+		longest:   latencies[len(latencies)-1],
 	}, nil
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
 }
 
 // quantile picks by nearest rank.

@@ -6,6 +6,9 @@
 // several rounds, so that a change in the machine's speed falls on all alike.
 // Any failed request ends the run.
 //
+// "go run . move" and "go run . idle" measure Patchouli alone: what clients notice
+// of a large move between shards, and what many shards cost at rest.
+//
 // It is a module of its own, to keep the peers' dependencies out of Patchouli's.
 package main
 
@@ -25,11 +28,43 @@ import (
 func main() {
 	var cli struct {
 		Compare    comparison `cmd:"" default:"withargs" help:"Measure every system (the default)."`
+		Move       moveBench  `cmd:"" help:"Measure the longest wait of writers while a large dict moves between shards."`
+		Idle       idleBench  `cmd:"" help:"Measure the CPU and memory of many idle shards. Needs Linux."`
 		EtcdMember etcdMember `cmd:"" hidden:""`
 	}
 	command := kong.Parse(&cli, kong.Name("bench"))
 	command.FatalIfErrorf(command.Run())
 }
+
+// A site is where systems are run.
+type site struct {
+	Dir string `type:"existingdir" help:"Where to put the data, on the disk to be measured. Default: the temporary folder."`
+}
+
+// with starts the systems in a new folder, measures, and leaves nothing behind.
+func (at site) with(systems []system, measure func(ctx context.Context, dir string, running processes) error) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	dir, err := os.MkdirTemp(at.Dir, "patchouli-bench-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+
+	var running processes
+	defer running.stop()
+	for _, s := range systems {
+		if err := startSystem(ctx, s, filepath.Join(dir, s.name()), &running); err != nil {
+			return fmt.Errorf("starting %s: %w%s", s.name(), err, running.lastWords())
+		}
+	}
+	if err := measure(ctx, dir, running); err != nil {
+		return fmt.Errorf("%w%s", err, running.lastWords())
+	}
+	return nil
+}
+
+var errNotPositive = errors.New("counts, sizes and times must be positive")
 
 type comparison struct {
 	Rounds    int           `default:"5" help:"How many times each system is measured."`
@@ -39,39 +74,23 @@ type comparison struct {
 	Placement placement     `default:"spread" enum:"spread,leader" help:"Where the clients connect: spread over all nodes, or all on the leader."`
 	Keys      int           `default:"100000" help:"Number of keys that requests are drawn from."`
 	ValueSize int           `default:"100" help:"Bytes in a value."`
-	Dir       string        `type:"existingdir" help:"Where to put the data, on the disk to be measured. Default: the temporary folder."`
+	Site      site          `embed:""`
 }
 
 // Validate is called by kong.
 func (c *comparison) Validate() error {
 	if min(c.Rounds, c.Clients, c.Keys, c.ValueSize) < 1 || c.Duration <= 0 || c.WarmUp < 0 {
-		return errors.New("counts, sizes and times must be positive")
+		return errNotPositive
 	}
 	return nil
 }
 
 func (c *comparison) Run() error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	dir, err := os.MkdirTemp(c.Dir, "patchouli-bench-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-
 	// The first is the one that the others are compared with.
-	systems := []system{new(patchouli), new(etcd)}
-	var running processes
-	defer running.stop()
-	for _, s := range systems {
-		if err := startSystem(ctx, s, filepath.Join(dir, s.name()), &running); err != nil {
-			return fmt.Errorf("starting %s: %w%s", s.name(), err, running.lastWords())
-		}
-	}
-	if err := c.compare(ctx, systems, durableWrites(c.Keys, c.ValueSize), dir); err != nil {
-		return fmt.Errorf("%w%s", err, running.lastWords())
-	}
-	return nil
+	systems := []system{&patchouli{shards: 1}, new(etcd)}
+	return c.Site.with(systems, func(ctx context.Context, dir string, _ processes) error {
+		return c.compare(ctx, systems, durableWrites(c.Keys, c.ValueSize), dir)
+	})
 }
 
 func (c *comparison) compare(ctx context.Context, systems []system, w workload, dir string) error {

@@ -8,7 +8,9 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -18,14 +20,15 @@ import (
 const patchouliModule = "github.com/patchouli/patchouli"
 
 type patchouli struct {
+	shards     int
+	binary     string
 	resp, http []string
 }
 
 func (*patchouli) name() string { return "patchouli" }
 
-func (p *patchouli) start(ctx context.Context, dir string, running *processes) error {
-	binary, err := buildPatchouli(ctx, dir)
-	if err != nil {
+func (p *patchouli) start(ctx context.Context, dir string, running *processes) (err error) {
+	if p.binary, err = buildPatchouli(ctx, dir); err != nil {
 		return err
 	}
 	var peers []string
@@ -33,9 +36,9 @@ func (p *patchouli) start(ctx context.Context, dir string, running *processes) e
 		return err
 	}
 	for i, name := range memberNames {
-		err := running.start(filepath.Join(dir, name+".log"), binary, "serve",
+		err := running.start(filepath.Join(dir, name+".log"), p.binary, "serve",
 			"--name", name, "--data", filepath.Join(dir, name), "--cluster", memberList("", peers),
-			"--peer", peers[i], "--resp", p.resp[i], "--http", p.http[i])
+			"--peer", peers[i], "--resp", p.resp[i], "--http", p.http[i], "--shards", strconv.Itoa(p.shards))
 		if err != nil {
 			return err
 		}
@@ -61,6 +64,7 @@ func buildPatchouli(ctx context.Context, dir string) (string, error) {
 	return binary, nil
 }
 
+// leader returns that of the first shard.
 func (p *patchouli) leader(ctx context.Context) (int, error) {
 	for _, addr := range p.http {
 		response, err := get(ctx, "http://"+addr+"/readyz")
@@ -69,19 +73,59 @@ func (p *patchouli) leader(ctx context.Context) (int, error) {
 		}
 		response.Body.Close()
 	}
-	response, err := get(ctx, "http://"+p.http[0]+"/v1/status")
+	shards, err := p.ledShards(ctx)
 	if err != nil {
 		return 0, err
 	}
+	return slices.Index(memberNames, shards[0].Leader), nil
+}
+
+func (p *patchouli) status(ctx context.Context) (status node.Status, err error) {
+	response, err := get(ctx, "http://"+p.http[0]+"/v1/status")
+	if err != nil {
+		return status, err
+	}
 	defer response.Body.Close()
-	var status node.Status
-	if err := json.NewDecoder(response.Body).Decode(&status); err != nil {
-		return 0, err
+	err = json.NewDecoder(response.Body).Decode(&status)
+	return status, err
+}
+
+// ledShards fails unless every shard is there and has a leader.
+func (p *patchouli) ledShards(ctx context.Context) ([]node.ShardStatus, error) {
+	status, err := p.status(ctx)
+	if err != nil {
+		return nil, err
 	}
-	if len(status.Shards) != 1 || !slices.Contains(memberNames, status.Shards[0].Leader) {
-		return 0, fmt.Errorf("want one shard with a leader, and have %+v", status.Shards)
+	shards := slices.DeleteFunc(status.Shards, func(s node.ShardStatus) bool { return s.Leader == "" })
+	if len(shards) != p.shards {
+		return nil, fmt.Errorf("%d shards have a leader, not %d", len(shards), p.shards)
 	}
-	return slices.Index(memberNames, status.Shards[0].Leader), nil
+	return shards, nil
+}
+
+// admin runs one of the commands that change a cluster.
+func (p *patchouli) admin(ctx context.Context, args ...string) error {
+	command := exec.CommandContext(ctx, p.binary, slices.Concat(args, []string{"--addr", p.http[0]})...)
+	if output, err := command.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", strings.Join(args, " "), err, output)
+	}
+	return nil
+}
+
+// carryOut starts a plan and waits for its end, which the command would notice too
+// late to time it by.
+func (p *patchouli) carryOut(ctx context.Context, args ...string) error {
+	const poll = 25 * time.Millisecond
+	if err := p.admin(ctx, append(args, "--no-wait")...); err != nil {
+		return err
+	}
+	for sleep(ctx, poll) == nil {
+		status, err := p.status(ctx)
+		if err != nil || len(status.Plans) > 0 && status.Plans[len(status.Plans)-1].Finished() {
+			return err
+		}
+	}
+	return ctx.Err()
 }
 
 func get(ctx context.Context, url string) (*http.Response, error) {
@@ -100,9 +144,11 @@ func get(ctx context.Context, url string) (*http.Response, error) {
 	return response, nil
 }
 
-func (p *patchouli) connect(member int) (conn, error) {
+func (p *patchouli) connect(member int) (conn, error) { return p.dial(member), nil }
+
+func (p *patchouli) dial(member int) redisConn {
 	const noRetries = -1
-	return redisConn{redis.NewClient(&redis.Options{Addr: p.resp[member], PoolSize: 1, MaxRetries: noRetries})}, nil
+	return redisConn{redis.NewClient(&redis.Options{Addr: p.resp[member], PoolSize: 1, MaxRetries: noRetries})}
 }
 
 type redisConn struct{ *redis.Client }

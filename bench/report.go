@@ -30,6 +30,10 @@ var figures = []figure{
 func printHeading(w io.Writer, l load, rounds int, dir string) {
 	fmt.Fprintf(w, "%s\n%d clients, placement %s; %d rounds of %v, each after %v of warm-up\n",
 		l.workload.description, l.clients, l.placement, rounds, l.duration, l.warmUp)
+	printMachine(w, dir)
+}
+
+func printMachine(w io.Writer, dir string) {
 	fmt.Fprintf(w, "%s %s/%s, %d CPUs for all servers and clients; data in %s\n\n",
 		runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), dir)
 }

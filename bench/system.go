@@ -46,10 +46,8 @@ func startSystem(ctx context.Context, s system, dir string, running *processes) 
 		if err == nil {
 			return nil
 		}
-		select {
-		case <-ctx.Done():
+		if sleep(ctx, 100*time.Millisecond) != nil {
 			return fmt.Errorf("not ready: %w", err)
-		case <-time.After(100 * time.Millisecond):
 		}
 	}
 }
