@@ -44,7 +44,10 @@ func (f *changeFlags) run(ctx context.Context, out *console, change shardctl.Cha
 	if err != nil {
 		return f.explain(err, "plan show")
 	}
-	if f.NoWait {
+	if len(plan.Steps) == 0 {
+		plan.State = shardctl.PlanDone
+	}
+	if f.NoWait && !plan.Finished() {
 		out.note("Follow it with: %s", f.command(fmt.Sprint("plan wait ", plan.ID)))
 		return f.printSummary(out, plan)
 	}

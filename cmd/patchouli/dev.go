@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math"
 	"net"
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -19,6 +21,7 @@ import (
 const (
 	maxDevNodes = 64
 	maxFounders = 7 // the rest join
+	quietStart  = 2 * time.Second
 )
 
 type devCommand struct {
@@ -78,8 +81,9 @@ func (c *devCommand) start(ctx context.Context, dir string) (instances []*instan
 		listeners = append(listeners, listener)
 		members = append(members, node.Member{Name: devName(i), Addr: listener.Addr().String()})
 	}
+	level := c.logLevel()
 	for i, member := range members {
-		config := c.Node.config(member.Name, filepath.Join(dir, member.Name))
+		config := c.Node.config(member.Name, filepath.Join(dir, member.Name), level)
 		config.Listener = listeners[i]
 		if i < maxFounders {
 			config.Cluster = members[:min(len(members), maxFounders)]
@@ -94,6 +98,18 @@ func (c *devCommand) start(ctx context.Context, dir string) (instances []*instan
 		instances = append(instances, in)
 	}
 	return instances, nil
+}
+
+// logLevel leaves out the first warnings, unless more than those was asked for: after
+// a restart, each node warns that every other is no longer at its old port.
+func (c *devCommand) logLevel() slog.Leveler {
+	if c.Node.LogLevel != slog.LevelWarn {
+		return c.Node.LogLevel
+	}
+	level := new(slog.LevelVar)
+	level.Set(slog.LevelError)
+	time.AfterFunc(quietStart, func() { level.Set(slog.LevelWarn) })
+	return level
 }
 
 // devName counts a to z, then aa, ab and so on.

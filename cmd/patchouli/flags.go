@@ -27,14 +27,14 @@ type nodeFlags struct {
 	LogLevel  slog.Level `default:"${log_level}" help:"Least severe level to log: debug, info, warn or error."`
 }
 
-func (f nodeFlags) config(name, dir string) node.Config {
+func (f nodeFlags) config(name, dir string, level slog.Leveler) node.Config {
 	return node.Config{
 		Name:        name,
 		Dir:         dir,
 		Shards:      int(f.Shards),
 		Replicas:    int(f.Replicas),
 		MemoryQuota: int64(f.MaxMemory),
-		Logger:      slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: f.LogLevel})),
+		Logger:      slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})),
 	}
 }
 

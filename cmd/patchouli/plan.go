@@ -164,7 +164,7 @@ func progressOf(plan shardctl.Plan) string {
 	if plan.Skipped > 0 {
 		text += fmt.Sprintf(", %d skipped", plan.Skipped)
 	}
-	if !plan.Finished() {
+	if plan.State == shardctl.PlanRunning || plan.State == shardctl.PlanPaused {
 		text += fmt.Sprintf(", %d%%", percentOf(plan))
 	}
 	return text

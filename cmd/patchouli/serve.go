@@ -58,7 +58,7 @@ func (c *serveCommand) AfterApply() error {
 }
 
 func (c *serveCommand) Run(ctx context.Context) error {
-	config := c.Node.config(c.Name, string(c.Data))
+	config := c.Node.config(c.Name, string(c.Data), c.Node.LogLevel)
 	config.Cluster, config.Listen = c.Cluster, c.Peer.String()
 	config.Join, config.Advertise, config.Zone, config.Router = c.Join.String(), c.Advertise.String(), c.Zone, c.Router
 	in, err := startInstance(config, c.RESP, c.HTTP)
@@ -74,7 +74,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 	}
 	if errors.Is(failure, node.ErrRemoved) {
 		failure = fmt.Errorf("node %s has been removed from its cluster, or another data folder has taken its name; "+
-			"%s is of no more use, and to add the node again, start it with --join and an empty data folder", c.Name, c.Data)
+			"to add it again, start it with --join and an empty data folder", c.Name)
 		if c.HTTP.isSet() {
 			sleep(ctx, farewell)
 		}

@@ -63,6 +63,7 @@ type report struct {
 
 func newReport(s node.Status, all bool) *report {
 	r := &report{Status: s, all: all, reachable: map[string]bool{}, replicas: map[string]int{}, leaders: map[string]int{}}
+	r.Nodes = slices.SortedFunc(slices.Values(s.Nodes), func(a, b node.PeerStatus) int { return cmp.Compare(a.Name, b.Name) })
 	for _, n := range s.Nodes {
 		r.reachable[n.Name] = n.Reachable
 	}

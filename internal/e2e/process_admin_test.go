@@ -64,22 +64,18 @@ func (n *servedNode) lastPlan(t *testing.T) shardctl.Plan {
 	return plans[len(plans)-1]
 }
 
-// awaitCopying returns a step of the last plan once it is copying slots.
-func (n *servedNode) awaitCopying(t *testing.T) (step shardctl.Step) {
+// awaitCopying waits until the last plan is copying slots.
+func (n *servedNode) awaitCopying(t *testing.T) {
 	t.Helper()
 	eventually(t, "slots are being copied", func() bool {
 		plan := n.lastPlan(t)
 		if plan.Finished() {
 			t.Fatalf("no copying was seen of %v", plan)
 		}
-		for _, step = range plan.Steps {
-			if step.State == shardctl.StepRunning && step.Copied < step.Total {
-				return true
-			}
-		}
-		return false
+		return slices.ContainsFunc(plan.Steps, func(s shardctl.Step) bool {
+			return s.State == shardctl.StepRunning && s.Copied < s.Total
+		})
 	})
-	return step
 }
 
 // hasSlots checks how many slots each shard has, and so how many shards there are.

@@ -97,13 +97,10 @@ func (s *stock) audit(t *testing.T, n *servedNode) {
 	t.Helper()
 	expectReplies(t, n, append(slices.Clip(s.reads), stockCommand{[]any{"DBSIZE"}, len(s.keys)}))
 
-	var scanned []string
 	scan := stockConn(t, n).Scan(t.Context(), 0, "", 500).Iterator()
-	for scan.Next(t.Context()) {
-		scanned = append(scanned, scan.Val())
-	}
+	scanned := slices.Sorted(scan.Vals(t.Context()))
 	succeeds(t, scan.Err())
-	if slices.Sort(scanned); !slices.Equal(scanned, s.keys) {
+	if !slices.Equal(scanned, s.keys) {
 		t.Fatalf("a scan at node %s gave %d keys, which are not the %d written", n.name, len(scanned), len(s.keys))
 	}
 }

@@ -25,7 +25,9 @@ func (r Range) Len() int { return max(r.End-r.Start, 0) }
 func (r Range) Has(slot int) bool { return r.Start <= slot && slot < r.End }
 
 // Overlap returns the slots that are in both ranges.
-func (r Range) Overlap(other Range) Range { return Range{max(r.Start, other.Start), min(r.End, other.End)} }
+func (r Range) Overlap(other Range) Range {
+	return Range{max(r.Start, other.Start), min(r.End, other.End)}
+}
 
 // String gives the first and the last slot, as people write a range.
 func (r Range) String() string {
@@ -36,7 +38,9 @@ func (r Range) String() string {
 }
 
 // Append encodes the range.
-func (r Range) Append(dst []byte) []byte { return codec.AppendUvarints(dst, uint64(r.Start), uint64(r.End)) }
+func (r Range) Append(dst []byte) []byte {
+	return codec.AppendUvarints(dst, uint64(r.Start), uint64(r.End))
+}
 
 // ReadRange decodes a range, which may be empty.
 func ReadRange(in *codec.Reader) Range {
