@@ -309,6 +309,10 @@ func (p *planner) vacate(c Change) error {
 	if n.Router && c.Kind != RemoveNode {
 		return errRouter(n.Name)
 	}
+	// The replicas of a lost folder are not the node's yet, and may have no other place to go.
+	if slices.ContainsFunc(p.Map.Nodes, func(old layout.Node) bool { return old.Name == n.Name && old.State == layout.Superseded }) {
+		return fmt.Errorf("node %s is still being refilled after it lost its folder", n.Name)
+	}
 	var heir wire.NodeID
 	if c.With != "" {
 		with, err := p.openNode(c.With)

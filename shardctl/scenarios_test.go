@@ -117,6 +117,18 @@ func TestANameIsTakenOnlyFromASilentNodeAndForGood(t *testing.T) {
 	}
 }
 
+// A plan would see no replica on the node, and leave its old folder's with nowhere to go.
+func TestANodeStaysWhileItIsBeingRefilled(t *testing.T) {
+	c := newToy(t, 1, founders(3, 1), 2, three)
+	c.nodes[2].up = false
+	c.start("n3", "z0")
+	c.until("the new folder is admitted", time.Minute, func() bool { return len(c.machine.Map().Nodes) == 4 })
+	for _, kind := range []Kind{DrainNode, RemoveNode, ReplaceNode} {
+		_, err := c.overview().Plan(Change{Kind: kind, Node: "n3"}, nil)
+		wantError(t, err, "node n3 is still being refilled")
+	}
+}
+
 func TestSilenceCountsFromTakingOffice(t *testing.T) {
 	c := newToy(t, 1, founders(4, 1), 1, layout.Settings{Replicas: 3, ReplaceAfter: 20 * time.Second})
 	c.nodes[2].up = false
