@@ -44,6 +44,7 @@ const (
 	editFinishMove                 // the move out of group has ended, and has moved or not
 	editRetire                     // group
 	editDropShard                  // group
+	editCancelMove                 // the move out of group is to be given up
 )
 
 func (e edit) append(dst []byte) []byte {
@@ -128,6 +129,8 @@ func (s *state) edit(e edit) error {
 		return s.startMove(g, e.to, e.slots)
 	case editFinishMove:
 		return s.finishMove(g, e.moved)
+	case editCancelMove:
+		return s.cancelMove(g)
 	case editRetire:
 		return s.retire(g)
 	case editDropShard:
@@ -273,10 +276,25 @@ func (s *state) startMove(from *layout.Group, toID wire.GroupID, r slots.Range) 
 	return nil
 }
 
+func (s *state) moveOutOf(from *layout.Group) (*layout.Move, error) {
+	if move := moveOf(s.layout, from.ID); move != nil && move.From == from.ID {
+		return move, nil
+	}
+	return nil, fmt.Errorf("%s is giving no slots away", groupName(from.ID))
+}
+
+func (s *state) cancelMove(from *layout.Group) error {
+	move, err := s.moveOutOf(from)
+	if err == nil {
+		move.Paused, move.Cancelled, s.mapChanged = false, true, true
+	}
+	return err
+}
+
 func (s *state) finishMove(from *layout.Group, moved bool) error {
-	move := moveOf(s.layout, from.ID)
-	if move == nil || move.From != from.ID {
-		return fmt.Errorf("%s is giving no slots away", groupName(from.ID))
+	move, err := s.moveOutOf(from)
+	if err != nil {
+		return err
 	}
 	if moved {
 		to := s.layout.Group(move.To)

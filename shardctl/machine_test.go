@@ -68,7 +68,7 @@ func drawEdit(t *rapid.T) edit {
 	group := rapid.Map(rapid.IntRange(0, 7), func(n int) wire.GroupID { return wire.GroupID(n) })
 	start := rapid.IntRange(0, slots.Count-10).Draw(t, "start")
 	return edit{
-		kind: editKind(rapid.IntRange(0, int(editDropShard)+1).Draw(t, "kind")), group: group.Draw(t, "group"), to: group.Draw(t, "to"),
+		kind: editKind(rapid.IntRange(0, int(editCancelMove)+1).Draw(t, "kind")), group: group.Draw(t, "group"), to: group.Draw(t, "to"),
 		node: node.Draw(t, "node"), nodes: rapid.SliceOfN(node, 0, 4).Draw(t, "nodes"),
 		slots: slots.Range{Start: start, End: start + 10}, moved: rapid.Bool().Draw(t, "moved"),
 		join:  rapid.SampledFrom(founders(8, 2)).Draw(t, "join"),

@@ -51,7 +51,7 @@ func (r *review) turnBack(g *layout.Group) {
 	var kept []wire.ReplicaID
 	gone := 0
 	for _, id := range g.Voters {
-		isGone := r.silence(id.Node()) >= giveUpAfter || r.m.Node(id.Node()).State == layout.Superseded
+		isGone := r.gone(id.Node())
 		if isGone {
 			gone++
 		}
@@ -68,6 +68,11 @@ func (r *review) turnBack(g *layout.Group) {
 	if kept = kept[:min(len(kept), r.m.Settings.Wanted(g.ID))]; !slices.Equal(kept, g.Voters) {
 		r.do(edit{kind: editVoters, group: g.ID, nodes: nodesOf(kept)})
 	}
+}
+
+// gone reports whether nothing should wait for a node any longer.
+func (r *review) gone(id wire.NodeID) bool {
+	return r.silence(id) >= giveUpAfter || r.m.Node(id).State == layout.Superseded
 }
 
 // member reports whether a replica has a vote in its group, by its leader's account.

@@ -57,15 +57,20 @@ func (r *review) outcome(step *Step) (StepState, error) {
 	switch {
 	case g == nil && step.Kind == StepRemoveShard:
 		return StepDone, nil
+	case step.Kind == StepAddShard:
+		return r.foundingOutcome(g)
 	case g == nil:
 		return StepSkipped, errNoShard(step.Shard)
-	case step.Kind == StepAddShard && r.Leader(g.ID) != 0:
-		return StepDone, nil
 	case step.Kind == StepMoveSlots && moveOf(r.m, g.ID) == nil:
 		if g.Slots.Has(step.First) {
 			return StepSkipped, fmt.Errorf("%s gave the move up", groupName(g.ID))
 		}
 		return StepDone, nil
+	case step.Kind == StepMoveSlots:
+		if err := r.checkNotLost(step); err != nil {
+			r.do(edit{kind: editCancelMove, group: g.ID})
+			return StepSkipped, err
+		}
 	case step.Kind == StepLead && g.Lead == 0:
 		if r.Leader(g.ID) != r.idOf(step.Node) {
 			return StepSkipped, fmt.Errorf("node %s did not take over in time", step.Node)
@@ -78,6 +83,37 @@ func (r *review) outcome(step *Step) (StepState, error) {
 		return StepDone, nil
 	}
 	return StepRunning, nil
+}
+
+// foundingOutcome waits for a new shard's first leader, or deletes the shard if too few of
+// its nodes are left to elect one. The step lasts until it is gone, so no plan counts on it.
+func (r *review) foundingOutcome(g *layout.Group) (StepState, error) {
+	switch {
+	case g == nil:
+		return StepSkipped, errors.New("too many of its nodes failed before it could start")
+	case g.Retiring:
+	case r.Leader(g.ID) != 0:
+		return StepDone, nil
+	case noMajorityWithout(g, r.gone):
+		r.do(edit{kind: editRetire, group: g.ID})
+	}
+	return StepRunning, nil
+}
+
+// checkNotLost fails if a step needs a group that has lost the folders of too many voters.
+// A group that is merely silent is waited for.
+func (r *review) checkNotLost(step *Step) error {
+	wiped := func(id wire.NodeID) bool { return r.m.Node(id).State == layout.Superseded && !r.Live(id) }
+	for _, id := range step.groups() {
+		if g := r.m.Group(id); g != nil && settled(g) && noMajorityWithout(g, wiped) {
+			return fmt.Errorf("%s has lost its majority for good", groupName(id))
+		}
+	}
+	return nil
+}
+
+func noMajorityWithout(g *layout.Group, failed func(wire.NodeID) bool) bool {
+	return 2*len(slices.DeleteFunc(nodesOf(g.Voters), failed)) <= len(g.Voters)
 }
 
 // idOf returns the node that has a name, or zero.
@@ -146,7 +182,7 @@ func (r *review) start(step *Step) (StepState, error) {
 		if g := r.m.Group(id); g == nil {
 			return StepSkipped, errNoShard(id)
 		} else if step.Kind != StepRemoveShard && !r.working(g) {
-			return StepWaiting, nil
+			return StepWaiting, r.checkNotLost(step)
 		}
 	}
 	g := r.m.Group(wire.GroupID(step.Shard))

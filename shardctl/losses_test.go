@@ -1,0 +1,77 @@
+package shardctl
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/wire"
+)
+
+// fail stops the nodes with those names. Wiped ones start again with a new folder.
+func (c *toy) fail(names []string, wiped bool) {
+	for _, name := range names {
+		n := c.byID[c.machine.Map().NodeNamed(name).ID]
+		if n.up = false; wiped {
+			c.start(n.Name, n.Zone)
+		}
+	}
+}
+
+func TestAShardThatCannotBeFoundedIsGivenUp(t *testing.T) {
+	for _, replicas := range []int{1, 3} {
+		for _, wiped := range []bool{true, false} {
+			t.Run(fmt.Sprintf("%d replicas, wiped %t", replicas, wiped), func(t *testing.T) {
+				c := newToy(t, 1, founders(3, 1), 3, layout.Settings{Replicas: replicas})
+				for _, name := range []string{"n4", "n5", "n6"} {
+					c.join(name)
+				}
+				c.submit(Change{Kind: AddShards, Count: 1})
+				c.fail(c.plan().Steps[0].Nodes[:replicas/2+1], wiped)
+				p := c.finish()
+				if m := c.machine.Map(); p.Done != 0 || !strings.Contains(p.Steps[0].Reason, "before it could start") || len(m.Shards()) != 3 {
+					t.Fatalf("%v leaves %+v", p, m.Shards())
+				}
+				if slices.ContainsFunc(c.machine.Map().Nodes, func(n layout.Node) bool { return n.State == layout.Superseded }) {
+					t.Error("a lost folder is left in the map")
+				}
+				c.change(Change{Kind: AddShards, Count: 1})
+			})
+		}
+	}
+}
+
+func TestANewShardOutlivesAMinorityAndARestart(t *testing.T) {
+	c := newToy(t, 1, founders(3, 1), 3, three)
+	for _, name := range []string{"n4", "n5", "n6"} {
+		c.join(name)
+	}
+	c.submit(Change{Kind: AddShards, Count: 1})
+	c.fail([]string{"n5"}, true)
+	c.fail([]string{"n6"}, false)
+	c.run(giveUpAfter / 2)
+	c.restart(c.nodes[5])
+	if p := c.finish(); p.Skipped != 0 {
+		t.Error(p)
+	}
+}
+
+func TestAPlanEndsWithoutAShardThatIsLostForGood(t *testing.T) {
+	for _, state := range []StepState{StepWaiting, StepRunning} {
+		c := newToy(t, 1, founders(5, 1), 5, layout.Settings{Replicas: 1})
+		c.submit(Change{Kind: RemoveShard, Shard: 1})
+		c.until("slots move", time.Minute, func() bool { return len(c.machine.Map().Moves) > 0 })
+		steps := c.plan().Steps
+		index := slices.IndexFunc(steps, func(s Step) bool { return s.State == state })
+		c.fail([]string{c.holders(wire.GroupID(steps[index].ToShard))}, true)
+		if p := c.finish(); !strings.Contains(p.Steps[index].Reason, "for good") {
+			t.Error(p)
+		}
+		if moves := c.machine.Map().Moves; slices.ContainsFunc(moves, func(move layout.Move) bool { return !move.Cancelled }) {
+			t.Errorf("%+v outlive their plan", moves)
+		}
+	}
+}
