@@ -2,7 +2,10 @@
 // request is, how large it may be, and who answers it.
 package request
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // Limits on what one request may carry and bring back.
 const (
@@ -12,6 +15,16 @@ const (
 	MaxSize          = 64 << 20  // all the arguments of one command or transaction
 	MaxArgs          = 1 << 20   // likewise, in number
 	MaxReplySize     = 128 << 20 // the reply to one command or transaction
+)
+
+// Limits on a request that needs several shards.
+const (
+	MaxBuckets    = 1024     // of a spread dict or set
+	MaxLockedKeys = 1 << 17  // each bucket counts as one
+	MaxShipped    = 64 << 20 // bytes fetched from the shards, and again bytes written back
+	MaxListedKeys = 1 << 16  // of each shard, by SCAN, KEYS, DBSIZE and their kin in a transaction
+	MaxDuration   = time.Minute
+	MaxHoldIdle   = 2 * time.Second
 )
 
 // DefaultNamespace is the namespace of a caller that has chosen none.
@@ -54,6 +67,13 @@ type Request struct {
 	Conditions   []Condition
 	// Stale lets the nearest replica answer a read-only request from what it has.
 	Stale bool
+	// Rehearse answers as usual, and applies nothing.
+	Rehearse bool
+	// Hold, unless 0, is a random number that joins requests to one node, sent one
+	// after another, into a series that keeps its place in line. Their keys stay locked until one of
+	// them is neither a rehearsal nor stopped by a condition, or for MaxHoldIdle after
+	// the last. A lock may be lost at any time: only conditions make a series atomic.
+	Hold uint64
 
 	// Reply is the answer, in package reply's encoding. It is the caller's to
 	// keep, but may share memory with other replies: do not modify it.
