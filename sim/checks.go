@@ -153,7 +153,7 @@ func (c *cluster) demand(m *machine, requests []request.Request) error {
 
 // checkConvergence requires the map to be true: each node holds exactly the replicas
 // that it names, all caught up, and each shard serves exactly its slots, with nothing
-// left over from a move and no stray file.
+// left over from a move or a transaction and no stray file.
 func (c *cluster) checkConvergence() error {
 	target := maps.Clone(c.latest)
 	return c.eventually(recoveryBound, func() error {

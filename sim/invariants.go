@@ -22,7 +22,7 @@ type stateKey struct {
 type groupState struct {
 	index   uint64
 	serving slots.Set
-	// idle says that nothing is left of any move.
+	// idle says that nothing is left of any move or transaction.
 	idle bool
 }
 
@@ -42,7 +42,7 @@ func (m *machine) checkState(group wire.GroupID, index, hash uint64, state raftn
 	now := groupState{index: index}
 	switch state := state.(type) {
 	case *steward.Store:
-		now.serving, now.idle = state.Source().Serving(), state.Source().Idle()
+		now.serving, now.idle = state.Source().Serving(), state.Source().Idle() && len(state.Participant().Traces()) == 0
 	case interface{ Map() *layout.Map }:
 		m.layout = state.Map()
 	}

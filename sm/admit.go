@@ -3,54 +3,124 @@ package sm
 import (
 	"iter"
 
+	"github.com/patchouli/patchouli/internal/codec"
+	"github.com/patchouli/patchouli/internal/keyspace"
 	"github.com/patchouli/patchouli/internal/reply"
 	"github.com/patchouli/patchouli/internal/request"
-	"github.com/patchouli/patchouli/internal/slots"
 )
 
 // admit decides whether the shard can run a request, and sets the call's scope.
-// Only with Answered and no error may the request run.
-func (r *runner) admit(q *decoded) (request.Verdict, error) {
+func (r *runner) admit(q *decoded) request.Verdict {
+	verdict := r.admitSlots(q)
+	if verdict == request.Answered && !r.store.Quiet() && r.meetsLock(q) {
+		return request.Locked
+	}
+	if verdict == request.Answered && (r.store.HasBuckets() || q.flags&flagBucket != 0) {
+		return r.admitBuckets(q)
+	}
+	return verdict
+}
+
+func (r *runner) admitSlots(q *decoded) request.Verdict {
 	c, visit := &r.call, q.flags&flagVisit != 0
 	c.scope = r.shard.Serving()
+	if q.respreads {
+		return request.Scattered
+	}
 	if r.shard.ServingAll() && !visit {
-		return request.Answered, nil
+		return request.Answered
 	}
 
 	frozen := r.shard.Frozen()
 	switch slot := q.routeSlot(); {
 	case frozen.Has(slot):
-		return request.Frozen, nil
+		return request.Frozen
 	case !c.scope.Has(slot):
-		return request.Moved, nil
+		return request.Moved
 	case visit:
-		c.scope = intersect(c.scope, q.uncovered)
+		c.scope = c.scope.Intersect(q.uncovered)
 		c.header(reply.Array, 2)
 		c.bulk(c.scope.Append(nil))
 		c.limit = len(c.out) + request.MaxReplySize
-		return request.Answered, nil
+		return request.Answered
 	}
 
-	// A freeze comes before a refusal, since the move may bring the slots together.
-	var refusal error
 	for i := range q.steps {
 		s := &q.steps[i]
 		if s.reach == everySlot {
-			if frozen.Len() > 0 {
-				return request.Frozen, nil
-			}
-			return request.Answered, s.everySlotError()
+			return request.Scattered
 		}
 		for slot := range s.touched() {
 			if frozen.Has(slot) {
-				return request.Frozen, nil
+				return request.Frozen
 			}
 			if !c.scope.Has(slot) {
-				refusal = errCrossShard
+				return request.Scattered
 			}
 		}
 	}
-	return request.Answered, refusal
+	return request.Answered
+}
+
+// meetsLock reports whether a request must wait for a transaction across shards, which
+// may have committed and told its caller so.
+func (r *runner) meetsLock(q *decoded) bool {
+	stale := q.flags&flagStale != 0 && !r.logged
+	if !stale && r.store.WideLock().Held() {
+		return true
+	}
+	for i := range q.steps {
+		s := &q.steps[i]
+		if !stale && (s.reach == everySlot || s.reach == itsCursor) {
+			// A lone listing is not atomic, and owes nothing to transactions that began after it.
+			if q.flags&flagTransaction != 0 || !s.lists() {
+				q.mark = keyspace.Mark{}
+			}
+			var locked bool
+			if q.mark, locked = r.store.Outlasting(r.call.scope, q.mark); locked {
+				return true
+			}
+		}
+		for k := range s.keys() {
+			// A stale read may see the past, but not half an edit or an expiry that may not happen.
+			if l := r.store.LockOn(k); l.Held() && (!stale || l.Parts > 0 || r.store.Due(k, r.store.Now())) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// admitBuckets lets a request at a spread key only if it was sent to the right bucket.
+func (r *runner) admitBuckets(q *decoded) request.Verdict {
+	for i := range q.steps {
+		s := &q.steps[i]
+		for k := range s.keys() {
+			buckets, lapsed := r.store.Bucket(k, r.now)
+			switch {
+			case buckets != s.buckets && q.flags&flagTransaction == 0 && s.confinable():
+				q.bucketsFound = buckets
+				return request.Spread
+			case buckets != s.buckets || lapsed:
+				return request.Scattered
+			}
+		}
+	}
+	return request.Answered
+}
+
+// appendRefusal appends a verdict other than Answered, with what follows it.
+func (r *runner) appendRefusal(dst []byte, verdict request.Verdict, q *decoded) []byte {
+	switch dst = append(dst, byte(verdict)); verdict {
+	case request.Moved:
+		return r.shard.AppendHint(dst, q.routeSlot())
+	case request.Locked:
+		return codec.AppendUvarints(dst, q.mark.Tenure, q.mark.Version)
+	case request.Spread:
+		return codec.AppendUvarints(dst, uint64(q.bucketsFound))
+	default:
+		return dst
+	}
 }
 
 // routeSlot returns the Route.Slot of a request, or the slot of a visit.
@@ -81,11 +151,4 @@ func (s *step) touched() iter.Seq[int] {
 			}
 		}
 	}
-}
-
-func intersect(a, b slots.Set) (both slots.Set) {
-	for _, r := range b {
-		both = append(both, a.Within(r)...)
-	}
-	return both
 }

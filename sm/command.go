@@ -89,6 +89,14 @@ type command struct {
 	endsInPairs bool
 	// target finds a key that may lie in another namespace.
 	target func(*step) (keyspace.Key, error)
+	// elements finds all the fields or members that the command can touch, if it names them.
+	elements func(args [][]byte) [][]byte
+	// pages is set if argument 2 is a cursor among the elements.
+	pages bool
+	// blind is set if the command neither reads an atom's value nor keeps it in a change.
+	blind bool
+	// concernsQuota is set if the command deals with what a shard has beyond its keys.
+	concernsQuota bool
 }
 
 // A reach says which slots a command touches.
@@ -99,7 +107,11 @@ const (
 	itsCursor       // the cursor's slot, and as many after it as happen to be at hand
 	slotZero        // whose owner keeps the settings
 	everySlot
+	itsBuckets // slots that the arguments do not tell
 )
+
+// lists reports whether the command reads which keys there are.
+func (cmd *command) lists() bool { return cmd.merger != nil || cmd.reach == itsCursor }
 
 // maxNameSize is at least the length of every command's name.
 const maxNameSize = 24

@@ -1,6 +1,8 @@
 package sm
 
 import (
+	"iter"
+
 	"github.com/patchouli/patchouli/internal/codec"
 	"github.com/patchouli/patchouli/internal/keyspace"
 	"github.com/patchouli/patchouli/internal/request"
@@ -16,9 +18,14 @@ type decoded struct {
 	steps      []step // the conditions, then the commands
 	conditions int
 	writes     bool
+	respreads  bool
 	// A survey's visit is for the owner of slot, and asks about these slots only.
 	slot      int
 	uncovered slots.Set
+	// mark is from when a listing first met a lock.
+	mark keyspace.Mark
+	// bucketsFound goes with the verdict request.Spread.
+	bucketsFound int
 
 	args [][]byte // backs the arguments of all steps
 }
@@ -28,6 +35,10 @@ type step struct {
 	*command
 	namespace []byte
 	args      [][]byte // the first, in the name's place, is empty
+
+	// buckets is over how many the sender takes the key to be spread, if it sent the
+	// step to one of them.
+	buckets int
 
 	want    []byte
 	negated bool
@@ -40,6 +51,22 @@ type step struct {
 // key returns argument i as a key of the step's namespace.
 func (s *step) key(i int) keyspace.Key {
 	return keyspace.KeyInSlot(s.namespace, s.args[i], s.slotOf(i))
+}
+
+// keys yields all the keys that the step can touch.
+func (s *step) keys() iter.Seq[keyspace.Key] {
+	return func(yield func(keyspace.Key) bool) {
+		for i := range s.keyPositions(s.args) {
+			if !yield(s.key(i)) {
+				return
+			}
+		}
+		if s.target != nil {
+			if k, err := s.target(s); err == nil {
+				yield(k)
+			}
+		}
+	}
 }
 
 func (s *step) slotOf(i int) int {
@@ -56,6 +83,13 @@ func (q *decoded) decode(in *codec.Reader) error {
 	if q.flags = in.Byte(); q.flags&^allFlags != 0 {
 		in.Fail()
 	}
+	buckets := 0
+	if q.flags&flagBucket != 0 {
+		buckets = int(min(in.Uvarint(), request.MaxBuckets))
+	}
+	if q.flags&flagMarked != 0 {
+		q.mark = keyspace.Mark{Tenure: in.Uvarint(), Version: in.Uvarint()}
+	}
 	if q.flags&flagVisit != 0 {
 		q.slot, q.uncovered = int(min(in.Uvarint(), slots.Count)), slots.ReadSet(in)
 	}
@@ -67,6 +101,9 @@ func (q *decoded) decode(in *codec.Reader) error {
 		q.decodeStep(in, i < q.conditions)
 	}
 	if in.Err() == nil && q.flags&flagVisit != 0 && (!q.isSurvey() || !q.uncovered.Has(q.slot)) {
+		in.Fail()
+	}
+	if in.Err() == nil && q.flags&flagBucket != 0 && (q.flags&flagTransaction != 0 || !q.steps[0].confine(buckets)) {
 		in.Fail()
 	}
 	if in.Err() != nil {
@@ -95,7 +132,7 @@ func (q *decoded) decodeStep(in *codec.Reader, isCondition bool) {
 	if s.check(s.args) != nil || checkNamespace(namespace) != nil || isCondition && s.Write {
 		in.Fail()
 	}
-	q.writes = q.writes || s.Write
+	q.writes, q.respreads = q.writes || s.Write, q.respreads || s.reach == itsBuckets
 	q.steps = append(q.steps, s)
 }
 

@@ -112,7 +112,7 @@ func hsetex(c *call) error {
 		return err
 	}
 	return c.with(keyspace.Dict, func(c *call, dict *keyspace.Collection) error {
-		if !o.allowsKey(dict.Len() > 0) {
+		if !o.allowsKey(dict.Exists()) {
 			c.boolean(false)
 			return nil
 		}

@@ -2,6 +2,7 @@ package sm
 
 import (
 	"encoding/binary"
+	"iter"
 
 	"github.com/patchouli/patchouli/internal/codec"
 	"github.com/patchouli/patchouli/internal/keyspace"
@@ -13,17 +14,22 @@ import (
 //	request     flags, command
 //	            flags, number of conditions, number of commands, conditions, commands
 //	            flags, slot, set of slots, command (a survey's visit to one shard)
+//	            flags, buckets, command (to one bucket of a spread key)
+//	            flags, mark, either of the first and the third (a listing that met a lock)
 //	condition   command, negated, wanted reply
 //	command     opcode, namespace, number of arguments after the name, arguments
 //
-// The highest bit of the flags is never set. It marks a run as package handoff's.
+// The two highest bits of the flags are never set. They mark a run as package
+// handoff's or package txn's.
 const (
 	flagTransaction = 1 << iota
 	flagAllOrNothing
 	flagStale
 	flagVisit
+	flagBucket
+	flagMarked
 
-	allFlags = flagTransaction | flagAllOrNothing | flagStale | flagVisit
+	allFlags = 1<<iota - 1
 )
 
 // A Route says where a request may run.
@@ -38,6 +44,12 @@ type Route struct {
 	Barrier bool
 	// Survey means that it needs a [Survey] unless one shard serves every slot.
 	Survey bool
+	// Several means that it has keys in several slots, which [KeySlots] yields.
+	Several bool
+	// Coordinated means that no shard can run it alone: see [NewProgram].
+	Coordinated bool
+	// Patient means that it must wait for locks, since no coordinator could do better.
+	Patient bool
 }
 
 // Encode checks a request's command names, arities and sizes, and appends it to
@@ -48,9 +60,11 @@ func Encode(dst []byte, r *request.Request) ([]byte, Route, error) {
 	if err := e.request(r); err != nil {
 		return dst, Route{}, err
 	}
-	e.route.ReadOnly = !e.writes
-	e.route.Barrier = e.route.Barrier || r.Transaction || !e.placed
-	e.route.Survey = e.route.Survey && !r.Transaction
+	e.route.ReadOnly = !e.writes || r.Rehearse
+	e.route.Coordinated = e.route.Coordinated || r.Rehearse || r.Hold != 0
+	e.route.Patient = e.route.Patient || e.lists && !r.Transaction
+	e.route.Barrier = e.route.Barrier || e.route.Several || r.Transaction || !e.placed
+	e.route.Survey = e.route.Survey && !r.Transaction && !e.route.Coordinated
 	return e.out, e.route, nil
 }
 
@@ -58,6 +72,7 @@ type encoder struct {
 	out        []byte
 	args, size int
 	writes     bool
+	lists      bool
 	route      Route
 	placed     bool // route.Slot is set
 }
@@ -125,17 +140,44 @@ func (e *encoder) command(c request.Command) error {
 // place adds a command to the route.
 func (e *encoder) place(cmd *command, args [][]byte) {
 	e.route.Survey = cmd.merger != nil
+	e.lists = cmd.lists()
+	e.route.Coordinated = e.route.Coordinated || cmd.reach == itsBuckets
+	e.route.Patient = e.route.Patient || cmd.concernsQuota
 	if cmd.reach == itsCursor && !e.placed {
 		e.route.Slot, e.route.Barrier, e.placed = cursorSlot(args), true, true
 	}
 	for i := range cmd.keyPositions(args) {
-		if e.route.Barrier {
+		if e.route.Several {
 			return
 		}
 		if slot := keyspace.Slot(args[i]); !e.placed {
 			e.route.Slot, e.placed = slot, true
 		} else if slot != e.route.Slot {
-			e.route.Barrier = true
+			e.route.Several = true
 		}
 	}
+}
+
+// KeySlots yields the slot of each key in a request that Encode has accepted.
+func KeySlots(r *request.Request) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for i := range len(r.Conditions) + len(r.Commands) {
+			var args [][]byte
+			if i < len(r.Conditions) {
+				args = r.Conditions[i].Args
+			} else {
+				args = r.Commands[i-len(r.Conditions)].Args
+			}
+			for position := range lookup(args[0]).keyPositions(args) {
+				if !yield(keyspace.Slot(args[position])) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// AppendMarked appends an encoded listing again, with the mark of a request.Locked.
+func AppendMarked(dst, encoded []byte, mark [2]uint64) []byte {
+	return append(codec.AppendUvarints(append(dst, encoded[0]|flagMarked), mark[:]...), encoded[1:]...)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/txn"
 )
 
 // A failure is the whole text of an error reply, starting with its code.
@@ -30,14 +31,16 @@ const (
 
 // Our own.
 const (
-	errOverQuota       failure = "OOM command not allowed when the data would exceed its quota"
+	errOverQuota               = failure(txn.ErrOverQuota)
 	errMalformed       failure = "ERR malformed request"
 	errMalformedVisit  failure = "ERR malformed reply from a shard"
 	errNotReadOnly     failure = "ERR a write was sent as a read"
 	errConditionWrites failure = "ERR a condition must be a read-only command"
 	errNotTransaction  failure = "ERR only a transaction can have conditions, or other than one command"
 	errEmptyCommand    failure = "ERR empty command"
-	errCrossShard      failure = "CROSSSLOT the request needs slots that are on different shards"
+	errQuotaAcross     failure = "ERR QUOTA and SETQUOTA cannot be part of a transaction across shards"
+	// errScattered becomes the verdict of that name, and is never a reply.
+	errScattered failure = "ERR the command needs more than one bucket"
 )
 
 var (
@@ -49,15 +52,12 @@ var (
 	errReplyTooLarge       = failuref("ERR reply exceeds the limit of %d bytes", request.MaxReplySize)
 	errTransactionTooLarge = failuref("ERR transaction exceeds the limit of %d bytes written", maxTransactionWritten)
 	errPatternTooLarge     = failuref("ERR pattern exceeds the limit of %d bytes", maxPatternSize)
+	errBucketCount         = failuref("ERR buckets must be between 0 and %d", request.MaxBuckets)
 	errTooManyRepeats      = failuref("ERR reply exceeds the limit of %d random picks", maxRepeatedPicks)
 )
 
 func (cmd *command) arityError() error {
 	return failuref("ERR wrong number of arguments for '%s' command", cmd.Name)
-}
-
-func (cmd *command) everySlotError() error {
-	return failuref("CROSSSLOT '%s' needs every slot here, and they are on different shards", cmd.Name)
 }
 
 func (cmd *command) expireTimeError() error {

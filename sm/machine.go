@@ -19,7 +19,9 @@
 //
 // A machine may serve only some of the slots, and they may move between machines
 // by runs that go through the same logs. A request for a slot that is elsewhere or
-// on its way is put off with request.Moved or request.Frozen.
+// on its way is put off with request.Moved or request.Frozen. One that needs
+// several machines gets request.Scattered, and is then run by a coordinator as a
+// [NewProgram], whose steps go through the same logs too.
 package sm
 
 import (
@@ -28,6 +30,7 @@ import (
 	"github.com/patchouli/patchouli/internal/handoff"
 	"github.com/patchouli/patchouli/internal/keyspace"
 	"github.com/patchouli/patchouli/internal/slots"
+	"github.com/patchouli/patchouli/internal/txn"
 )
 
 // How many keys, elements or rows one Advance removes at most. Each takes a few
@@ -87,7 +90,12 @@ func (m *Machine) Apply(dst, run []byte, seed uint64) []byte {
 		return m.shard.Apply(dst, run)
 	}
 	r := runner{Machine: m, logged: true, now: m.store.Now(), settling: maxRunSettling}
-	dst = r.run(dst, run, seed)
+	if txn.IsOp(run) {
+		dst = m.Participant().Apply(dst, run)
+		r.stored = m.store.Commit()
+	} else {
+		dst = r.run(dst, run, seed)
+	}
 	// Writers pay for as much reclaiming as they could have caused, so garbage
 	// cannot pile up faster than it goes.
 	m.store.Reclaim(r.stored)
@@ -102,6 +110,9 @@ func (m *Machine) Apply(dst, run []byte, seed uint64) []byte {
 func (m *Machine) Read(dst, run []byte, now int64, seed uint64) []byte {
 	if handoff.IsOp(run) {
 		return m.shard.Read(dst, run)
+	}
+	if txn.IsOp(run) {
+		return m.Participant().Read(dst, run, now)
 	}
 	r := runner{Machine: m, now: max(now, m.store.Now())}
 	return r.run(dst, run, seed)
@@ -132,6 +143,12 @@ func (m *Machine) Quota() (serial uint64, bytes int64) {
 // Source returns the machine as the driver of slot moves sees it. Using it counts
 // as calling a method of the machine.
 func (m *Machine) Source() handoff.Source { return m.shard }
+
+// Participant returns the machine as transactions across shards see it. Using it counts
+// as calling a method of the machine.
+func (m *Machine) Participant() txn.Participant {
+	return txn.Participant{Store: m.store, Shard: m.shard}
+}
 
 // Slot returns the slot of a key, from 0 to 16383, as Redis Cluster computes it.
 func Slot(key []byte) int { return keyspace.Slot(key) }

@@ -29,7 +29,7 @@ func (c *call) flush(namespace []byte) error {
 	if len(c.args) > 2 || len(c.args) == 2 && !isWord(c.args[1], "sync") && !isWord(c.args[1], "async") {
 		return errSyntax
 	}
-	c.view.Flush(namespace)
+	c.view.Flush(c.scope, namespace)
 	c.ok()
 	return nil
 }

@@ -2,6 +2,7 @@ package sm
 
 import (
 	"bytes"
+	"errors"
 
 	"github.com/patchouli/patchouli/internal/codec"
 	"github.com/patchouli/patchouli/internal/keyspace"
@@ -68,7 +69,7 @@ func (r *runner) answer(malformed error) request.Verdict {
 
 	verdict, err := request.Answered, malformed
 	if err == nil {
-		verdict, err = r.admit(q)
+		verdict = r.admit(q)
 	}
 	switch {
 	case err != nil || verdict != request.Answered:
@@ -80,11 +81,11 @@ func (r *runner) answer(malformed error) request.Verdict {
 		verdict, err = r.read(q)
 	}
 
+	if err != nil && errors.Is(err, errScattered) {
+		verdict = request.Scattered
+	}
 	if verdict != request.Answered {
-		c.out = append(c.out[:start], byte(verdict))
-		if verdict == request.Moved {
-			c.out = r.shard.AppendHint(c.out, q.routeSlot())
-		}
+		c.out = r.appendRefusal(c.out[:start], verdict, q)
 		return verdict
 	}
 	if err != nil {
@@ -132,13 +133,8 @@ func (r *runner) settle(q *decoded) bool {
 		if s.counts && !r.store.SettleAll(&r.settling) {
 			return false
 		}
-		for i := range s.keyPositions(s.args) {
-			if !r.store.Settle(s.key(i), &r.settling) {
-				return false
-			}
-		}
-		if s.target != nil {
-			if k, err := s.target(s); err == nil && !r.store.Settle(k, &r.settling) {
+		for k := range s.keys() {
+			if !r.store.Settle(k, r.now, &r.settling) {
 				return false
 			}
 		}
@@ -208,7 +204,7 @@ func (c *call) dispatch(s *step) error {
 	switch {
 	case !c.fits(0):
 		return errReplyTooLarge
-	case err == nil && c.view.Size() > sizeBefore && c.view.OverQuota():
+	case err == nil && c.view.Size() > sizeBefore && c.view.Room() < 0:
 		return errOverQuota
 	default:
 		return err

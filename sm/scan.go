@@ -177,12 +177,16 @@ func scanCollection(t keyspace.Type) handler {
 		return c.with(t, func(c *call, collection *keyspace.Collection) error {
 			p, err := parsePage(c.args[3:], t)
 			// Valkey does not read the options if there is no such key.
-			if err != nil && collection.Len() > 0 {
+			if err != nil && collection.Exists() {
 				return err
 			}
 			if collection.Len() <= smallCollection {
+				if c.buckets > 0 {
+					return errScattered // the whole may be small too
+				}
 				p.count = math.MaxInt64
 			}
+			p.next = collection.End()
 			for position, e := range collection.Elements(cursor) {
 				if !p.admits(position) {
 					break

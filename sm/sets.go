@@ -32,7 +32,7 @@ func smismember(c *call, set *keyspace.Collection) error {
 }
 
 func smove(c *call, src *keyspace.Collection) error {
-	if src.Len() == 0 {
+	if !src.Exists() {
 		c.boolean(false)
 		return nil
 	}

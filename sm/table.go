@@ -16,11 +16,11 @@ var table = slices.Concat(
 		write(2, "set", -3, oneKey, set).
 			doc("key value [NX | XX | IFEQ old] [GET] [EX seconds | PX milliseconds | EXAT unix-seconds | PXAT unix-milliseconds | KEEPTTL]",
 				"Stores an atom, whatever the key held."),
-		write(3, "setnx", 3, oneKey, msetnx).
+		write(3, "setnx", 3, oneKey, msetnx).blindly().
 			doc("key value", "Stores an atom if the key does not exist."),
-		write(4, "setex", 4, oneKey, setex(inSeconds)).
+		write(4, "setex", 4, oneKey, setex(inSeconds)).blindly().
 			doc("key seconds value", "Stores an atom that expires after a number of seconds."),
-		write(5, "psetex", 4, oneKey, setex(inMilliseconds)).
+		write(5, "psetex", 4, oneKey, setex(inMilliseconds)).blindly().
 			doc("key milliseconds value", "Stores an atom that expires after a number of milliseconds."),
 		write(6, "getset", 3, oneKey, getset).
 			doc("key value", "Stores an atom and returns the one before."),
@@ -33,9 +33,9 @@ var table = slices.Concat(
 			doc("key value", "Deletes an atom if it has that value."),
 		read(10, "mget", -2, allKeys, mget).
 			doc("key [key ...]", "Returns several atoms."),
-		write(11, "mset", -3, keyPairs, mset).
+		write(11, "mset", -3, keyPairs, mset).blindly().
 			doc("key value [key value ...]", "Stores several atoms."),
-		write(12, "msetnx", -3, keyPairs, msetnx).
+		write(12, "msetnx", -3, keyPairs, msetnx).blindly().
 			doc("key value [key value ...]", "Stores several atoms if none of the keys exists."),
 		write(13, "incr", 2, oneKey, incr).
 			doc("key", "Adds one to an integer."),
@@ -59,17 +59,17 @@ var table = slices.Concat(
 			doc("key offset value", "Overwrites part of an atom, padding it with zeros if need be."),
 	),
 	group(groupKeys,
-		write(23, "del", -2, allKeys, del).
+		write(23, "del", -2, allKeys, del).blindly().
 			doc("key [key ...]", "Deletes keys."),
-		write(24, "unlink", -2, allKeys, del).
+		write(24, "unlink", -2, allKeys, del).blindly().
 			doc("key [key ...]", "Does what DEL does."),
-		read(25, "exists", -2, allKeys, exists).
+		read(25, "exists", -2, allKeys, exists).blindly().
 			doc("key [key ...]", "Counts the keys that exist."),
-		read(26, "touch", -2, allKeys, exists).
+		read(26, "touch", -2, allKeys, exists).blindly().
 			doc("key [key ...]", "Does what EXISTS does."),
-		read(27, "type", 2, oneKey, typeOf).
+		read(27, "type", 2, oneKey, typeOf).blindly().
 			doc("key", "Returns the type of a key: string, hash, set or none."),
-		read(28, "keyversion", 2, oneKey, keyversion).
+		read(28, "keyversion", 2, oneKey, keyversion).blindly().
 			doc("key", "Returns a number that grows whenever the key changes."),
 		write(29, "expire", -3, oneKey, expire(inSeconds)).
 			doc("key seconds [NX | XX | GT | LT]", "Makes a key expire after a number of seconds."),
@@ -79,13 +79,13 @@ var table = slices.Concat(
 			doc("key unix-seconds [NX | XX | GT | LT]", "Makes a key expire at a Unix time in seconds."),
 		write(32, "pexpireat", -3, oneKey, expire(atMillisecond)).
 			doc("key unix-milliseconds [NX | XX | GT | LT]", "Makes a key expire at a Unix time in milliseconds."),
-		read(33, "ttl", 2, oneKey, ttl(inSeconds)).
+		read(33, "ttl", 2, oneKey, ttl(inSeconds)).blindly().
 			doc("key", "Returns the seconds left to a key."),
-		read(34, "pttl", 2, oneKey, ttl(inMilliseconds)).
+		read(34, "pttl", 2, oneKey, ttl(inMilliseconds)).blindly().
 			doc("key", "Returns the milliseconds left to a key."),
-		read(35, "expiretime", 2, oneKey, ttl(atSecond)).
+		read(35, "expiretime", 2, oneKey, ttl(atSecond)).blindly().
 			doc("key", "Returns the deadline of a key, in Unix seconds."),
-		read(36, "pexpiretime", 2, oneKey, ttl(atMillisecond)).
+		read(36, "pexpiretime", 2, oneKey, ttl(atMillisecond)).blindly().
 			doc("key", "Returns the deadline of a key, in Unix milliseconds."),
 		write(37, "persist", 2, oneKey, persist).
 			doc("key", "Removes the deadline of a key."),
@@ -97,6 +97,10 @@ var table = slices.Concat(
 			doc("source destination [DB namespace] [REPLACE]", "Copies a key with its deadlines."),
 		write(41, "move", 3, oneKey, move).targeting(moveTarget).
 			doc("key namespace", "Moves a key to a namespace that has none of that name."),
+		write(105, "spread", 4, oneKey, spread).reaching(itsBuckets).blindly().
+			doc("key <HASH | SET> buckets", "Spreads a dict or set over buckets in different slots, or with 0 gathers it."),
+		read(106, "buckets", 2, oneKey, buckets).blindly().
+			doc("key", "Returns over how many buckets a key is spread, or 0."),
 		read(42, "scan", -2, noKeys, scan).reaching(itsCursor).
 			doc("cursor [MATCH pattern] [COUNT count] [TYPE type]", "Returns a page of keys and the next cursor."),
 		read(43, "keys", 2, noKeys, keys).surveying(mergeKeys).
@@ -113,15 +117,15 @@ var table = slices.Concat(
 			doc("[ASYNC | SYNC]", "Deletes all keys of all namespaces."),
 		read(48, "namespaces", 1, noKeys, namespaces).counting().surveying(mergeNamespaces).
 			doc("", "Returns the number of keys in each namespace that has any."),
-		read(49, "quota", 1, noKeys, quota).counting().surveying(mergeQuota).
+		read(49, "quota", 1, noKeys, quota).counting().surveying(mergeQuota).onQuota().
 			doc("", "Returns the logical size of the data and its limit."),
-		write(50, "setquota", 2, noKeys, setquota).reaching(slotZero).
+		write(50, "setquota", 2, noKeys, setquota).reaching(slotZero).onQuota().
 			doc("bytes", "Limits the logical size of the data, or with 0 lifts the limit."),
 	),
 	group(groupDicts,
-		read(51, "hget", 3, oneKey, onDict(hget)).
+		read(51, "hget", 3, oneKey, onDict(hget)).naming(only(2)).
 			doc("key field", "Returns the value of a field."),
-		read(52, "hmget", -3, oneKey, onDict(hmget)).
+		read(52, "hmget", -3, oneKey, onDict(hmget)).naming(from(2, 1)).
 			doc("key field [field ...]", "Returns the values of several fields."),
 		read(53, "hgetall", 2, oneKey, onDict(listAll(fieldMap))).
 			doc("key", "Returns all fields with their values."),
@@ -131,77 +135,77 @@ var table = slices.Concat(
 			doc("key", "Returns all values, in the order of their fields."),
 		read(56, "hlen", 2, oneKey, onDict(length)).
 			doc("key", "Counts the fields."),
-		read(57, "hexists", 3, oneKey, onDict(contains)).
+		read(57, "hexists", 3, oneKey, onDict(contains)).naming(only(2)).
 			doc("key field", "Says whether a field exists."),
-		read(58, "hstrlen", 3, oneKey, onDict(hstrlen)).
+		read(58, "hstrlen", 3, oneKey, onDict(hstrlen)).naming(only(2)).
 			doc("key field", "Returns the length of a field's value."),
 		read(59, "hrandfield", -2, oneKey, hrandfield).
 			doc("key [count [WITHVALUES]]", "Returns random fields, which may repeat if count is negative."),
-		read(60, "hscan", -3, oneKey, scanCollection(keyspace.Dict)).
+		read(60, "hscan", -3, oneKey, scanCollection(keyspace.Dict)).paging().
 			doc("key cursor [MATCH pattern] [COUNT count] [NOVALUES]", "Returns a page of fields and the next cursor."),
-		write(61, "hset", -4, oneKey, hset).withPairs().
+		write(61, "hset", -4, oneKey, hset).withPairs().naming(from(2, 2)).
 			doc("key field value [field value ...]", "Stores fields, removing their deadlines."),
-		write(62, "hmset", -4, oneKey, hmset).withPairs().
+		write(62, "hmset", -4, oneKey, hmset).withPairs().naming(from(2, 2)).
 			doc("key field value [field value ...]", "Does what HSET does, and answers OK."),
-		write(63, "hsetnx", 4, oneKey, onDict(hsetnx)).withPairs().
+		write(63, "hsetnx", 4, oneKey, onDict(hsetnx)).withPairs().naming(only(2)).
 			doc("key field value", "Stores a field if it does not exist."),
-		write(64, "hsetex", -6, oneKey, hsetex).withPairs().
+		write(64, "hsetex", -6, oneKey, hsetex).withPairs().naming(fields.after(2, 2)).
 			doc("key [NX | XX] [FNX | FXX] [EX seconds | PX milliseconds | EXAT unix-seconds | PXAT unix-milliseconds | KEEPTTL] FIELDS numfields field value [field value ...]",
 				"Stores fields with a deadline, all of them or none."),
-		write(65, "hgetex", -5, oneKey, hgetex).
+		write(65, "hgetex", -5, oneKey, hgetex).naming(fields.after(2, 1)).
 			doc("key [EX seconds | PX milliseconds | EXAT unix-seconds | PXAT unix-milliseconds | PERSIST] FIELDS numfields field [field ...]",
 				"Returns the values of fields and changes their deadlines."),
-		write(66, "hgetdel", -5, oneKey, hgetdel).
+		write(66, "hgetdel", -5, oneKey, hgetdel).naming(from(4, 1)).
 			doc("key FIELDS numfields field [field ...]", "Returns the values of fields and deletes them."),
-		write(67, "hdel", -3, oneKey, onDict(remove)).
+		write(67, "hdel", -3, oneKey, onDict(remove)).naming(from(2, 1)).
 			doc("key field [field ...]", "Deletes fields."),
-		write(68, "hincrby", 4, oneKey, hincrby).
+		write(68, "hincrby", 4, oneKey, hincrby).naming(only(2)).
 			doc("key field increment", "Adds to an integer in a field."),
-		write(69, "hincrbyfloat", 4, oneKey, hincrbyfloat).
+		write(69, "hincrbyfloat", 4, oneKey, hincrbyfloat).naming(only(2)).
 			doc("key field increment", "Adds to a floating-point number in a field."),
-		write(70, "hexpire", -6, oneKey, fields.expire(inSeconds)).
+		write(70, "hexpire", -6, oneKey, fields.expire(inSeconds)).naming(fields.after(3, 1)).
 			doc("key seconds [NX | XX | GT | LT] FIELDS numfields field [field ...]",
 				"Makes fields expire after a number of seconds."),
-		write(71, "hpexpire", -6, oneKey, fields.expire(inMilliseconds)).
+		write(71, "hpexpire", -6, oneKey, fields.expire(inMilliseconds)).naming(fields.after(3, 1)).
 			doc("key milliseconds [NX | XX | GT | LT] FIELDS numfields field [field ...]",
 				"Makes fields expire after a number of milliseconds."),
-		write(72, "hexpireat", -6, oneKey, fields.expire(atSecond)).
+		write(72, "hexpireat", -6, oneKey, fields.expire(atSecond)).naming(fields.after(3, 1)).
 			doc("key unix-seconds [NX | XX | GT | LT] FIELDS numfields field [field ...]",
 				"Makes fields expire at a Unix time in seconds."),
-		write(73, "hpexpireat", -6, oneKey, fields.expire(atMillisecond)).
+		write(73, "hpexpireat", -6, oneKey, fields.expire(atMillisecond)).naming(fields.after(3, 1)).
 			doc("key unix-milliseconds [NX | XX | GT | LT] FIELDS numfields field [field ...]",
 				"Makes fields expire at a Unix time in milliseconds."),
-		read(74, "httl", -5, oneKey, fields.ttl(inSeconds)).
+		read(74, "httl", -5, oneKey, fields.ttl(inSeconds)).naming(from(4, 1)).
 			doc("key FIELDS numfields field [field ...]", "Returns the seconds left to each field."),
-		read(75, "hpttl", -5, oneKey, fields.ttl(inMilliseconds)).
+		read(75, "hpttl", -5, oneKey, fields.ttl(inMilliseconds)).naming(from(4, 1)).
 			doc("key FIELDS numfields field [field ...]", "Returns the milliseconds left to each field."),
-		read(76, "hexpiretime", -5, oneKey, fields.ttl(atSecond)).
+		read(76, "hexpiretime", -5, oneKey, fields.ttl(atSecond)).naming(from(4, 1)).
 			doc("key FIELDS numfields field [field ...]", "Returns the deadline of each field, in Unix seconds."),
-		read(77, "hpexpiretime", -5, oneKey, fields.ttl(atMillisecond)).
+		read(77, "hpexpiretime", -5, oneKey, fields.ttl(atMillisecond)).naming(from(4, 1)).
 			doc("key FIELDS numfields field [field ...]", "Returns the deadline of each field, in Unix milliseconds."),
-		write(78, "hpersist", -5, oneKey, fields.persist).
+		write(78, "hpersist", -5, oneKey, fields.persist).naming(from(4, 1)).
 			doc("key FIELDS numfields field [field ...]", "Removes the deadlines of fields."),
 	),
 	group(groupSets,
-		write(79, "sadd", -3, oneKey, onSet(sadd)).
+		write(79, "sadd", -3, oneKey, onSet(sadd)).naming(from(2, 1)).
 			doc("key member [member ...]", "Adds members."),
-		write(80, "srem", -3, oneKey, onSet(remove)).
+		write(80, "srem", -3, oneKey, onSet(remove)).naming(from(2, 1)).
 			doc("key member [member ...]", "Removes members."),
-		write(81, "smove", 4, twoKeys, onSet(smove)).
+		write(81, "smove", 4, twoKeys, onSet(smove)).naming(only(3)).
 			doc("source destination member", "Moves a member to another set."),
 		write(82, "spop", -2, oneKey, spop).
 			doc("key [count]", "Removes random members and returns them."),
 		read(83, "scard", 2, oneKey, onSet(length)).
 			doc("key", "Counts the members."),
-		read(84, "sismember", 3, oneKey, onSet(contains)).
+		read(84, "sismember", 3, oneKey, onSet(contains)).naming(only(2)).
 			doc("key member", "Says whether a set has a member."),
-		read(85, "smismember", -3, oneKey, onSet(smismember)).
+		read(85, "smismember", -3, oneKey, onSet(smismember)).naming(from(2, 1)).
 			doc("key member [member ...]", "Says which of several members a set has."),
 		read(86, "smembers", 2, oneKey, onSet(listAll(nameSet))).
 			doc("key", "Returns all members."),
 		read(87, "srandmember", -2, oneKey, srandmember).
 			doc("key [count]", "Returns random members, which may repeat if count is negative."),
-		read(88, "sscan", -3, oneKey, scanCollection(keyspace.Set)).
+		read(88, "sscan", -3, oneKey, scanCollection(keyspace.Set)).paging().
 			doc("key cursor [MATCH pattern] [COUNT count]", "Returns a page of members and the next cursor."),
 		read(89, "sinter", -2, allKeys, combine(intersection)).
 			doc("key [key ...]", "Returns the members that are in all the sets."),
@@ -217,27 +221,27 @@ var table = slices.Concat(
 			doc("destination key [key ...]", "Stores what SUNION returns."),
 		write(95, "sdiffstore", -3, allKeys, combineAndStore(difference)).
 			doc("destination key [key ...]", "Stores what SDIFF returns."),
-		write(96, "sexpire", -6, oneKey, members.expire(inSeconds)).
+		write(96, "sexpire", -6, oneKey, members.expire(inSeconds)).naming(members.after(3, 1)).
 			doc("key seconds [NX | XX | GT | LT] MEMBERS nummembers member [member ...]",
 				"Makes members expire after a number of seconds."),
-		write(97, "spexpire", -6, oneKey, members.expire(inMilliseconds)).
+		write(97, "spexpire", -6, oneKey, members.expire(inMilliseconds)).naming(members.after(3, 1)).
 			doc("key milliseconds [NX | XX | GT | LT] MEMBERS nummembers member [member ...]",
 				"Makes members expire after a number of milliseconds."),
-		write(98, "sexpireat", -6, oneKey, members.expire(atSecond)).
+		write(98, "sexpireat", -6, oneKey, members.expire(atSecond)).naming(members.after(3, 1)).
 			doc("key unix-seconds [NX | XX | GT | LT] MEMBERS nummembers member [member ...]",
 				"Makes members expire at a Unix time in seconds."),
-		write(99, "spexpireat", -6, oneKey, members.expire(atMillisecond)).
+		write(99, "spexpireat", -6, oneKey, members.expire(atMillisecond)).naming(members.after(3, 1)).
 			doc("key unix-milliseconds [NX | XX | GT | LT] MEMBERS nummembers member [member ...]",
 				"Makes members expire at a Unix time in milliseconds."),
-		read(100, "sttl", -5, oneKey, members.ttl(inSeconds)).
+		read(100, "sttl", -5, oneKey, members.ttl(inSeconds)).naming(from(4, 1)).
 			doc("key MEMBERS nummembers member [member ...]", "Returns the seconds left to each member."),
-		read(101, "spttl", -5, oneKey, members.ttl(inMilliseconds)).
+		read(101, "spttl", -5, oneKey, members.ttl(inMilliseconds)).naming(from(4, 1)).
 			doc("key MEMBERS nummembers member [member ...]", "Returns the milliseconds left to each member."),
-		read(102, "sexpiretime", -5, oneKey, members.ttl(atSecond)).
+		read(102, "sexpiretime", -5, oneKey, members.ttl(atSecond)).naming(from(4, 1)).
 			doc("key MEMBERS nummembers member [member ...]", "Returns the deadline of each member, in Unix seconds."),
-		read(103, "spexpiretime", -5, oneKey, members.ttl(atMillisecond)).
+		read(103, "spexpiretime", -5, oneKey, members.ttl(atMillisecond)).naming(from(4, 1)).
 			doc("key MEMBERS nummembers member [member ...]", "Returns the deadline of each member, in Unix milliseconds."),
-		write(104, "spersist", -5, oneKey, members.persist).
+		write(104, "spersist", -5, oneKey, members.persist).naming(from(4, 1)).
 			doc("key MEMBERS nummembers member [member ...]", "Removes the deadlines of members."),
 	),
 )
@@ -297,6 +301,26 @@ func (cmd *command) reaching(r reach) *command {
 func (cmd *command) surveying(m merger) *command {
 	cmd.merger = m
 	return cmd.reaching(everySlot)
+}
+
+func (cmd *command) naming(elements func(args [][]byte) [][]byte) *command {
+	cmd.elements = elements
+	return cmd
+}
+
+func (cmd *command) paging() *command {
+	cmd.pages = true
+	return cmd
+}
+
+func (cmd *command) blindly() *command {
+	cmd.blind = true
+	return cmd
+}
+
+func (cmd *command) onQuota() *command {
+	cmd.concernsQuota = true
+	return cmd
 }
 
 func (cmd *command) withPairs() *command {

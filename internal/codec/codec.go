@@ -154,3 +154,20 @@ func (r *Reader) Take(n int) []byte {
 	r.rest = r.rest[n:]
 	return b
 }
+
+// AppendList appends the number of items, and then each by appendItem.
+func AppendList[T any](dst []byte, items []T, appendItem func(item T, dst []byte) []byte) []byte {
+	dst = binary.AppendUvarint(dst, uint64(len(items)))
+	for _, item := range items {
+		dst = appendItem(item, dst)
+	}
+	return dst
+}
+
+// ReadList reads what AppendList wrote.
+func ReadList[T any](r *Reader, readItem func(*Reader) T) (items []T) {
+	for n := r.Count(); len(items) < n && !r.failed; {
+		items = append(items, readItem(r))
+	}
+	return items
+}

@@ -185,6 +185,7 @@ func (w *worker) receive(h wire.Header, body []byte) {
 
 // Close releases the node's files. Its loops and jobs must have ended.
 func (n *Node) Close() error {
+	n.router.Close()
 	for _, w := range n.workers {
 		if w.steward != nil {
 			w.steward.Close()

@@ -174,7 +174,7 @@ func (m *mover) try(order Order) error {
 	if err := t.copyAll(); err != nil {
 		return err
 	}
-	if err := t.catchUp(); err != nil {
+	if err := t.freeze(); err != nil {
 		return err
 	}
 	return t.handOver()

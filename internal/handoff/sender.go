@@ -60,6 +60,10 @@ func (s *Shard) freeze(t Token) status {
 	if s.phase == resting || s.outgoing.Token != t {
 		return stale
 	}
+	// A wide lock belongs to the shard, and would not go with the slots.
+	if len(s.store.WideLock().Scope.Within(s.outgoing.slots)) > 0 {
+		return busy
+	}
 	s.phase = handingOver
 	return done
 }

@@ -137,16 +137,27 @@ func (t *transfer) catchUp() error {
 	}
 }
 
-// handOver takes three round trips if the backlog fits a chunk. If it gives up
+func (t *transfer) freeze() error {
+	for {
+		if err := t.catchUp(); err != nil {
+			return err
+		}
+		out, err := t.atSender(op{kind: freeze, attempt: t.attempt})
+		if err != nil || out.status == done {
+			return err
+		}
+		if out.status != busy {
+			return errAttemptOver
+		}
+		if err := t.env.Sleep(poll); err != nil {
+			return err
+		}
+	}
+}
+
+// handOver takes two round trips if the backlog fits a chunk. If it gives up
 // halfway, Run finds the freeze and resolves it.
 func (t *transfer) handOver() error {
-	out, err := t.atSender(op{kind: freeze, attempt: t.attempt})
-	if err != nil {
-		return err
-	}
-	if out.status != done {
-		return errAttemptOver
-	}
 	if err := t.await(func() bool { return !t.local.in(copying, t.Token) }); err != nil {
 		return err
 	}
@@ -168,7 +179,7 @@ func (t *transfer) handOver() error {
 			return err
 		}
 	}
-	out, err = t.atReceiver(op{kind: activate, attempt: t.attempt, chunks: t.chunks, legacy: legacy, changes: cut[last]})
+	out, err := t.atReceiver(op{kind: activate, attempt: t.attempt, chunks: t.chunks, legacy: legacy, changes: cut[last]})
 	if err != nil {
 		return err
 	}

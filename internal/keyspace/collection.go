@@ -48,7 +48,22 @@ func (v *View) Create(k Key, t Type) Collection {
 }
 
 // Len returns the number of elements.
-func (c *Collection) Len() int { return c.record.count }
+func (c *Collection) Len() int {
+	c.view.draft.needCount(c.record.id)
+	return c.record.count
+}
+
+// Exists reports whether there was such a key when the collection was opened.
+func (c *Collection) Exists() bool { return c.stored }
+
+// End returns the position after that of the last element that a bucket may have,
+// or 0 if no bucket follows.
+func (c *Collection) End() Position {
+	if c.view.draft != nil {
+		return 0 // it has them joined
+	}
+	return bucketStart(int(c.record.spread.index)+1, max(c.record.Buckets(), 1)) % endOfElements
+}
 
 // ID tells apart collections that have elements.
 func (c *Collection) ID() uint64 { return c.record.id }
@@ -73,9 +88,10 @@ func (c *Collection) expiryRow(e Element) []byte {
 
 // Get returns the element of that name, if there is one.
 func (c *Collection) Get(name []byte) (e Element, ok bool) {
-	if c.Len() == 0 {
+	if c.record.id == 0 {
 		return Element{}, false
 	}
+	c.view.draft.needElement(c.record.id, name)
 	if row := c.view.rows.Get(c.elementRow(name)); row.Exists() {
 		if e = elementOf(row); !due(e.Deadline, c.view.At) {
 			return e, true
@@ -93,22 +109,31 @@ func (c *Collection) Has(name []byte) bool {
 // Elements yields the elements from a position on.
 func (c *Collection) Elements(from Position) iter.Seq2[Position, Element] {
 	return func(yield func(Position, Element) bool) {
-		if c.Len() == 0 || from>>32 != 0 {
+		if c.record.id == 0 || from >= endOfElements {
 			return
 		}
+		known, passed := c.view.draft.knownFrom(c.record.id, from), 0
 		start := binary.BigEndian.AppendUint32(appendPart(nil, c.key.slot, c.record.id, partElements), uint32(from))
 		for row := range c.view.rows.Range(start[:partPrefixSize], start) {
 			c.view.Visited++
 			position := Position(binary.BigEndian.Uint32(row.Key()[partPrefixSize:]))
+			if position >= known {
+				break
+			}
 			if e := elementOf(row); !due(e.Deadline, c.view.At) && !yield(position, e) {
 				return
 			}
+			passed++
 		}
+		c.view.draft.needMore(c.record.id, known, passed)
 	}
 }
 
 // All returns every element, in the order of Elements.
 func (c *Collection) All() []Element {
+	if !c.view.draft.needElements(c.record.id) {
+		return nil
+	}
 	all := make([]Element, 0, c.Len())
 	for _, e := range c.Elements(0) {
 		all = append(all, e)
@@ -116,9 +141,12 @@ func (c *Collection) All() []Element {
 	return all
 }
 
-// Indexed returns a function that gives All()[i] until the store next changes.
-// It takes logarithmic time, unless the view is hiding some elements.
+// Indexed returns a function that gives each element for one i below Len, until the
+// store next changes. It takes logarithmic time, unless the view is hiding some elements.
 func (c *Collection) Indexed() func(i int) Element {
+	if sample := c.view.draft.sampler(c); sample != nil {
+		return sample
+	}
 	if due(c.record.firstExpiry, c.view.At) {
 		all := c.All()
 		return func(i int) Element { return all[i] }
@@ -135,8 +163,8 @@ func (c *Collection) Put(e Element) (added bool) {
 	if c.record.id == 0 {
 		c.record.id = c.view.nextVersion()
 	}
-	var deadline [binary.MaxVarintLen64]byte
-	old := c.view.rows.Put(c.elementRow(e.Name), binary.AppendUvarint(deadline[:0], uint64(e.Deadline)), e.Value)
+	c.view.draft.needElement(c.record.id, e.Name)
+	old := c.putRow(e)
 	if old.Exists() {
 		c.subtract(elementOf(old))
 	}
@@ -152,6 +180,11 @@ func (c *Collection) Put(e Element) (added bool) {
 	return !old.Exists()
 }
 
+func (c *Collection) putRow(e Element) (old rows.Row) {
+	var deadline [binary.MaxVarintLen64]byte
+	return c.view.rows.Put(c.elementRow(e.Name), binary.AppendUvarint(deadline[:0], uint64(e.Deadline)), e.Value)
+}
+
 // SetDeadline changes the deadline of an element that Get returned. Setting the
 // same one again counts as a change, but does not copy the value again.
 func (c *Collection) SetDeadline(e Element, deadline int64) {
@@ -164,6 +197,7 @@ func (c *Collection) SetDeadline(e Element, deadline int64) {
 
 // Delete removes an element, and reports whether there was one.
 func (c *Collection) Delete(name []byte) bool {
+	c.view.draft.needElement(c.record.id, name)
 	old := c.view.rows.Delete(c.elementRow(name))
 	if old.Exists() {
 		c.subtract(elementOf(old))
@@ -182,11 +216,11 @@ func (c *Collection) subtract(e Element) {
 }
 
 // Save gives the key a new version if the collection changed. An emptied
-// collection loses its key, and so its deadline.
+// collection loses its key, and so its deadline, unless it is spread.
 func (c *Collection) Save() {
 	switch {
 	case !c.changed:
-	case c.Len() > 0:
+	case !c.record.vanished():
 		if c.expiriesChanged {
 			c.record.firstExpiry = c.findFirstExpiry()
 		}

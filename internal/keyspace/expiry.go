@@ -8,15 +8,19 @@ import (
 )
 
 // NextWork returns when SettleAll or Reclaim next has something to do, which is
-// 0 if they have already.
+// 0 if they have already, or when a spread key next lapses.
 func (s *Store) NextWork() (at int64, ok bool) {
 	if len(s.dropped) > 0 || s.firstChore().Exists() || s.AnyDue(s.now) {
 		return 0, true
 	}
-	return s.agenda.first.at, s.agenda.first.at != Never
+	at = s.agenda.first.at
+	if lapse := s.nextLapse(); earlier(lapse, at) {
+		at = lapse
+	}
+	return at, at != Never
 }
 
-// AnyDue reports whether any key or element is due at now.
+// AnyDue reports whether any key or element is due at now, leaving out locked keys.
 func (s *Store) AnyDue(now int64) bool { return due(s.agenda.first.at, now) }
 
 // moveDeadline follows a change of k's first deadline.
@@ -79,33 +83,33 @@ func (s *Store) dueKeys(scope slots.Set, now int64) iter.Seq[Key] {
 // A Budget is how many more keys, elements or rows a step of work may remove.
 type Budget int
 
-// Settle removes k or those of its elements that are due at the store's time.
-// It reports whether the budget sufficed; if not, it has removed some.
-func (s *Store) Settle(k Key, budget *Budget) (settled bool) {
+// Settle removes k or those of its elements that are due at now. It
+// reports whether the budget sufficed; if not, it has removed some.
+func (s *Store) Settle(k Key, now int64, budget *Budget) (settled bool) {
 	r := recordOf(s.rows.Get(s.keyRow(k)))
 	switch {
-	case !due(r.firstDeadline(), s.now):
+	case !due(r.firstDeadline(), now):
 		return true
 	case *budget <= 0:
 		return false
 	case !s.holds(k, &r):
 		s.spend(budget, func() { s.purge(k) })
 		return true
-	case due(r.Deadline, s.now):
+	case due(r.ownDeadline(), now):
 		s.spend(budget, func() { s.Delete(k) })
 		return true
 	}
 
 	var names [][]byte
 	settled = true
-	for name := range s.dueElements(k.slot, r.id, s.now) {
+	for name := range s.dueElements(k.slot, r.id, now) {
 		if settled = len(names) < int(*budget); !settled {
 			break
 		}
 		names = append(names, name)
 	}
 	*budget -= Budget(max(len(names), 1))
-	c := Collection{view: &View{Store: s, At: s.now}, key: k, record: r, stored: true}
+	c := Collection{view: &View{Store: s, At: now}, key: k, record: r, stored: true}
 	for _, name := range names {
 		c.Delete(name)
 	}
@@ -124,7 +128,7 @@ func (s *Store) spend(budget *Budget, remove func()) {
 // nothing is due any more.
 func (s *Store) SettleAll(budget *Budget) (settled bool) {
 	for s.AnyDue(s.now) {
-		if !s.Settle(keyOfDeadline(s.seekDeadline(s.agenda.first.slot)), budget) {
+		if !s.Settle(keyOfDeadline(s.seekDeadline(s.agenda.first.slot)), s.now, budget) {
 			return false
 		}
 	}

@@ -221,6 +221,8 @@ func (s *Store) Import(changes []Change) (ok bool) {
 			if s.putRow(c.Key, c.Value); table == tableFlush {
 				s.usage.empty(c.Key[tablePrefixSize:], slots.Set{{Start: slot, End: slot + 1}}, false)
 			}
+		case table == tableLock || table == tableDecision:
+			s.deletePending(c.Key)
 		case table != tableKey:
 			s.rows.Delete(c.Key)
 		case s.rows.Get(c.Key).Exists():

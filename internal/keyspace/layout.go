@@ -2,10 +2,12 @@ package keyspace
 
 import (
 	"encoding/binary"
+	"math"
 
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/patchouli/patchouli/internal/codec"
+	"github.com/patchouli/patchouli/internal/slots"
 )
 
 // A row's key is its slot (2 bytes), its table (1), and then:
@@ -17,6 +19,11 @@ import (
 //	key         length (1), namespace, hash (4), name   a Record
 //	collection  collection (8), 0, hash (4), name   an element's deadline and value
 //	collection  collection (8), 1, deadline (8), name
+//	lock        as for a key                        a Lock
+//	decision    node and stamp of an Attempt        a Decision
+//	fence                                           the last stamp that may not begin
+//
+// The wide lock is a lock row with no key, in the slot after the last.
 //
 // Numbers in keys are big-endian, and in values varints. Keys and elements are
 // ordered by hash so that a number can name a position among them.
@@ -29,6 +36,9 @@ const (
 	tableGarbage
 	tableKey
 	tableCollection
+	tableLock
+	tableDecision
+	tableFence
 )
 
 // The parts of a collection.
@@ -57,6 +67,35 @@ func NewKey(namespace, name []byte) Key { return Key{namespace, name, Slot(name)
 
 // KeyInSlot is NewKey for a caller that has the name's Slot already.
 func KeyInSlot(namespace, name []byte, slot int) Key { return Key{namespace, name, slot} }
+
+// Slot returns where the key's row is: its name's Slot, or that of one of its buckets.
+func (k Key) Slot() int { return k.slot }
+
+// ID tells keys apart.
+func (k Key) ID() string { return string(k.Append(nil)) }
+
+// Append appends what ReadKey reads.
+func (k Key) Append(dst []byte) []byte {
+	return codec.AppendBytes(codec.AppendBytes(binary.AppendUvarint(dst, uint64(k.slot)), k.Namespace), k.Name)
+}
+
+// ReadKey returns a key that refers to the reader's bytes.
+func ReadKey(in *codec.Reader) Key {
+	k := Key{slot: readSlot(in), Namespace: in.Bytes(), Name: in.Bytes()}
+	if len(k.Namespace) == 0 || len(k.Namespace) > math.MaxUint8 {
+		in.Fail()
+	}
+	return k
+}
+
+func readSlot(in *codec.Reader) int {
+	slot := in.Uvarint()
+	if slot >= slots.Count {
+		in.Fail()
+		return 0
+	}
+	return int(slot)
+}
 
 func hashOf(name []byte) uint32 { return uint32(xxhash.Sum64(name)) }
 

@@ -16,20 +16,38 @@ const maxIdlePostings = 4096
 // totals are those of the served slots.
 type ledger struct {
 	accounts map[string]*account
-	bytes    int64     // of all accounts
+	total    amount    // of all accounts
 	postings []posting // since the last commit
 }
 
-type amount struct{ keys, bytes int64 }
+// An amount counts a spread key where its first bucket is.
+type amount struct {
+	keys, buckets int64
+	bytes         int64
+	changes       int64 // of the buckets; see spreading
+}
 
-func (a amount) plus(b amount) amount { return amount{a.keys + b.keys, a.bytes + b.bytes} }
+func amountOf(k Key, r *Record) amount {
+	a := amount{bytes: r.size(k), changes: int64(r.spread.changes)}
+	if r.spread.index == 0 {
+		a.keys = 1
+	}
+	if r.spread.buckets > 0 {
+		a.buckets = 1
+	}
+	return a
+}
 
-func (a amount) negated() amount { return amount{-a.keys, -a.bytes} }
+func (a amount) plus(b amount) amount {
+	return amount{a.keys + b.keys, a.buckets + b.buckets, a.bytes + b.bytes, a.changes + b.changes}
+}
+
+func (a amount) negated() amount { return amount{-a.keys, -a.buckets, -a.bytes, -a.changes} }
 
 type account struct {
 	namespace string
 	total     amount
-	bySlot    map[uint16]amount // of the slots that have keys
+	bySlot    map[uint16]amount // of the slots that have any
 }
 
 // in yields the amounts of a scope's slots, in no order. They may be posted away
@@ -138,7 +156,7 @@ func (l *ledger) add(p posting) {
 	if p.served {
 		l.addToTotals(a, p.change)
 	}
-	if held := a.bySlot[p.slot].plus(p.change); held.keys != 0 {
+	if held := a.bySlot[p.slot].plus(p.change); held != (amount{}) {
 		a.bySlot[p.slot] = held
 	} else if delete(a.bySlot, p.slot); len(a.bySlot) == 0 {
 		delete(l.accounts, a.namespace)
@@ -147,7 +165,7 @@ func (l *ledger) add(p posting) {
 
 func (l *ledger) addToTotals(a *account, change amount) {
 	a.total = a.total.plus(change)
-	l.bytes += change.bytes
+	l.total = l.total.plus(change)
 }
 
 func (l *ledger) undo(keep int) {

@@ -56,17 +56,19 @@ func (s *Store) putChore(key, value []byte) {
 	s.chores.Put(key, value)
 }
 
-// Flush deletes the keys of a namespace, or of all if namespace is empty. Its
+// Flush deletes a scope's keys of a namespace, or of all if namespace is empty. Its
 // cost grows with the number of slots in use, not of keys.
-func (s *Store) Flush(namespace []byte) {
-	before := s.Size()
-	s.usage.empty(namespace, s.served, true)
-	if s.Size() == before {
+func (s *Store) Flush(scope slots.Set, namespace []byte) {
+	s.draft.noteFlush(namespace)
+	before := s.usage.total
+	s.usage.empty(namespace, scope, true)
+	if s.usage.total == before {
 		return
 	}
+	s.version += uint64(before.changes - s.usage.total.changes) // past that of any spread key
 	version := s.nextVersion()
 	value := binary.AppendUvarint(nil, version)
-	for slot := range s.occupied(s.served, namespace, 0) {
+	for slot := range s.occupied(scope, namespace, 0) {
 		s.putChore(append(appendTable(nil, slot, tableFlush), namespace...), value)
 		s.markDeletion(slot, version)
 	}

@@ -40,6 +40,7 @@ type Record struct {
 	count       int
 	bytes       int64 // the logical size of its elements
 	firstExpiry int64 // the earliest deadline of any element
+	spread      spreading
 }
 
 // Exists reports whether there is a key.
@@ -49,13 +50,25 @@ func (r *Record) size(k Key) int64 {
 	return int64(keyOverhead+len(k.Namespace)+len(k.Name)+len(r.Value)) + r.bytes
 }
 
-// firstDeadline returns when the key or one of its elements next expires.
-func (r *Record) firstDeadline() int64 {
-	if earlier(r.firstExpiry, r.Deadline) {
-		return r.firstExpiry
+// ownDeadline returns when a store may remove the key by itself, which it may not
+// do to a bucket.
+func (r *Record) ownDeadline() int64 {
+	if r.spread.buckets > 0 {
+		return Never
 	}
 	return r.Deadline
 }
+
+// firstDeadline returns when the key or one of its elements next expires.
+func (r *Record) firstDeadline() int64 {
+	if earlier(r.firstExpiry, r.ownDeadline()) {
+		return r.firstExpiry
+	}
+	return r.ownDeadline()
+}
+
+// vanished reports whether a collection has lost its key with its last element.
+func (r *Record) vanished() bool { return r.count <= 0 && r.spread.buckets == 0 }
 
 func earlier(deadline, other int64) bool {
 	return deadline != Never && (other == Never || deadline < other)
@@ -63,8 +76,8 @@ func earlier(deadline, other int64) bool {
 
 func due(deadline, now int64) bool { return deadline != Never && deadline <= now }
 
-// maxHeadSize is the most that appendHead appends: a type and six varints.
-const maxHeadSize = 1 + 6*10
+// maxHeadSize is the most that appendHead appends: a type and eleven varints.
+const maxHeadSize = 1 + 11*10
 
 // appendHead appends all of the record but an atom's value, which follows it.
 func (r *Record) appendHead(dst []byte) []byte {
@@ -72,7 +85,7 @@ func (r *Record) appendHead(dst []byte) []byte {
 	if r.Type == Atom {
 		return dst
 	}
-	return codec.AppendUvarints(dst, r.id, uint64(r.count), uint64(r.bytes), uint64(r.firstExpiry))
+	return r.spread.appendTo(codec.AppendUvarints(dst, r.id, uint64(r.count), uint64(r.bytes), uint64(r.firstExpiry)))
 }
 
 func readRecord(in *codec.Reader) Record {
@@ -82,6 +95,7 @@ func readRecord(in *codec.Reader) Record {
 		r.Value = in.Rest()
 	case Dict, Set:
 		r.id, r.count, r.bytes, r.firstExpiry = in.Uvarint(), int(in.Uvarint()), int64(in.Uvarint()), int64(in.Uvarint())
+		r.spread = readSpreading(in)
 	default:
 		in.Fail()
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 // formatVersion numbers the layout of rows.
-const formatVersion = 2
+const formatVersion = 3
 
 // FirstKey is that of the snapshot row with all that belongs to no slot. It sorts
 // before the others, so the format is checked first.
@@ -69,6 +69,12 @@ func (s *Store) putRow(key, value []byte) {
 	switch tableOf(key) {
 	case tableFlush, tableGarbage:
 		s.chores.Put(key, value)
+	case tableLock:
+		if s.pending.Put(key, value); !old.Exists() {
+			s.followLock(key, true)
+		}
+	case tableDecision:
+		s.pending.Put(key)
 	case tableKey:
 		k, _ := parseKeyRow(key)
 		in := codec.NewReader(value)
@@ -94,11 +100,12 @@ func (s *Store) restoreScalars(value []byte) error {
 
 // admits reports whether a row has its table's shape, in a slot that may have rows.
 func (s *Store) admits(key, value []byte) bool {
-	if len(key) < tablePrefixSize || slotOf(key) >= slots.Count {
+	wide := string(key) == wideLockRow
+	if len(key) < tablePrefixSize || slotOf(key) >= slots.Count && !wide {
 		return false
 	}
 	lastVersion := s.version
-	if slot := slotOf(key); !s.serves.has(slot) {
+	if slot := slotOf(key); !wide && !s.serves.has(slot) {
 		if !s.staged.Has(slot) && !s.dropped.Has(slot) {
 			return false
 		}
@@ -121,9 +128,18 @@ func (s *Store) checkRow(key []byte, value *codec.Reader, lastVersion uint64) bo
 	case tableKey:
 		k, _ := parseKeyRow(key)
 		r := readRecord(value)
-		return len(k.Namespace) > 0 && bytes.Equal(key, s.keyRow(NewKey(k.Namespace, k.Name))) &&
-			r.version <= lastVersion && min(r.Deadline, r.firstExpiry, r.bytes) >= 0 &&
-			(r.Type == Atom || r.id > 0 && r.count > 0)
+		return len(k.Namespace) > 0 && bytes.Equal(key, s.keyRow(k)) && r.belongsAt(k) &&
+			r.version <= lastVersion && min(r.Deadline, r.firstExpiry, r.bytes, int64(r.count)) >= 0 &&
+			(r.Type == Atom || !r.vanished() && (r.id > 0 || r.count == 0))
+	case tableLock:
+		k, _ := parseKeyRow(key)
+		return readLock(value).Held() && (string(key) == wideLockRow || len(k.Namespace) > 0 && bytes.Equal(key, s.lockRow(k)))
+	case tableDecision:
+		readDecision(value)
+		return len(key) == decisionRowSize
+	case tableFence:
+		value.Uvarint()
+		return len(key) == tablePrefixSize
 	case tableCollection:
 		if isElement(key) {
 			value.Uvarint()

@@ -8,12 +8,17 @@
 // Rows of other slots are on their way in or out (see tenure.go). They are not
 // counted, expired or flushed, and the caller names no key or scope among them.
 //
+// A transaction across stores locks keys (locks.go), fetches pieces of them
+// (piece.go) into a Draft, runs there, and sends back edits (edit.go).
+//
 // Reads hide whatever is past its deadline. Writes do not look: before changing
 // a key, the caller settles it (see Store.Settle), and it never stores a deadline
 // that is already due. Changes can be undone until Commit.
 package keyspace
 
 import (
+	"math"
+
 	"github.com/patchouli/patchouli/internal/rows"
 	"github.com/patchouli/patchouli/internal/slots"
 )
@@ -30,9 +35,12 @@ type Store struct {
 	deadlines  *rows.Tree // for each key that has any: its slot, its first deadline, its row's key
 	agenda     agenda
 	chores     *rows.Tree // a copy of each flush and garbage row
+	pending    *rows.Tree // a copy of each lock row, and the key of each decision row
+	lapses     *rows.Tree // for each spread key that has one: its deadline, its first bucket's row's key
 	usage      ledger
 
 	export  *Export // if one is watching
+	draft   *Draft  // if the store is one, and so has only some of its rows
 	journal rows.Journal
 	stored  Budget // rows of keys and collections, since the last commit
 	rowKey  []byte // scratch for the key of a single row
@@ -56,9 +64,9 @@ type Quota struct {
 func New(quota int64, served slots.Range) *Store {
 	s := &Store{scalars: scalars{quota: Quota{Bytes: quota}}}
 	s.setTenure(tenure{served: slots.Set{}.With(served)})
-	s.rows = rows.NewTree(&s.journal)
-	s.deadlines = rows.NewTree(&s.journal)
-	s.chores = rows.NewTree(&s.journal)
+	for _, tree := range [...]**rows.Tree{&s.rows, &s.deadlines, &s.chores, &s.pending, &s.lapses} {
+		*tree = rows.NewTree(&s.journal)
+	}
 	return s
 }
 
@@ -78,19 +86,28 @@ func (s *Store) AdoptQuota(q Quota) {
 	}
 }
 
-// OverQuota reports whether Size exceeds the served slots' share of the quota.
-func (s *Store) OverQuota() bool {
+// Room returns by how much Size is below the served slots' share of the quota.
+func (s *Store) Room() int64 {
 	if s.quota.Bytes == 0 {
-		return false
+		return math.MaxInt64
 	}
 	// In two parts, since the whole product could overflow.
 	served, each, rest := int64(s.serves.count), s.quota.Bytes/slots.Count, s.quota.Bytes%slots.Count
-	return s.Size() > each*served+(rest*served+slots.Count-1)/slots.Count
+	return each*served + (rest*served+slots.Count-1)/slots.Count - s.Size()
 }
 
 // Size returns the logical bytes of the served slots' keys. Rows that wait to be
 // reclaimed do not count.
-func (s *Store) Size() int64 { return s.usage.bytes }
+func (s *Store) Size() int64 { return s.usage.total.bytes }
+
+// LastVersion returns a number that no key's own version exceeds.
+func (s *Store) LastVersion() uint64 { return s.version }
+
+// Inherit makes the store's time and last version at least those.
+func (s *Store) Inherit(now int64, version uint64) {
+	s.SetTime(now)
+	s.version = max(s.version, version)
+}
 
 func (s *Store) nextVersion() uint64 {
 	s.version++

@@ -40,8 +40,10 @@ type slotMask struct {
 func maskOf(set slots.Set) slotMask {
 	m := slotMask{count: set.Len()}
 	for _, r := range set {
-		for slot := r.Start; slot < r.End; slot++ {
-			m.bits[slot/64] |= 1 << (slot % 64)
+		for slot := r.Start; slot < r.End; {
+			n := min(r.End-slot, 64-slot%64)
+			m.bits[slot/64] |= (1<<n - 1) << (slot % 64)
+			slot += n
 		}
 	}
 	return m
@@ -95,8 +97,7 @@ func (s *Store) Legacy() Legacy { return Legacy{s.now, s.version, s.quota} }
 
 // Serve starts to serve what is staged.
 func (s *Store) Serve(from Legacy) {
-	s.SetTime(from.Now)
-	s.version = max(s.version, from.Version)
+	s.Inherit(from.Now, from.Version)
 	s.AdoptQuota(from.Quota)
 	s.usage.include(s.staged)
 	s.setTenure(tenure{served: s.served.With(s.staged), dropped: s.dropped})
@@ -137,6 +138,8 @@ func (s *Store) sweepDropped(budget Budget) {
 					budget -= scatteredCost
 				}
 				s.eraseKey(row)
+			case tableLock, tableDecision:
+				s.deletePending(row.Key())
 			default:
 				s.rows.Erase(row.Key())
 			}

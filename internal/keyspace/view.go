@@ -40,7 +40,7 @@ func (v *View) reveal(k Key, r *Record) {
 		return
 	}
 	v.MetDue = true
-	if v.Tentative || due(r.Deadline, v.At) {
+	if v.Tentative || due(r.ownDeadline(), v.At) {
 		*r = Record{}
 		return
 	}
@@ -48,7 +48,7 @@ func (v *View) reveal(k Key, r *Record) {
 		v.Visited++
 		r.count--
 	}
-	if r.count <= 0 {
+	if r.vanished() {
 		*r = Record{}
 	}
 }
@@ -60,6 +60,9 @@ func (v *View) Version(k Key) uint64 {
 	switch {
 	case !v.holds(k, &r):
 		return v.lastDeletion(k.slot)
+	case r.spread.buckets > 0:
+		v.draft.needBuckets(k)
+		return r.spread.version()
 	case due(r.firstDeadline(), v.At):
 		// The key has changed, and settling it will give it at least this.
 		v.MetDue = true
@@ -104,12 +107,23 @@ func (v *View) Keys(scope slots.Set, namespace []byte, from Position) iter.Seq2[
 				v.Visited++
 				k, hash := parseKeyRow(row.Key())
 				r := recordOf(row)
-				v.reveal(k, &r)
+				v.revealInListing(k, &r)
 				if !yield(Start(slot)|Position(hash), Entry{k.Name, r.Type}) {
 					return
 				}
 			}
 		}
+	}
+}
+
+// revealInListing shows a spread key once. It shows a locked key even past its
+// deadline, which the lock's holder may be about to change.
+func (v *View) revealInListing(k Key, r *Record) {
+	switch {
+	case r.spread.index > 0 || !v.holds(k, r):
+		*r = Record{}
+	case due(r.firstDeadline(), v.At) && !v.isLocked(k):
+		v.reveal(k, r)
 	}
 }
 

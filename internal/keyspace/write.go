@@ -13,6 +13,11 @@ func (s *Store) PutAtom(k Key, value []byte, deadline int64) {
 // Put stores a record under a new version. A collection's must be k's own.
 func (s *Store) Put(k Key, r Record) {
 	r.version = s.nextVersion()
+	r.spread.count(r.version)
+	s.put(k, r)
+}
+
+func (s *Store) put(k Key, r Record) {
 	s.stored++
 	var head [maxHeadSize]byte
 	old := recordOf(s.rows.Put(s.keyRow(k), r.appendHead(head[:0]), r.Value))
@@ -39,26 +44,32 @@ func (s *Store) unlink(k Key) Record {
 }
 
 // markDeletion sets the version of every absent key of the slot.
-func (s *Store) markDeletion(slot int, version uint64) {
+func (s *Store) markDeletion(slot int, version uint64) { s.putNumber(slot, tableDeletion, version) }
+
+func (s *Store) lastDeletion(slot int) uint64 { return s.numberAt(slot, tableDeletion) }
+
+// putNumber and numberAt serve the tables that have one number for each slot.
+func (s *Store) putNumber(slot int, table byte, n uint64) {
 	var key [tablePrefixSize]byte
 	var value [binary.MaxVarintLen64]byte
-	s.rows.Put(appendTable(key[:0], slot, tableDeletion), binary.AppendUvarint(value[:0], version))
+	s.rows.Put(appendTable(key[:0], slot, table), binary.AppendUvarint(value[:0], n))
 }
 
-func (s *Store) lastDeletion(slot int) uint64 {
+func (s *Store) numberAt(slot int, table byte) (n uint64) {
 	var key [tablePrefixSize]byte
-	row := s.rows.Get(appendTable(key[:0], slot, tableDeletion))
-	if !row.Exists() {
-		return 0
+	if row := s.rows.Get(appendTable(key[:0], slot, table)); row.Exists() {
+		n, _ = binary.Uvarint(row.Value())
 	}
-	version, _ := binary.Uvarint(row.Value())
-	return version
+	return n
 }
 
 // derive updates the derived state after k's row went from before to after.
 func (s *Store) derive(k Key, before, after *Record) {
-	if from, to := before.firstDeadline(), after.firstDeadline(); from != to {
+	if from, to := before.firstDeadline(), after.firstDeadline(); from != to && !s.isLocked(k) {
 		s.moveDeadline(k, from, to)
+	}
+	if from, to := before.lapse(), after.lapse(); from != to {
+		s.moveLapse(k, from, to)
 	}
 	served := s.serves.has(k.slot)
 	if !served && !s.staged.Has(k.slot) {
@@ -66,10 +77,10 @@ func (s *Store) derive(k Key, before, after *Record) {
 	}
 	var change amount
 	if s.holds(k, before) {
-		change = amount{-1, -before.size(k)}
+		change = amountOf(k, before).negated()
 	}
 	if s.holds(k, after) {
-		change = amount{change.keys + 1, change.bytes + after.size(k)}
+		change = change.plus(amountOf(k, after))
 	}
 	s.usage.post(k.Namespace, k.slot, served, change)
 }
@@ -77,6 +88,8 @@ func (s *Store) derive(k Key, before, after *Record) {
 // Copy makes dst hold what r does, the record of src, with all its deadlines.
 func (s *Store) Copy(src, dst Key, r Record) {
 	if r.Type != Atom {
+		s.draft.needElements(r.id)
+		r.spread = spreading{buckets: r.spread.buckets}
 		from := appendCollection(nil, src.slot, r.id)
 		r.id = s.nextVersion()
 		to := appendCollection(nil, dst.slot, r.id)
@@ -98,6 +111,7 @@ func (s *Store) Move(src, dst Key, r Record) {
 		return
 	}
 	s.unlink(src)
+	r.spread = spreading{buckets: r.spread.buckets}
 	s.markDeletion(src.slot, s.nextVersion())
 	s.Put(dst, r)
 }

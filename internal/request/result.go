@@ -23,4 +23,12 @@ const (
 	// Frozen means that the request touches a slot that is being handed over. The
 	// router sends it again as new, after a moment.
 	Frozen
+	// Locked means that a transaction holds something that the request needs. There
+	// follow two varints, a mark to give back when a listing is sent again.
+	Locked
+	// Spread means that the request was sent to the wrong bucket of its key. There
+	// follows the number of buckets as a varint, or 0 if the shard has none of them.
+	Spread
+	// Scattered means that the request needs more than this shard has, and so a coordinator.
+	Scattered
 )

@@ -1,6 +1,7 @@
 package router
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -18,7 +19,8 @@ const (
 
 // A Call is one pass of request.Backend's Execute. It goes in rounds. In each, the
 // requests for one shard travel as one Op, which keeps those of a slot in order,
-// and what a shard puts off or sends away waits for the next.
+// and what a shard puts off or sends away waits for the next. A request that needs
+// several shards has a round to itself, and a coordinator.
 type Call struct {
 	router *Router
 	done   func()
@@ -31,9 +33,10 @@ type Call struct {
 	// open counts the legs that have not ended.
 	open int
 	// setbacks counts the rounds in a row that answered nothing.
-	setbacks int
-	frozen   bool       // in this round
-	survey   *sm.Survey // of parts[0], if that is one
+	setbacks    int
+	blocked     bool         // by a freeze or a lock, in this round
+	survey      *sm.Survey   // of parts[0], if that is one
+	coordinator *coordinator // of parts[0], if that has one
 	// stopped says why the call must end with this round.
 	stopped string
 	ended   bool
@@ -44,6 +47,8 @@ type part struct {
 	request    *request.Request
 	start, end int // in run
 	needsLog   bool
+	lockedOut  int       // how often
+	mark       [2]uint64 // from the last time
 }
 
 func (p *part) mode() Mode {
@@ -107,7 +112,12 @@ func (c *Call) start(r *Router) {
 	c.beginRound()
 }
 
-func (c *Call) cancel(reason string) { c.stop(reason, (*Op).cancel) }
+func (c *Call) cancel(reason string) {
+	coordinator := c.coordinator
+	if c.stop(reason, (*Op).cancel); coordinator != nil {
+		coordinator.interrupt(reason)
+	}
+}
 
 // Abandon implements Task.
 func (c *Call) Abandon(reason string) { c.stop(reason, (*Op).Abandon) }
@@ -117,6 +127,10 @@ func (c *Call) stop(reason string, stopLeg func(*Op, string)) {
 		return
 	}
 	c.stopped = reason
+	if c.coordinator != nil {
+		c.endCoordination(nil, Failure{Uncertain: c.coordinator.undecided(), Reason: reason})
+		return
+	}
 	if c.open == 0 {
 		c.endRound()
 		return
@@ -130,11 +144,27 @@ func (c *Call) beginRound() {
 	if c.ended {
 		return
 	}
-	c.legs, c.frozen = c.planRound(), false
-	c.open = len(c.legs)
+	c.legs, c.blocked = c.planRound(), false
+	if c.open = len(c.legs); c.open == 0 {
+		c.router.coordinate(c)
+	}
 	for _, l := range c.legs {
 		l.op.start(c.router)
 	}
+}
+
+// endCoordination ends the round of a request that had a coordinator.
+func (c *Call) endCoordination(result []byte, err error) {
+	c.coordinator = nil
+	p := &c.parts[0]
+	if failure := (Failure{}); errors.As(err, &failure) {
+		p.fail(failure)
+	} else if err != nil {
+		p.request.Reply = reply.AppendError(nil, err.Error())
+	} else {
+		c.answer(p, result)
+	}
+	c.endRound()
 }
 
 func (c *Call) endLeg() {
@@ -157,7 +187,7 @@ func (c *Call) endRound() {
 	case len(c.parts) == 0 || c.stopped != "" || c.replyBytes >= maxCallReplies:
 		c.ended = true
 		c.done()
-	case c.frozen || c.setbacks > freeSetbacks:
+	case c.blocked || c.setbacks > freeSetbacks:
 		c.router.Loop.After(pauseAfter(c.setbacks), c.beginRound)
 	default:
 		c.beginRound()
@@ -165,8 +195,8 @@ func (c *Call) endRound() {
 }
 
 // Following a slot through a move or two takes no pause. More setbacks mean that
-// the shards and our map disagree, and a freeze that a move is ending. Both pass in
-// a few commits.
+// the shards and our map disagree, a freeze that a move is ending, and a lock that a
+// transaction is. All pass in a few commits.
 const freeSetbacks = 3
 
 func pauseAfter(setbacks int) time.Duration { return 500 * time.Microsecond << min(setbacks, 6) }

@@ -13,11 +13,18 @@ type leg struct {
 	op    Op
 	call  *Call
 	parts []*part
+	// end is where the op's data ends in the call's run, or 0 once it is a copy.
+	end int
 }
+
+// maxLockedOut is how often a request is turned away by locks before it gets a
+// coordinator, and with that a place in line.
+const maxLockedOut = 4
 
 // planRound takes requests from the front for as long as they may overlap. One that
 // can touch several slots is a barrier: it shares a round only with requests for its
-// own shard, which runs them in order and stops at the first that it cannot run.
+// own shard, which runs them in order and stops at the first that it cannot run. It
+// returns nothing if the first request needs a coordinator.
 func (c *Call) planRound() []*leg {
 	if c.parts[0].Survey {
 		return []*leg{c.surveyLeg()}
@@ -26,7 +33,11 @@ func (c *Call) planRound() []*leg {
 	barrier := false
 	for i := range c.parts {
 		p := &c.parts[i]
-		group := c.router.owners[p.Slot]
+		slot, buckets, alone := c.router.place(p)
+		if !alone {
+			break
+		}
+		group := c.router.owners[slot]
 		l := legTo(legs, group)
 		barrier = barrier || p.Barrier
 		if p.Survey || barrier && (len(legs) > 1 || l == nil && len(legs) == 1) {
@@ -36,9 +47,31 @@ func (c *Call) planRound() []*leg {
 			l = c.newLeg(group)
 			legs = append(legs, l)
 		}
-		l.add(p)
+		l.add(p, buckets)
 	}
 	return legs
+}
+
+// place returns where a request can run without a coordinator, and over how many
+// buckets its key is thought to be spread.
+func (r *Router) place(p *part) (slot, buckets int, alone bool) {
+	switch {
+	case p.Coordinated:
+		return 0, 0, false
+	case p.Several:
+		for other := range sm.KeySlots(p.request) {
+			if r.owners[other] != r.owners[p.Slot] {
+				return 0, 0, false
+			}
+		}
+	case !p.Barrier:
+		command := p.request.Commands[0]
+		if buckets = r.spread.bucketsOf(command.Namespace, command.Args[1]); buckets > 0 {
+			slot, alone = sm.BucketSlot(command, buckets)
+			return slot, buckets, alone
+		}
+	}
+	return p.Slot, 0, true
 }
 
 func legTo(legs []*leg, group wire.GroupID) *leg {
@@ -57,13 +90,17 @@ func (c *Call) newLeg(group wire.GroupID) *leg {
 }
 
 // add copies a request only if it does not follow the leg's others in the call's run.
-func (l *leg) add(p *part) {
-	if len(l.parts) == 0 {
-		l.op.Data = l.call.run[p.start:p.end:p.end]
-	} else if first := l.parts[0].start; first+len(l.op.Data) == p.start {
-		l.op.Data = l.call.run[first:p.end:p.end]
-	} else {
-		l.op.Data = append(l.op.Data, l.call.run[p.start:p.end]...)
+func (l *leg) add(p *part, buckets int) {
+	encoded := l.call.run[p.start:p.end:p.end]
+	switch {
+	case buckets > 0:
+		l.op.Data, l.end = sm.AppendToBucket(l.op.Data, encoded, buckets), 0
+	case p.Patient && p.lockedOut > 0:
+		l.op.Data, l.end = sm.AppendMarked(l.op.Data, encoded, p.mark), 0
+	case len(l.parts) == 0 || l.end == p.start:
+		l.op.Data, l.end = l.call.run[p.start-len(l.op.Data):p.end:p.end], p.end
+	default:
+		l.op.Data, l.end = append(l.op.Data, encoded...), 0
 	}
 	l.parts = append(l.parts, p)
 	l.op.Mode = min(l.op.Mode, p.mode())
@@ -76,6 +113,9 @@ func (c *Call) surveyLeg() *leg {
 		c.survey = sm.NewSurvey(c.run[p.start:p.end], c.router.Loop.Rand().Uint64())
 	}
 	slot, run, _ := c.survey.Next()
+	if p.lockedOut > 0 {
+		run = sm.AppendMarked(nil, run, p.mark)
+	}
 	l := c.newLeg(c.router.owners[slot])
 	l.parts, l.op.Data, l.op.Mode = []*part{p}, run, p.mode()
 	return l
@@ -126,8 +166,18 @@ func (l *leg) takeVerdicts(in codec.Reader) {
 			c.router.redirect(slots.ReadRange(&in), wire.GroupID(in.Uvarint()))
 			c.setbacks++
 		case request.Frozen:
-			c.frozen = true
+			c.blocked = true
 			c.setbacks++
+		case request.Locked:
+			p.lockedOut, p.mark = p.lockedOut+1, [2]uint64{in.Uvarint(), in.Uvarint()}
+			p.Coordinated, c.blocked = p.lockedOut >= maxLockedOut && !p.Patient, true
+			c.setbacks++
+		case request.Spread:
+			command := p.request.Commands[0]
+			c.router.spread.note(command.Namespace, command.Args[1], int(in.Uvarint()))
+			c.setbacks++
+		case request.Scattered:
+			p.Coordinated = true
 		default:
 			l.fail(Failure{Uncertain: true, Reason: "the shard's answer is malformed"})
 		}

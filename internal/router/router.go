@@ -7,17 +7,20 @@
 // may have logged an earlier copy. So a write goes to another shard, or is reported
 // as not applied, only if it was never sent, or if the log said that it did not run.
 //
-// The router has no deadlines. Whoever starts a Task cancels it.
+// A request that needs several shards gets a coordinator (package txn), which runs
+// here as a coroutine. Only those have deadlines: whoever starts a Task cancels it.
 package router
 
 import (
 	"slices"
 
 	"github.com/patchouli/patchouli/internal/codec"
+	"github.com/patchouli/patchouli/internal/keyspace"
 	"github.com/patchouli/patchouli/internal/layout"
 	"github.com/patchouli/patchouli/internal/loop"
 	"github.com/patchouli/patchouli/internal/slots"
 	"github.com/patchouli/patchouli/internal/tuning"
+	"github.com/patchouli/patchouli/internal/txn"
 	"github.com/patchouli/patchouli/internal/wire"
 )
 
@@ -44,6 +47,15 @@ type Router struct {
 	// owners is the map, corrected by what shards have said since.
 	owners [slots.Count]wire.GroupID
 
+	spread spreadKeys
+	// origin, latches and holds are shared by the coordinators, which are among the routines.
+	origin   txn.Origin
+	latches  latches
+	holds    map[uint64]*coordinator
+	routines []*routine
+	// fetched counts the bytes that the routines hold.
+	fetched int
+
 	lastSeq uint64
 	// watched are the links that wait for an answer, or for a leader.
 	watched  []*link
@@ -53,7 +65,7 @@ type Router struct {
 	ready   bool
 }
 
-// A Task is work for a Router: an *Op or a *Call. It ends exactly once.
+// A Task is work for a Router: an *Op, a *Call or a *Resolution. It ends exactly once.
 type Task interface {
 	start(*Router)
 	cancel(reason string)
@@ -63,12 +75,18 @@ type Task interface {
 }
 
 // New returns a Router. Tasks wait in it until Connect.
-func New(cfg Config) *Router { return &Router{Config: cfg, byGroup: map[wire.GroupID]*link{}} }
+func New(cfg Config) *Router {
+	return &Router{Config: cfg, byGroup: map[wire.GroupID]*link{}, spread: spreadKeys{}, latches: latches{}, holds: map[uint64]*coordinator{}}
+}
 
 // Connect says that the node is a member. boot is greater at each of its starts,
 // and names the router's sessions.
 func (r *Router) Connect(peers *wire.Peers, boot uint64, m *layout.Map) {
 	r.peers, r.boot = peers, boot
+	r.origin = txn.Origin{
+		ID: uint64(peers.Self)<<32 + boot, ChunkSize: r.Tuning.MoveChunkSize, Lease: r.Tuning.Lease(),
+		OnBuckets: func(k keyspace.Key, buckets int) { r.spread.note(string(k.Namespace), k.Name, buckets) },
+	}
 	r.SetMap(m)
 	for _, t := range r.early {
 		t.start(r)
@@ -82,6 +100,13 @@ func (r *Router) Start(t Task) {
 		r.early = append(r.early, t)
 	} else {
 		t.start(r)
+	}
+}
+
+// Close releases what unfinished transactions hold. The loop and its jobs must have ended.
+func (r *Router) Close() {
+	for _, routine := range r.routines {
+		routine.stop()
 	}
 }
 
@@ -199,6 +224,10 @@ func (r *Router) watch(l *link) {
 		l.watched = true
 		r.watched = append(r.watched, l)
 	}
+	r.keepTicking()
+}
+
+func (r *Router) keepTicking() {
 	if !r.watching {
 		r.watching = true
 		r.Loop.After(r.Tuning.Tick, r.tick)
@@ -211,6 +240,12 @@ func (r *Router) tick() {
 	for _, l := range links {
 		l.watched = false
 		l.tick()
+	}
+	for _, routine := range slices.Clone(r.routines) {
+		routine.tick()
+	}
+	if len(r.routines) > 0 {
+		r.keepTicking()
 	}
 	r.noteReadiness()
 }

@@ -124,6 +124,14 @@ func (s Set) Within(r Range) (inside Set) {
 	return inside
 }
 
+// Intersect returns the slots that are in both sets.
+func (s Set) Intersect(other Set) (both Set) {
+	for _, r := range other {
+		both = append(both, s.Within(r)...)
+	}
+	return both
+}
+
 func (s Set) String() string {
 	parts := make([]string, len(s))
 	for i, r := range s {

@@ -1,6 +1,6 @@
 // Package steward makes one worker's part of the cluster's map come true. It starts
 // and deletes replicas, and for the groups that the worker leads it moves slots,
-// passes the quota on, drives the controller and says how far all that has got.
+// passes the quota on, ends forsaken transactions, drives the controller and says how far all that has got.
 //
 // It keeps nothing that matters: whatever it was doing, a steward on the next leader
 // finds in the map and in the group's own state.
@@ -46,11 +46,12 @@ type Steward struct {
 	movers  []*mover
 	// pending holds the groups that have an errand of ours in flight.
 	pending map[wire.GroupID]bool
+	sweeper sweeper
 }
 
 // Start runs the replicas that m assigns, from what was stored of them.
 func Start(cfg Config, m *layout.Map, stored map[wire.ReplicaID]raftnode.Stored) *Steward {
-	s := &Steward{Config: cfg, loop: cfg.Host.Loop, layout: m, pending: map[wire.GroupID]bool{}}
+	s := &Steward{Config: cfg, loop: cfg.Host.Loop, layout: m, pending: map[wire.GroupID]bool{}, sweeper: newSweeper()}
 	s.changed = loop.NewTrigger(s.loop, func() { s.review(true) })
 	cfg.Host.OnChange = func(group wire.GroupID, standing wire.Standing) {
 		s.OnStanding(group, standing)
@@ -93,6 +94,7 @@ func (s *Steward) Close() {
 
 func (s *Steward) review(urgent bool) {
 	s.dismissMovers()
+	s.sweeper.startRound()
 	var led []layout.GroupReport
 	for _, status := range s.Replicas.Status() {
 		if !status.InOffice {
@@ -121,6 +123,7 @@ func (s *Steward) ledStore(group wire.GroupID) *Store {
 
 // tend starts what a shard has to do, and adds to its report.
 func (s *Steward) tend(store *Store, report *layout.GroupReport) {
+	s.sweep(report.Group, store)
 	report.Quota.Serial, report.Quota.Bytes = store.Quota()
 	report.Finished, report.Moved = store.Source().Finished()
 	if quota := s.layout.Quota; quota.Serial > report.Quota.Serial {

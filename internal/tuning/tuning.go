@@ -27,8 +27,8 @@ type Tuning struct {
 	SegmentSize int64
 	// SnapshotAfter is the least growth of a group's log between two snapshots.
 	SnapshotAfter int64
-	// ChunkSize is that of a snapshot's pieces. A move's are smaller, since the
-	// receiver applies each between its clients' writes.
+	// ChunkSize is that of a snapshot's pieces. Those of a move or a large
+	// transaction are smaller, since a shard applies each between its clients' writes.
 	ChunkSize     int
 	MoveChunkSize int
 	// LogTail is how much applied log every replica keeps in memory. For a
@@ -65,6 +65,10 @@ func Default() Tuning {
 func (t Tuning) ElectionTimeout() time.Duration {
 	return time.Duration(t.ElectionTicks) * t.Tick
 }
+
+// Lease is how long a transaction's locks outlast the last word of its coordinator.
+// It is longer than an election.
+func (t Tuning) Lease() time.Duration { return 3 * t.ElectionTimeout() }
 
 // Patience is how long to wait for the answer to size bytes before sending them
 // again. It assumes no more than 8 MiB/s of the network and the disk.

@@ -1,0 +1,150 @@
+package router
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/txn"
+	"github.com/patchouli/patchouli/internal/wire"
+	"github.com/patchouli/patchouli/sm"
+)
+
+const tooSlow = "a shard does not answer"
+
+var tooLong = fmt.Sprintf("a request across shards may take %v at most", request.MaxDuration)
+
+// A coordinator runs the first request of a call, or under a Hold those of a series of
+// calls. It outlives the last reply for as long as it takes to unlock.
+type coordinator struct {
+	routine
+	protocol *txn.Coordinator
+	hold     uint64
+	latch    *latch
+
+	// call waits for the result of program, which is ready once answered is set.
+	call      *Call
+	program   *txn.Program
+	rehearsal bool
+	answered  bool
+	result    []byte
+	err       error
+
+	wake      func() // set while a Hold is idle
+	finishing bool
+	began     time.Duration
+	renewed   time.Duration
+	renewal   *Op // in flight
+}
+
+// coordinate runs a call's first request.
+func (r *Router) coordinate(call *Call) {
+	p := &call.parts[0]
+	p.Survey = false
+	program, err := sm.NewProgram(call.run[p.start:p.end])
+	if err != nil {
+		call.endCoordination(nil, err)
+		return
+	}
+	program.Writes = program.Writes && !p.request.Rehearse
+
+	c := r.holds[p.request.Hold]
+	if c == nil || c.wake == nil {
+		c = &coordinator{hold: p.request.Hold, began: r.Loop.Now(), renewed: r.Loop.Now()}
+	}
+	call.coordinator, c.call, c.program, c.rehearsal = c, call, program, p.request.Rehearse
+	if c.wake != nil {
+		c.wake()
+		return
+	}
+	c.protocol = txn.NewCoordinator(&c.routine, &r.origin, r.Loop.Rand().Uint64())
+	c.parked, c.routine.tick = c.deliver, c.tick
+	c.launch(r, c.run)
+}
+
+func (c *coordinator) run() {
+	if c.hold == 0 {
+		c.result, c.err = c.protocol.Execute(c.program, c.queue)
+		c.answered = true
+	} else {
+		c.runSeries()
+	}
+	c.finishing, c.failure = true, nil
+	_ = c.protocol.Finish() // what it leaves undone, the shards do
+}
+
+func (c *coordinator) runSeries() {
+	holds := c.router.holds
+	holds[c.hold] = c
+	for held := true; held; {
+		c.result, held, c.err = c.protocol.Hold(c.program, c.rehearsal)
+		c.answered = true
+		if c.release(); held {
+			c.wake = c.alarm()
+			held = c.await() == nil
+			c.wake = nil
+		}
+	}
+	if holds[c.hold] == c {
+		delete(holds, c.hold)
+	}
+}
+
+// deliver passes on a result only once the coroutine waits again. By then its unlocking
+// is in the shards' queues, ahead of whatever the caller or the next in line sends.
+func (c *coordinator) deliver() {
+	if !c.answered {
+		return
+	}
+	call, latch, result, err := c.call, c.latch, c.result, c.err
+	c.answered, c.call, c.latch, c.program, c.result = false, nil, nil, nil, nil
+	c.router.latches.leave(latch)
+	if call.coordinator != c {
+		return // it has been cancelled
+	}
+	if refusal := txn.Refusal(""); err != nil && !errors.As(err, &refusal) && !errors.As(err, new(Failure)) {
+		err = Failure{Uncertain: true, Reason: err.Error()}
+	}
+	call.endCoordination(result, err)
+}
+
+func (c *coordinator) queue(keys []txn.Use) error {
+	if err := c.failed(); err != nil {
+		return err
+	}
+	ring := c.alarm()
+	c.latch = c.router.latches.join(keys, func() { c.router.Loop.Post(ring) })
+	if c.latch.ahead == 0 {
+		ring()
+	}
+	return c.await()
+}
+
+// tick renews the lease for as long as the transaction gets anywhere. One that waits for
+// a shard that is down thus keeps nobody from its keys on the others.
+func (c *coordinator) tick() {
+	r := c.router
+	now, lease := r.Loop.Now(), r.Tuning.Lease()
+	switch {
+	case c.finishing && c.waited() > lease:
+		c.interrupt(tooSlow)
+	case c.wake != nil && c.waited() > request.MaxHoldIdle, !c.finishing && now-c.began > request.MaxDuration:
+		c.interrupt(tooLong)
+	case now-c.renewed >= lease/4 && (c.wake != nil || c.waited() < lease):
+		c.renewed = now
+		c.renew()
+	}
+}
+
+func (c *coordinator) renew() {
+	m, ok := c.protocol.Renewal()
+	if !ok || c.renewal != nil {
+		return
+	}
+	r := c.router
+	op := &Op{Group: wire.GroupID(m.Shard), Data: m.Data, Mode: Write, Done: func([]byte, *Failure) { c.renewal = nil }}
+	c.renewal = op
+	op.start(r)
+	r.Loop.After(r.Tuning.Lease(), func() { op.cancel(tooSlow) })
+}

@@ -1,0 +1,206 @@
+package txn
+
+import (
+	"iter"
+
+	"github.com/patchouli/patchouli/internal/handoff"
+	"github.com/patchouli/patchouli/internal/keyspace"
+	"github.com/patchouli/patchouli/internal/request"
+)
+
+// A Participant is a shard as transactions see it. All its state is in the store.
+type Participant struct {
+	Store *keyspace.Store
+	Shard *handoff.Shard
+}
+
+// Apply runs a logged op, and appends a request.Verdict with what follows it. The
+// caller commits the store.
+func (p Participant) Apply(dst, run []byte) []byte { return p.answer(dst, run, p.run) }
+
+// Read is Apply for an op that changes nothing, at a time not before the store's.
+func (p Participant) Read(dst, run []byte, now int64) []byte {
+	return p.answer(dst, run, func(o *op) answer {
+		if o.kind != peek {
+			return answer{status: malformed}
+		}
+		return p.peek(o, now)
+	})
+}
+
+// answer runs an op only if the shard serves every slot that it names.
+func (p Participant) answer(dst, run []byte, do func(*op) answer) []byte {
+	a := answer{status: malformed}
+	if o, ok := decodeOp(run); ok {
+		for slot := range o.slots() {
+			if p.Shard.Frozen().Has(slot) {
+				return append(dst, byte(request.Frozen))
+			}
+			if !p.Shard.Serving().Has(slot) {
+				return p.Shard.AppendHint(append(dst, byte(request.Moved)), slot)
+			}
+		}
+		if a = do(&o); a.status == 0 {
+			return append(dst, byte(request.Later))
+		}
+	}
+	return a.appendTo(append(dst, byte(request.Answered)))
+}
+
+func (o *op) slots() iter.Seq[int] {
+	return func(yield func(int) bool) {
+		more := true
+		switch o.kind {
+		case open, renew, decide, forget, resolve:
+			more = yield(o.claim.Anchor)
+		case widen:
+			more = yield(o.scope[0].Start)
+		case lock, peek, unwiden, apply:
+		}
+		for i := 0; more && i < len(o.wants); i++ {
+			more = yield(o.wants[i].Key.Slot())
+		}
+		for i := 0; more && i < len(o.edits); i++ {
+			more = yield(o.edits[i].Key.Slot())
+		}
+	}
+}
+
+// run returns no status if the op has used up its share of work and must come again.
+func (p Participant) run(o *op) answer {
+	switch o.kind {
+	case open:
+		return p.open(o)
+	case renew:
+		return p.renew(o)
+	case lock:
+		return p.lock(o)
+	case widen:
+		return p.widen(o)
+	case decide:
+		return p.decide(o)
+	case resolve:
+		return p.resolve(o.claim.Attempt)
+	case unwiden:
+		p.unwiden(o)
+	case apply:
+		p.apply(o)
+	case forget:
+		p.Store.DeleteDecision(o.claim.Attempt)
+	default:
+		return answer{status: malformed}
+	}
+	return answer{status: done}
+}
+
+func (p Participant) open(o *op) answer {
+	if fence := p.Store.Fence(o.claim.Anchor); o.claim.Stamp <= fence {
+		return answer{status: fenced, version: fence}
+	}
+	p.Store.PutDecision(o.claim.Attempt, keyspace.Decision{Until: p.Store.Now() + o.lease})
+	return answer{status: done, now: p.Store.Now()}
+}
+
+func (p Participant) renew(o *op) answer {
+	d, ok := p.Store.Decision(o.claim.Attempt)
+	if !ok {
+		return answer{status: gone}
+	}
+	d.Until = p.Store.Now() + o.lease
+	p.Store.PutDecision(o.claim.Attempt, d)
+	return answer{status: done}
+}
+
+func (p Participant) decide(o *op) answer {
+	if _, ok := p.Store.Decision(o.claim.Attempt); !ok {
+		return answer{status: gone}
+	}
+	p.apply(o)
+	if len(o.rest) == 0 {
+		p.Store.DeleteDecision(o.claim.Attempt)
+	} else {
+		p.Store.PutDecision(o.claim.Attempt, keyspace.Decision{Until: p.Store.Now() + o.lease, Committed: true, Rest: o.rest})
+	}
+	return answer{status: done}
+}
+
+func (p Participant) resolve(a keyspace.Attempt) answer {
+	switch d, ok := p.Store.Decision(a); {
+	case ok && p.Store.Now() < d.Until:
+		return answer{status: alive}
+	case d.Committed:
+		return answer{status: committed, rest: d.Rest}
+	default:
+		p.Store.DeleteDecision(a)
+		p.Store.RaiseFence(a.Anchor, a.Stamp)
+		return answer{status: gone}
+	}
+}
+
+// apply skips what another has applied already: its lock is gone, or has counted the part.
+func (p Participant) apply(o *op) {
+	p.Store.Inherit(o.now, o.version)
+	for i := range o.edits {
+		e := &o.edits[i]
+		l := p.Store.LockOn(e.Key)
+		if l.Holder.Attempt == o.claim.Attempt && e.Writes() {
+			if e.Part != l.Parts {
+				continue
+			}
+			if p.Store.Apply(e); e.More {
+				l.Parts++
+				p.Store.SetLock(e.Key, l)
+				continue
+			}
+		}
+		if next, changed := p.without(l, o.claim.Attempt); changed {
+			p.Store.SetLock(e.Key, next)
+		}
+	}
+	p.declineWideLock(o.claim.Attempt)
+}
+
+func (p Participant) unwiden(o *op) {
+	l := p.Store.WideLock()
+	if l.Holder.Attempt == o.claim.Attempt {
+		p.Store.Inherit(o.now, o.version)
+		for _, namespace := range o.namespaces {
+			p.Store.Flush(l.Scope, namespace)
+		}
+	}
+	if next, changed := p.without(l, o.claim.Attempt); changed {
+		p.Store.SetWideLock(next)
+	}
+}
+
+// A Trace is what one attempt has left in a shard: a record, locks or both.
+type Trace struct {
+	Attempt keyspace.Attempt
+	keys    []keyspace.Key
+	wide    bool
+}
+
+// Traces returns those in the slots that the shard serves. Any goroutine may use them.
+func (p Participant) Traces() (all []Trace) {
+	if p.Store.Quiet() {
+		return nil
+	}
+	places := map[keyspace.Attempt]int{}
+	of := func(a keyspace.Attempt) *Trace {
+		if _, ok := places[a]; !ok {
+			places[a], all = len(all), append(all, Trace{Attempt: a})
+		}
+		return &all[places[a]]
+	}
+	if l := p.Store.WideLock(); l.Held() {
+		of(l.Holder.Attempt).wide = true
+	}
+	for k, l := range p.Store.Locks(p.Shard.Serving()) {
+		t := of(l.Holder.Attempt)
+		t.keys = append(t.keys, k)
+	}
+	for a := range p.Store.Decisions(p.Shard.Serving()) {
+		of(a)
+	}
+	return all
+}
