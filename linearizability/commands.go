@@ -1,7 +1,5 @@
 package linearizability
 
-import "slices"
-
 // A definition is what the model knows about a command.
 type definition struct {
 	arity  int // how many arguments, the name included; -n means n or more
@@ -108,6 +106,8 @@ var definitions = map[string]*definition{
 	"TOUCH":       {-2, read, allKeys, exists},
 	"TYPE":        {2, read, firstKey, typeOf},
 	"KEYVERSION":  {2, read, firstKey, keyVersion},
+	"BUCKETS":     {2, read, firstKey, buckets},
+	"SPREAD":      {4, write, firstKey, spread},
 	"TTL":         {2, read, firstKey, ttl(seconds)},
 	"PTTL":        {2, read, firstKey, ttl(millis)},
 	"EXPIRETIME":  {2, read, firstKey, ttl(unixSeconds)},
@@ -139,15 +139,10 @@ type scope struct {
 }
 
 var (
-	firstKey = scope{named: func(c Command) []key { return c.keysNamed(c.Args[1:2]) }}
-	twoKeys  = scope{named: func(c Command) []key { return c.keysNamed(c.Args[1:3]) }}
-	allKeys  = scope{named: func(c Command) []key { return c.keysNamed(c.Args[1:]) }}
-	pairKeys = scope{named: func(c Command) (keys []key) {
-		for pair := range slices.Chunk(c.Args[1:], 2) {
-			keys = append(keys, key{c.Namespace, pair[0]})
-		}
-		return keys
-	}}
+	firstKey    = scope{named: func(c Command) []key { return c.keysNamed(c.Args[1:2]) }}
+	twoKeys     = scope{named: func(c Command) []key { return c.keysNamed(c.Args[1:3]) }}
+	allKeys     = scope{named: func(c Command) []key { return c.keysNamed(c.Args[1:]) }}
+	pairKeys    = scope{named: func(c Command) []key { return c.keysNamed(firstOfPairs(c.Args[1:])) }}
 	countedKeys = scope{named: func(c Command) []key {
 		n, ok := parseInteger(c.Args[1])
 		if !ok || n < 1 || n > int64(len(c.Args)-2) {

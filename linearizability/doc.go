@@ -13,7 +13,8 @@
 // A relative deadline lies between call and return, plus the TTL. That window,
 // or an absolute deadline, is widened by [Options.Skew]. A key or element may
 // not be missed by a request that returned before its window, nor be seen by
-// one called after it. Once missed, it never comes back.
+// one called after it. Once missed, it never comes back. Elements of one key
+// that share a deadline go together, unless the key is spread.
 //
 // # Listings
 //
@@ -21,7 +22,8 @@
 // see every key that was there from call to return, and none that was absent
 // all that while. One client's SCANs that follow each other's cursors from 0
 // back to 0 are also checked as a whole. A page of HSCAN or SSCAN must be
-// complete only if it is the sole page.
+// complete only if it is the sole page. Inside a transaction a listing sees one
+// instant. Any listing may show a spread key for two seconds after its deadline.
 //
 // # The caller's duties
 //

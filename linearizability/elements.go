@@ -87,7 +87,7 @@ func removeElements(kind valueKind) handler {
 
 // anyElement accepts the name of any one element.
 func (x *execution) anyElement(v value) Reply {
-	if !v.exists() {
+	if len(v.elements) == 0 {
 		return nullReply
 	}
 	return x.accept(func(r Reply) bool { return r.Kind == Bulk && v.has(r.Text) }, "any element")
@@ -96,7 +96,7 @@ func (x *execution) anyElement(v value) Reply {
 // anyElements accepts count distinct elements, or as many as there are. A
 // negative count asks for exactly that many, and allows repeats.
 func (x *execution) anyElements(v value, count int64, p parts) Reply {
-	if !v.exists() || count == 0 {
+	if len(v.elements) == 0 || count == 0 {
 		return array(nil)
 	}
 	return x.accept(func(r Reply) bool {

@@ -18,6 +18,8 @@ type invocation struct {
 	keys []key
 }
 
+func (in invocation) isWrite() bool { return in.access == write }
+
 // An event is what the search places in order: an operation that may have had
 // or seen an effect, or the beginning of a listing.
 type event struct {
@@ -72,8 +74,9 @@ func prepare(history []Operation) ([]*event, error) {
 	}
 	events = append(events, wholeScans(events)...)
 	resolveKeys(events)
+	spread := spreadable(events)
 	for _, pipeline := range all {
-		orderPipeline(*pipeline)
+		orderPipeline(*pipeline, spread)
 	}
 	return append(events, beginListings(events)...), nil
 }
@@ -101,7 +104,7 @@ func newEvent(op *Operation, number int) (*event, error) {
 		if err != nil {
 			return nil, err
 		}
-		if in.access == write {
+		if in.isWrite() {
 			return nil, errors.New("a condition must be read-only")
 		}
 		e.conditions = append(e.conditions, in)
@@ -112,7 +115,7 @@ func newEvent(op *Operation, number int) (*event, error) {
 			return nil, err
 		}
 		e.commands = append(e.commands, in)
-		e.writes = e.writes || in.access == write
+		e.writes = e.writes || in.isWrite() && !r.Rehearse
 	}
 	return e, nil
 }
@@ -195,8 +198,9 @@ func (s *keyspace) add(k key) int {
 }
 
 // orderPipeline makes each event follow the earlier ones that share a key with
-// it. An unknown one may never happen, so order cannot be left to pass through it.
-func orderPipeline(pipeline []*event) {
+// it, or an element if that key may be spread. An unknown one may never happen, so
+// order cannot be left to pass through it.
+func orderPipeline(pipeline []*event, spread map[key]bool) {
 	if len(pipeline) < 2 {
 		return
 	}
@@ -205,9 +209,11 @@ func orderPipeline(pipeline []*event) {
 		for _, k := range e.keys {
 			earlier := sinceAnswer[k]
 			for _, previous := range earlier {
-				previous.precede(e)
+				if !spread[k] || !previous.apartIn(k, e) {
+					previous.precede(e)
+				}
 			}
-			if e.Outcome == Answered {
+			if e.Outcome == Answered && !spread[k] {
 				earlier = nil
 			}
 			sinceAnswer[k] = append(earlier, e)

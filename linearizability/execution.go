@@ -28,6 +28,7 @@ type execution struct {
 	observed *Reply // what the store answered, or nil if that is unknown
 	failure  string
 	loose    bool // it could have answered otherwise
+	idle     bool // it is a write that promises to have left versions alone
 }
 
 // A change remembers what a slot held, to undo a write.
@@ -123,13 +124,16 @@ func (x *execution) runRequest() Reply {
 		}
 		return Reply{Kind: Error, Text: "ERR wrong number of arguments"}
 	}
-	if !e.Request.Transaction {
-		return x.runCommand(&e.commands[0], observed)
-	}
 	for i := range e.conditions {
 		if !x.holds(&e.conditions[i], &e.Request.Conditions[i]) {
 			return nullReply
 		}
+	}
+	if e.Request.Rehearse && slices.ContainsFunc(e.commands, invocation.isWrite) {
+		defer x.undo(len(x.journal))
+	}
+	if !e.Request.Transaction {
+		return x.runCommand(&e.commands[0], observed)
 	}
 	if e.Reply.Kind == Error {
 		observed = nil // the replies of undone commands were never sent
@@ -160,14 +164,14 @@ func (x *execution) holds(in *invocation, c *Condition) bool {
 }
 
 func (x *execution) runCommand(in *invocation, observed *Reply) Reply {
-	x.invocation, x.observed, x.failure, x.loose = in, observed, "", false
+	x.invocation, x.observed, x.failure, x.loose, x.idle = in, observed, "", false, false
 	start := len(x.journal)
 	reply := in.run(x)
 	if x.failure != "" {
 		x.undo(start)
 		return Reply{Kind: Error, Text: x.failure}
 	}
-	if in.access == write {
+	if in.isWrite() && !x.idle {
 		for _, k := range in.keys {
 			i := x.keyspace.index[k]
 			x.store(i, x.world.slots[i].value, mayHaveGrown)
@@ -190,12 +194,12 @@ func (x *execution) undo(length int) {
 	x.journal = x.journal[:length]
 }
 
-func (x *execution) replace(i int, v value, ver version) {
+func (x *execution) replace(i int, v value, ver version, r remnant) {
 	if !x.copied {
 		x.world.slots, x.copied = slices.Clone(x.world.slots), true
 	}
 	x.journal = append(x.journal, change{i, x.world.slots[i]})
-	x.world.slots[i] = newSlot(v, ver)
+	x.world.slots[i] = newSlot(v, ver, r)
 }
 
 // store gives a slot a value. Its version drifts by at least d, and surely grows
@@ -206,8 +210,12 @@ func (x *execution) store(i int, v value, d drift) {
 	if changed {
 		d = hasGrown
 	}
+	r := old.remnant
+	if v.exists() {
+		r = remnant{}
+	}
 	if ver := old.version.after(d); changed || ver != old.version {
-		x.replace(i, v, ver)
+		x.replace(i, v, ver, r)
 	}
 }
 

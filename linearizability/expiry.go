@@ -63,12 +63,14 @@ func (x *execution) reached(d deadline) bool {
 
 // expire drops whatever has expired in a slot.
 func (x *execution) expire(i int) {
-	v := x.world.slots[i].value
+	s := x.world.slots[i]
 	var due, notDue []deadline
 	isDue := func(d deadline) bool {
 		switch {
 		case !d.isSet() || slices.Contains(notDue, d):
 			return false
+		case s.isSpread(): // each bucket goes by its own shard's clock
+			return x.reached(d)
 		case slices.Contains(due, d):
 			return true
 		case x.reached(d):
@@ -79,7 +81,10 @@ func (x *execution) expire(i int) {
 			return false
 		}
 	}
-	if v = v.expired(isDue); len(due) > 0 {
+	switch v := s.expired(isDue); {
+	case v.kind != s.kind:
+		x.replace(i, v, s.version.after(hasGrown), s.remains())
+	case len(v.elements) < len(s.elements):
 		x.store(i, v, hasGrown)
 	}
 }
@@ -98,13 +103,22 @@ func (w world) agesInto(older world, dueBy int64) bool {
 	return w.notBefore <= older.notBefore && slices.Equal(w.listings, older.listings) &&
 		slices.EqualFunc(w.slots, older.slots, func(young, old *slot) bool {
 			if young.equal(old.value) {
-				return young.version == old.version
+				return young.version == old.version && young.remnant == old.remnant
 			}
-			return young.version.after(hasGrown) == old.version && old.equal(young.expired(func(d deadline) bool {
-				return d.isSet() && d.earliest <= dueBy && d != old.deadline &&
-					!slices.ContainsFunc(old.elements, func(e element) bool { return e.deadline == d })
-			}))
+			return young.version.after(hasGrown) == old.version && young.agesInto(old.value, dueBy) &&
+				(old.exists() || old.remnant == young.remains())
 		})
+}
+
+func (v value) agesInto(older value, dueBy int64) bool {
+	mayBeDue := func(d deadline) bool { return d.isSet() && d.earliest <= dueBy }
+	if v.isSpread() && older.exists() {
+		return older.equal(v.filter(func(e element) bool { return older.has(e.name) || !mayBeDue(e.deadline) }))
+	}
+	return older.equal(v.expired(func(d deadline) bool {
+		return mayBeDue(d) && d != older.deadline &&
+			!slices.ContainsFunc(older.elements, func(e element) bool { return e.deadline == d })
+	}))
 }
 
 // A timeForm is one of the four ways to write a deadline.

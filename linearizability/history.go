@@ -14,7 +14,8 @@ type Operation struct {
 	Request Request
 	// Pipelined says that the request was sent right behind the client's
 	// previous one in the history, without waiting for its reply. Requests of one
-	// pipeline that share a key take effect in order, if at all.
+	// pipeline that share a key take effect in order, if at all, unless they
+	// use different elements of a key that is ever spread.
 	Pipelined bool
 
 	// Call and Return place the operation among the others: it precedes those
@@ -52,6 +53,8 @@ type Request struct {
 	// answer with the first error alone.
 	AllOrNothing bool
 	Conditions   []Condition
+	// Rehearse makes a request answer as usual, and have no effect.
+	Rehearse bool
 }
 
 // A Command is a command's name followed by its arguments.
@@ -174,6 +177,10 @@ func (c Command) String() string {
 
 // String describes the request on one line, shortening long values.
 func (r Request) String() string {
+	if r.Rehearse {
+		r.Rehearse = false
+		return "rehearse " + r.String()
+	}
 	text := join(r.Commands, "; ", Command.String)
 	if !r.Transaction {
 		return text

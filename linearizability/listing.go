@@ -103,10 +103,19 @@ func (x *execution) showListings() {
 	for n, l := range x.world.listings {
 		seen := []kindSet(l.seen)
 		for _, i := range x.event.slots {
-			seen[i] |= 1 << x.world.slots[i].kind
+			seen[i] |= x.listedKinds(i)
 		}
 		x.world.listings[n].seen = string(seen)
 	}
+}
+
+// listedKinds returns what a listing may take a slot for now.
+func (x *execution) listedKinds(i int) kindSet {
+	s := x.world.slots[i]
+	if s.remnant.kind != absent && x.event.now.earliest <= add(s.remnant.until, x.slack) {
+		return 1<<s.kind | 1<<s.remnant.kind
+	}
+	return 1 << s.kind
 }
 
 // visible returns which of the command's keys were of the given kinds all the
@@ -114,7 +123,7 @@ func (x *execution) showListings() {
 func (x *execution) visible(kinds kindSet) (always, ever []string) {
 	own := x.ownListing()
 	for _, k := range x.keys {
-		seen := kindSet(1) << x.get(k).kind
+		seen := x.listedKinds(x.keyspace.index[k])
 		if own >= 0 {
 			seen = x.world.listings[own].seen[x.keyspace.index[k]]
 		}

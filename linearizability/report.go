@@ -122,8 +122,15 @@ func (v value) String() string {
 				return word(e.name) + e.deadline.String()
 			}
 			return word(e.name) + ": " + quote(e.text) + e.deadline.String()
-		}) + "}" + v.deadline.String()
+		}) + "}" + v.describeBuckets() + v.deadline.String()
 	}
+}
+
+func (v value) describeBuckets() string {
+	if !v.isSpread() {
+		return ""
+	}
+	return fmt.Sprintf(" in %d buckets", v.buckets)
 }
 
 func (d deadline) String() string {

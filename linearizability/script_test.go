@@ -18,7 +18,8 @@ import (
 // the pipeline of the line above, and "=", which only has the same client.
 //
 // A transaction is "multi" or "all" and its commands, between semicolons. Those
-// with == or != are conditions. A command may start with @namespace.
+// with == or != are conditions. A command may start with @namespace, and a
+// request with "rehearse".
 //
 // A reply is ? (unknown), refused, nil, a number, +status, -error, [an array],
 // or a bulk string, which a leading ' keeps from being read as anything else.
@@ -65,7 +66,8 @@ func number(t testing.TB, text string) int64 {
 
 func parseRequest(text string) lin.Request {
 	var r lin.Request
-	if mode, rest, _ := strings.Cut(strings.TrimSpace(text), " "); mode == "multi" || mode == "all" {
+	text, r.Rehearse = strings.CutPrefix(strings.TrimSpace(text), "rehearse ")
+	if mode, rest, _ := strings.Cut(text, " "); mode == "multi" || mode == "all" {
 		r.Transaction, r.AllOrNothing, text = true, mode == "all", rest
 	}
 	for part := range strings.SplitSeq(text, ";") {

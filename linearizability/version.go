@@ -39,7 +39,7 @@ func keyVersion(x *execution) Reply {
 	}
 	reply := x.between(x.observed, least, most)
 	if now := (version{seen: true, last: reply.Int}); reply.Kind == Int && now != s.version {
-		x.replace(i, s.value, now)
+		x.replace(i, s.value, now, s.remnant)
 	}
 	return reply
 }

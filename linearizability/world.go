@@ -23,11 +23,12 @@ type world struct {
 type slot struct {
 	value
 	version version
+	remnant remnant
 	hash    uint64
 }
 
 func emptyWorld(keys int) world {
-	w := world{slots: slices.Repeat([]*slot{newSlot(value{}, version{})}, keys), notBefore: math.MinInt64}
+	w := world{slots: slices.Repeat([]*slot{newSlot(value{}, version{}, remnant{})}, keys), notBefore: math.MinInt64}
 	w.rehash()
 	return w
 }
@@ -35,7 +36,7 @@ func emptyWorld(keys int) world {
 func (w world) equal(other world) bool {
 	return w.hash == other.hash && w.notBefore == other.notBefore && slices.Equal(w.listings, other.listings) &&
 		slices.EqualFunc(w.slots, other.slots, func(a, b *slot) bool {
-			return a == b || a.version == b.version && a.equal(b.value)
+			return a == b || a.version == b.version && a.remnant == b.remnant && a.equal(b.value)
 		})
 }
 
@@ -51,16 +52,17 @@ func (w *world) rehash() {
 	w.hash = h.Sum64()
 }
 
-func newSlot(v value, ver version) *slot {
+func newSlot(v value, ver version, r remnant) *slot {
 	h := newHasher()
 	h.numbers(int64(v.kind), v.deadline.earliest, int64(v.deadline.setBy), ver.last, int64(ver.drift))
+	h.numbers(v.buckets, r.until)
 	h.text(v.text)
 	for _, e := range v.elements {
 		h.text(e.name)
 		h.text(e.text)
 		h.numbers(e.deadline.earliest, int64(e.deadline.setBy))
 	}
-	return &slot{value: v, version: ver, hash: h.Sum64()}
+	return &slot{value: v, version: ver, remnant: r, hash: h.Sum64()}
 }
 
 // A hasher has no random seed, so that worlds sort alike in every run.
@@ -98,6 +100,7 @@ type value struct {
 	kind     valueKind
 	text     string    // of an atom
 	elements []element // of a dict or set, in byte order of their names
+	buckets  int64     // of a dict or set that is spread
 	deadline deadline
 }
 
@@ -111,7 +114,7 @@ type element struct {
 func (v value) exists() bool { return v.kind != absent }
 
 func (v value) equal(other value) bool {
-	return v.kind == other.kind && v.text == other.text && v.deadline == other.deadline &&
+	return v.kind == other.kind && v.text == other.text && v.buckets == other.buckets && v.deadline == other.deadline &&
 		slices.Equal(v.elements, other.elements)
 }
 
@@ -149,13 +152,14 @@ func (v value) without(name string) value {
 	return v.filter(func(e element) bool { return e.name != name })
 }
 
-// filter drops the elements that keep rejects. A collection goes with its last element.
+// filter drops the elements that keep rejects. A collection goes with its last
+// element, unless it is spread.
 func (v value) filter(keep func(element) bool) value {
 	drop := func(e element) bool { return !keep(e) }
 	if !slices.ContainsFunc(v.elements, drop) {
 		return v
 	}
-	if v.elements = slices.DeleteFunc(slices.Clone(v.elements), drop); len(v.elements) == 0 {
+	if v.elements = slices.DeleteFunc(slices.Clone(v.elements), drop); len(v.elements) == 0 && !v.isSpread() {
 		return value{}
 	}
 	return v
