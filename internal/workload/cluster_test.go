@@ -54,9 +54,10 @@ type cluster struct {
 	downUntil time.Time
 	unsent    int // how many more requests the clients may send
 
-	sharded bool
-	moving  int         // a slot, or -1
-	moves   map[int]int // how often each slot has moved
+	sharded    bool
+	moving     int                 // a slot, or -1
+	moves      map[int]int         // how often each slot has moved
+	unfinished map[int]*sm.Machine // what a slot held before a write that is under way
 }
 
 type timer struct {
@@ -69,7 +70,7 @@ func newCluster(t testing.TB, seed uint64, opts workload.Options, b bug) *cluste
 		t: t, rng: rand.New(rand.NewPCG(seed, 1)), bug: b,
 		workload: workload.New(rand.New(rand.NewPCG(seed, 2)), opts),
 		machine:  sm.New(0), now: time.Unix(1_800_000_000, 0),
-		sharded: opts.Sharded, moving: -1, moves: map[int]int{},
+		sharded: opts.Sharded, moving: -1, moves: map[int]int{}, unfinished: map[int]*sm.Machine{},
 	}
 }
 
@@ -134,6 +135,9 @@ func (c *cluster) ask(client int) {
 		when = when.Add(c.upTo(10 * time.Millisecond))
 		if when.Before(deadline) {
 			c.at(when, func() { requests[i].Reply = c.serve(r) })
+			if c.bug == readPassesWrite && len(slotsOf(r)) > 1 && writes(r) {
+				when = when.Add(commitTime)
+			}
 			continue
 		}
 		code := []string{request.Unavailable, request.Uncertain, request.Uncertain}[c.rng.IntN(3)]
@@ -150,11 +154,12 @@ func (c *cluster) ask(client int) {
 
 func (c *cluster) serve(r request.Request) []byte {
 	switch {
-	case c.sharded && c.spansShards(r) || c.strikes(falseCrossSlot):
-		if c.bug == crossSlotButApplied {
-			c.execute(c.machine, r)
-		}
+	case c.strikes(crossSlot) && len(slotsOf(r)) > 1:
 		return reply.AppendError(nil, "CROSSSLOT the keys lie on different shards")
+	case c.bug == readPassesWrite:
+		return c.serveUnevenly(r)
+	case c.strikes(appliedRehearsal):
+		r.Rehearse = false
 	case c.strikes(lostWrite):
 		return c.execute(c.fork(), r)
 	case c.strikes(appliedTwice):

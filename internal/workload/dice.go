@@ -23,6 +23,7 @@ const minTTLUnit = 20 * time.Millisecond
 //	$n         a positive number, the same throughout the request
 //	$ttl $at   a TTL or a Unix time, in milliseconds
 //	$long      a TTL of a day or two, which outlasts any test
+//	$buckets   from 2 to 5
 //	$there     the family's other namespace
 type dice struct {
 	*Workload
@@ -85,6 +86,8 @@ func (d dice) fill(word string) string {
 	case "$long":
 		const day = 24 * time.Hour
 		return strconv.FormatInt(day.Milliseconds()+d.rng.Int64N(day.Milliseconds()), 10)
+	case "$buckets":
+		return strconv.Itoa(2 + d.rng.IntN(4))
 	case "$there":
 		return f.namespaces[(d.namespace+1)%len(f.namespaces)]
 	default:
@@ -111,7 +114,7 @@ func (d dice) ttl() time.Duration {
 
 func (d dice) read() request.Request {
 	p := d.family.pattern
-	if p.scattered || d.rng.IntN(3) > 0 {
+	if d.rng.IntN(3) > 0 {
 		return d.oneOf(p.reads)
 	}
 	all := d.family.onEachKey(p.readWhole)
@@ -125,18 +128,5 @@ func (d dice) write() request.Request {
 		// A command that fails midway must undo all the others, or none.
 		r.Commands = slices.Insert(r.Commands, 1, d.oneOf([]string{"INCRBY $a none"}).Commands...)
 	}
-	return r
-}
-
-// watch reads a key's version or its content, for guarded to depend on.
-func (d dice) watch() request.Request {
-	return d.oneOf([]string{"KEYVERSION $a", d.family.pattern.readWhole + " $a"})
-}
-
-// guarded returns a write that depends on what a watch read.
-func (d dice) guarded(c request.Condition) request.Request {
-	r := d.write()
-	c.Negated = d.rng.IntN(8) == 0
-	r.Transaction, r.Conditions = true, []request.Condition{c}
 	return r
 }

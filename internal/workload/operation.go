@@ -12,7 +12,7 @@ import (
 // memory with them.
 func Operation(r *request.Request, call, ret Moment) linearizability.Operation {
 	op := linearizability.Operation{
-		Request: linearizability.Request{Transaction: r.Transaction, AllOrNothing: r.AllOrNothing},
+		Request: linearizability.Request{Transaction: r.Transaction, AllOrNothing: r.AllOrNothing, Rehearse: r.Rehearse},
 		Call:    call.Order, CallTime: call.Time,
 		Return: ret.Order, ReturnTime: ret.Time,
 		Outcome: linearizability.Unknown,

@@ -5,10 +5,12 @@ type pattern struct {
 	name          string
 	keys          int
 	scattered     bool     // its keys never share a slot by a tag
+	hot           bool     // it draws most requests while it lasts
 	namespaces    []string // stems for namespaces of its own, in place of the default
 	watches       int      // how many lone writes in ten are guarded by a read before them
 	readWhole     string   // the command that reads all of one key
 	audits        []string // commands, less their key, that read what readWhole does not show
+	probes        []string // likewise, commands that each read a part of a key, in place of readWhole
 	reads, writes []string
 }
 
@@ -52,32 +54,6 @@ var lastingPatterns = []*pattern{
 		name: "pool", keys: 1, readWhole: "SMEMBERS",
 		reads:  []string{"SMEMBERS $a", "SCARD $a"},
 		writes: []string{"SADD $a $e", "SADD $a $e $f", "SPOP $a"},
-	},
-	{
-		name: "bank", keys: 3, watches: 2, readWhole: "GET",
-		reads:  []string{"MGET $a $b $c", "GET $a"},
-		writes: []string{"DECRBY $a $n; INCRBY $b $n", "DECRBY $a $n; GET $b; INCRBY $c $n"},
-	},
-	{
-		name: "group", keys: 3, watches: 1, readWhole: "GET",
-		reads: []string{"MGET $a $b $c", "GET $a", "EXISTS $a $b $c", "KEYS $*"},
-		writes: []string{
-			"MSET $a $new $b $new $c $new", "MSET $a $new $b $new", "MSETNX $a $new $b $new", "DEL $a $b",
-			"RENAME $a $b", "RENAMENX $a $b", "COPY $a $b REPLACE", "APPEND $a $new; APPEND $b $new",
-		},
-	},
-	{
-		name: "watched", keys: 2, watches: 8, readWhole: "GET", audits: []string{"KEYVERSION"},
-		reads:  []string{"GET $a", "KEYVERSION $a", "KEYVERSION $a; GET $a"},
-		writes: []string{"APPEND $a $new; APPEND $b $new", "SET $a $new GET; KEYVERSION $a", "GETDEL $a"},
-	},
-	{
-		name: "tenant", keys: 2, namespaces: []string{"left", "right"}, watches: 1, readWhole: "GET",
-		reads: []string{"GET $a", "MGET $a $b", "DBSIZE", "KEYS *", "RANDOMKEY", "SCAN 0 COUNT 1000"},
-		writes: []string{
-			"APPEND $a $new", "SET $a $new GET", "MSET $a $new $b $new", "MOVE $a $there",
-			"COPY $a $b DB $there", "COPY $a $a DB $there REPLACE", "FLUSHDB",
-		},
 	},
 }
 

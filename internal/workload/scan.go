@@ -17,8 +17,11 @@ type scan struct {
 
 // unfinishedScan returns nil unless op is a page of SCAN, and not the last.
 func unfinishedScan(f *family, op *linearizability.Operation) *scan {
+	if op.Request.Transaction {
+		return nil
+	}
 	c, page := op.Request.Commands[0], op.Reply.Items
-	if op.Request.Transaction || c.Args[0] != "SCAN" || len(page) == 0 || page[0].Text == "0" {
+	if c.Args[0] != "SCAN" || len(page) == 0 || page[0].Text == "0" {
 		return nil
 	}
 	args := slices.Clone(c.Args)

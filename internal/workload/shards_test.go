@@ -17,19 +17,20 @@ import (
 )
 
 const (
-	falseCrossSlot      bug = "false CROSSSLOT"
-	crossSlotButApplied bug = "CROSSSLOT but applied"
-	scanSkipsMove       bug = "a later page of SCAN skips a moving slot"
-	keysSkipsMove       bug = "KEYS skips a moving slot"
-	emptyDraw           bug = "RANDOMKEY finds nothing in a moving slot"
-	countedTwice        bug = "DBSIZE counts a moving slot twice"
-	fallenVersion       bug = "a move lowers versions"
-	lostTTL             bug = "a move loses TTLs"
+	crossSlot        bug = "CROSSSLOT"
+	readPassesWrite  bug = "a read passes an unfinished write"
+	appliedRehearsal bug = "a rehearsal is applied"
+	scanSkipsMove    bug = "a later page of SCAN skips a moving slot"
+	keysSkipsMove    bug = "KEYS skips a moving slot"
+	emptyDraw        bug = "RANDOMKEY finds nothing in a moving slot"
+	countedTwice     bug = "DBSIZE counts a moving slot twice"
+	fallenVersion    bug = "a move lowers versions"
+	lostTTL          bug = "a move loses TTLs"
 )
 
 const (
-	shards   = 3
-	moveTime = 200 * time.Millisecond
+	commitTime = 100 * time.Millisecond
+	moveTime   = 200 * time.Millisecond
 )
 
 func single(namespace string, args ...string) request.Request {
@@ -61,36 +62,57 @@ func (c *cluster) move() {
 	})
 }
 
-// slotsOf returns the slots that a request names, and whether it needs all others
-// at the same instant.
-func slotsOf(r request.Request) (named []int, all bool) {
-	commands := slices.Clone(r.Commands)
-	for _, condition := range r.Conditions {
-		commands = append(commands, condition.Command)
-	}
-	for _, command := range commands {
+// keysOf returns the keys that a request's commands name, each once.
+func keysOf(r request.Request) (keys []string) {
+	for _, command := range r.Commands {
 		known, _ := sm.Lookup(command.Args[0])
-		keys := known.Keys(command.Args)
-		all = all || len(keys) == 0 && (known.Write || r.Transaction)
-		for _, i := range keys {
-			named = append(named, sm.Slot(command.Args[i]))
+		for _, i := range known.Keys(command.Args) {
+			keys = append(keys, string(command.Args[i]))
 		}
 	}
-	slices.Sort(named)
-	return slices.Compact(named), all
+	slices.Sort(keys)
+	return slices.Compact(keys)
 }
 
-func (c *cluster) spansShards(r request.Request) bool {
-	owner := func(slot int) int { return (slot*shards/slots.Count + c.moves[slot]) % shards }
-	named, all := slotsOf(r)
-	return all || slices.ContainsFunc(named, func(slot int) bool { return owner(slot) != owner(named[0]) })
+func slotsOf(r request.Request) (named []int) {
+	for _, key := range keysOf(r) {
+		named = append(named, sm.Slot([]byte(key)))
+	}
+	slices.Sort(named)
+	return slices.Compact(named)
+}
+
+// serveUnevenly lets reads of one slot pass a write to several until that write is
+// answered. Each key by itself stays linearizable.
+func (c *cluster) serveUnevenly(r request.Request) []byte {
+	named := slotsOf(r)
+	if len(named) == 1 && c.unfinished[named[0]] != nil && len(r.Conditions) == 0 && !writes(r) {
+		return c.execute(c.unfinished[named[0]], r)
+	}
+	for _, slot := range named {
+		delete(c.unfinished, slot)
+	}
+	if len(named) > 1 && writes(r) {
+		c.unfinished[named[0]] = c.fork()
+		c.at(c.now.Add(commitTime), func() { delete(c.unfinished, named[0]) })
+	}
+	return c.execute(c.machine, r)
+}
+
+func writes(r request.Request) bool {
+	return slices.ContainsFunc(r.Commands, func(c request.Command) bool {
+		known, _ := sm.Lookup(c.Args[0])
+		return known.Write
+	})
 }
 
 // distort gives a right answer the flaw that a faulty move would.
 func (c *cluster) distort(r request.Request, answer []byte) []byte {
+	if r.Transaction {
+		return answer
+	}
 	command, v := r.Commands[0], c.decode(answer)
 	switch name := string(command.Args[0]); {
-	case r.Transaction:
 	case c.bug == scanSkipsMove && name == "SCAN" && string(command.Args[1]) != "0":
 		page := reply.AppendBulk(reply.AppendHeader(nil, reply.Array, 2), v.Items[0].Bytes)
 		return appendKeys(page, c.staying(v.Items[1].Items))
@@ -129,7 +151,7 @@ func appendKeys(dst []byte, keys []reply.Value) []byte {
 
 func TestBugsOfShardsAreExposedOften(t *testing.T) {
 	for _, b := range []bug{
-		falseCrossSlot, crossSlotButApplied, scanSkipsMove, keysSkipsMove, countedTwice, fallenVersion, lostTTL,
+		crossSlot, readPassesWrite, appliedRehearsal, scanSkipsMove, keysSkipsMove, countedTwice, fallenVersion, lostTTL,
 		emptyDraw, reorderedPipeline,
 	} {
 		exposed, tried := 0, *seeds/2
@@ -146,30 +168,60 @@ func TestBugsOfShardsAreExposedOften(t *testing.T) {
 	}
 }
 
-func TestCrossSlotIsExcusedOnlyIfSlotsAreSpanned(t *testing.T) {
-	excused := map[bool]int{}
+func TestManyRequestsSpanSlotsAndSomeShareOne(t *testing.T) {
+	spanning, tagged, all := 0, 0, 0
 	for seed := range uint64(20) {
 		w := workload.New(rand.New(rand.NewPCG(seed, 1)), sharded)
 		for range 500 {
-			requests := w.Next(0, time.Time{})
-			for i, r := range requests {
-				requests[i].Reply = reply.AppendError(nil, "CROSSSLOT refused")
-				if len(requests) == 1 && len(r.Conditions) == 0 && string(r.Commands[0].Args[0]) == "KEYVERSION" {
-					requests[i].Reply = reply.AppendInt(nil, 1) // so that conditions follow
-				}
-			}
-			w.Record(0, requests, workload.Moment{}, workload.Moment{})
-			for i, op := range w.History()[len(w.History())-len(requests):] {
-				named, all := slotsOf(requests[i])
-				want := (all || len(named) > 1) && op.Reply.Kind == linearizability.Error
-				if excused[want]++; want != (op.Outcome == linearizability.NotApplied) {
-					t.Fatalf("%v has outcome %d", op.Request, op.Outcome)
+			for _, r := range w.Next(0, time.Time{}) {
+				all++
+				switch keys := keysOf(r); {
+				case len(slotsOf(r)) > 1:
+					spanning++
+				case len(keys) > 1:
+					tagged++
 				}
 			}
 		}
 	}
-	if percent := 100 * excused[true] / excused[false]; percent < 2 || percent > 15 {
-		t.Errorf("%d requests span slots, and %d do not", excused[true], excused[false])
+	if spanning < all/8 || tagged < spanning/8 || tagged > spanning/2 {
+		t.Errorf("of %d requests %d span slots, and %d have several keys in one", all, spanning, tagged)
+	}
+}
+
+func TestHeldSeriesEndInEveryWay(t *testing.T) {
+	endings := map[string]int{}
+	c := newCluster(t, 1, sharded, noBug)
+	var open uint64
+	for range 20_000 {
+		if holds := c.workload.Holds(0); holds != (open != 0) {
+			t.Fatalf("Holds is %v with the hold %d", holds, open)
+		}
+		requests := c.workload.Next(0, c.now)
+		for i, r := range requests {
+			requests[i].Reply = c.serve(r)
+		}
+		c.workload.Record(0, requests, c.moment(), c.moment())
+		c.now = c.now.Add(10 * time.Millisecond)
+
+		r := requests[0]
+		if open != 0 && r.Hold != open {
+			endings["abandoned"]++
+		}
+		switch open = r.Hold; {
+		case r.Hold == 0 || r.Rehearse:
+		case len(r.Commands) == 0:
+			endings["released"]++
+			open = 0
+		case c.decode(r.Reply).Kind == reply.NullArray:
+			endings["stopped by a condition"]++
+		default:
+			endings["committed"]++
+			open = 0
+		}
+	}
+	if len(endings) < 4 || endings["committed"] < 2*endings["abandoned"] {
+		t.Errorf("endings: %v", endings)
 	}
 }
 

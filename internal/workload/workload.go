@@ -29,11 +29,11 @@ type Options struct {
 	// expiry can be told from an error of the clock.
 	Skew time.Duration
 	// OnlyRESP leaves out what plain commands and MULTI cannot say: conditions,
-	// and transactions that are all or nothing.
+	// rehearsals, holds, and transactions that are all or nothing.
 	OnlyRESP bool
-	// Sharded is for a cluster whose slots move between shards. Most families keep
-	// their keys in one slot, and a request that spans slots may be refused with
-	// CROSSSLOT. It adds families that show what a move might lose.
+	// Sharded is for a cluster whose slots move between shards. Most families have
+	// their keys in several slots. It adds spread collections, and families that show
+	// what a move might lose.
 	Sharded bool
 }
 
@@ -71,17 +71,18 @@ type Workload struct {
 
 type client struct {
 	outstanding []ticket // for the requests from Next that Record has yet to see
-	// watched is the family of the client's last watch, and condition says that
-	// what it read there still holds.
-	watched   *family
-	condition request.Condition
-	scan      *scan // the one that it has yet to finish
+
+	// What it has yet to finish:
+	series *series
+	scan   *scan
+	probe  probe
 }
 
 // A ticket remembers what a request was for.
 type ticket struct {
 	family *family
 	role   role
+	series *series // if it is part of one
 }
 
 type role int
@@ -101,16 +102,20 @@ func New(rng *rand.Rand, opts Options) *Workload {
 			w.patterns = append(w.patterns, from[rng.IntN(len(from))])
 		}
 	}
-	draw(lastingPatterns, 2+rng.IntN(len(lastingPatterns)))
+	draw(lastingPatterns, 1+rng.IntN(len(lastingPatterns)))
+	draw(spanningPatterns, 1+rng.IntN(len(spanningPatterns)))
 	if opts.TTLs {
 		draw(expiringPatterns, 1+rng.IntN(2*len(expiringPatterns)))
+		draw(carryingPatterns, rng.IntN(len(carryingPatterns)))
 	}
 	if opts.Sharded {
-		// Whatever else was drawn, these are at least a quarter of the mix.
+		// Whatever else was drawn, these are at least a third of the mix.
 		for range 1 + len(w.patterns)/6 {
 			w.patterns = append(w.patterns, catalog, versioned)
+			draw(spreadPatterns, 1+rng.IntN(2))
 			if opts.TTLs {
 				draw(enduringPatterns, 1)
+				draw(expiringSpreadPatterns, rng.IntN(2))
 			}
 		}
 		w.breadth += 2 // so that pipelines mix slots
@@ -128,21 +133,34 @@ func (w *Workload) client(id int) *client {
 // Next returns a client's next request, or a short pipeline. Now is true time.
 func (w *Workload) Next(client int, now time.Time) []request.Request {
 	c := w.client(client)
-	if f := c.watched; f != nil {
-		c.watched = nil
-		if f.takesWrites(now) {
-			return []request.Request{c.issue(f, writing, w.dice(f, now).guarded(c.condition))}
+	if s := c.series; s != nil {
+		c.series = nil
+		if r, role, ok := s.next(w.dice(s.family, now)); ok {
+			return []request.Request{c.issue(ticket{s.family, role, s}, r)}
 		}
 	}
-	if s := c.scan; s != nil && w.rng.IntN(2) == 0 {
-		return []request.Request{c.issue(s.family, scanning, s.nextPage())}
+	if len(c.probe.reads) > 0 {
+		return w.continueProbe(c)
 	}
+	if s := c.scan; s != nil && w.rng.IntN(2) == 0 {
+		return []request.Request{c.issue(ticket{family: s.family, role: scanning}, s.nextPage())}
+	}
+	return w.pipeline(c, now)
+}
+
+// pipeline returns requests that follow from no earlier one.
+func (w *Workload) pipeline(c *client, now time.Time) []request.Request {
 	length := 1
 	if w.rng.IntN(3) == 0 {
 		length = 2 + w.rng.IntN(maxPipeline-1)
 	}
-	onlyReads := w.rng.IntN(4) == 0
+	onlyReads := w.rng.IntN(5) == 0
 	f := w.pick(onlyReads, now)
+	if onlyReads && f.inFlight > 0 && w.rng.IntN(2) == 0 {
+		if c.probe = w.newProbe(f); len(c.probe.reads) > 0 {
+			return w.continueProbe(c)
+		}
+	}
 	requests := make([]request.Request, length)
 	for i := range requests {
 		if i > 0 && w.rng.IntN(4) == 0 {
@@ -150,24 +168,28 @@ func (w *Workload) Next(client int, now time.Time) []request.Request {
 		}
 		d := w.dice(f, now)
 		switch {
-		case onlyReads || w.rng.IntN(5) == 0 || !f.takesWrites(now):
-			requests[i] = c.issue(f, reading, d.read())
+		case onlyReads || w.rng.IntN(6) == 0 || !f.takesWrites(now):
+			requests[i] = c.issue(ticket{family: f, role: reading}, d.read())
 		case length == 1 && !w.opts.OnlyRESP && w.rng.IntN(10) < f.pattern.watches:
-			requests[i] = c.issue(f, watching, d.watch())
+			s := w.newSeries(f)
+			requests[i] = c.issue(ticket{f, watching, s}, s.watch(d))
+		case !w.opts.OnlyRESP && w.rng.IntN(30) == 0:
+			requests[i] = c.issue(ticket{family: f, role: reading}, d.write())
+			requests[i].Rehearse = true
 		default:
-			requests[i] = c.issue(f, writing, d.write())
+			requests[i] = c.issue(ticket{family: f, role: writing}, d.write())
 		}
 	}
 	return requests
 }
 
-func (c *client) issue(f *family, r role, req request.Request) request.Request {
-	c.outstanding = append(c.outstanding, ticket{f, r})
-	if r == writing {
-		f.inFlight++
-		f.writesLeft--
+func (c *client) issue(t ticket, r request.Request) request.Request {
+	c.outstanding = append(c.outstanding, t)
+	if t.role == writing {
+		t.family.inFlight++
+		t.family.writesLeft--
 	}
-	return req
+	return r
 }
 
 // pick chooses a family, and starts a new one if none takes writes. One that is
@@ -182,6 +204,10 @@ func (w *Workload) pick(onlyReads bool, now time.Time) *family {
 		}
 		return f.isSpent()
 	})
+	hot := slices.IndexFunc(w.active, func(f *family) bool { return f.pattern.hot && f.takesWrites(now) })
+	if hot >= 0 && w.rng.IntN(4) > 0 {
+		return w.active[hot]
+	}
 	if len(w.active)-w.quiet(now) >= w.breadth {
 		start := w.rng.IntN(len(w.active))
 		for i := range w.active {
@@ -225,8 +251,7 @@ type Moment struct {
 }
 
 // Record adds requests that were sent as one pipeline to the history. One that
-// has no Reply has an unknown outcome. A CROSSSLOT that the request did not earn
-// stays an answer, which fails the check.
+// has no Reply has an unknown outcome.
 func (w *Workload) Record(client int, requests []request.Request, call, ret Moment) {
 	c := w.client(client)
 	for i := range requests {
@@ -235,27 +260,32 @@ func (w *Workload) Record(client int, requests []request.Request, call, ret Mome
 		if len(c.outstanding) > 0 { // or it is from Audit
 			t := c.outstanding[0]
 			c.outstanding = c.outstanding[1:]
-			if w.opts.Sharded && errorCode(op.Reply) == crossSlot && t.family.spansSlots(op.Request) {
-				op.Outcome = linearizability.NotApplied
+			if t.series != nil {
+				t.series.backdate(&op)
 			}
-			c.settle(t, &requests[i], &op)
+			w.settle(c, t, &requests[i], &op)
 		}
 		w.history = append(w.history, op)
 	}
 }
 
 // settle notes what came of a request, for those that follow it.
-func (c *client) settle(t ticket, r *request.Request, op *linearizability.Operation) {
-	switch {
-	case t.role == writing:
+func (w *Workload) settle(c *client, t ticket, r *request.Request, op *linearizability.Operation) {
+	if t.role == writing {
 		t.family.inFlight--
 		if op.Outcome == linearizability.Unknown {
 			t.family.unknown++
 		}
-	case op.Outcome != linearizability.Answered: // a scan asks for the same page again
-	case t.role == watching:
-		c.watched = t.family
-		c.condition = request.Condition{Command: r.Commands[0], Want: slices.Clone(r.Reply)}
+		if w.rng.IntN(8) == 0 {
+			c.probe = w.newProbe(t.family)
+		}
+	}
+	switch {
+	case op.Outcome != linearizability.Answered: // a series ends, and a scan asks for the same page again
+	case t.series != nil:
+		if t.series.settle(t, r, op.Reply) {
+			c.series = t.series
+		}
 	case t.role == scanning || c.scan == nil:
 		c.scan = unfinishedScan(t.family, op)
 	}

@@ -72,7 +72,7 @@ func TestOptionsLimitWhatIsAsked(t *testing.T) {
 	for seed := range uint64(20) {
 		for _, op := range simulate(t, seed, 6, 300, workload.Options{OnlyRESP: true, Sharded: seed%2 == 0}, noBug) {
 			text := op.Request.String()
-			if op.Request.AllOrNothing || len(op.Request.Conditions) > 0 ||
+			if op.Request.AllOrNothing || op.Request.Rehearse || len(op.Request.Conditions) > 0 ||
 				strings.Contains(text, "PX") || strings.Contains(text, "EXPIRE") {
 				t.Fatalf("seed %d asks %s", seed, text)
 			}
@@ -81,7 +81,7 @@ func TestOptionsLimitWhatIsAsked(t *testing.T) {
 }
 
 func isAcknowledgedWrite(op linearizability.Operation) bool {
-	return op.Outcome == linearizability.Answered &&
+	return op.Outcome == linearizability.Answered && !op.Request.Rehearse &&
 		slices.ContainsFunc(op.Request.Commands, func(c linearizability.Command) bool {
 			known, _ := sm.Lookup([]byte(c.Args[0]))
 			return known.Write
@@ -164,7 +164,7 @@ func TestRecordSortsOutcomes(t *testing.T) {
 		{reply.AppendOK(nil), linearizability.Answered},
 		{reply.AppendError(nil, "ERR no such key"), linearizability.Answered},
 		{reply.AppendBulk(nil, request.Uncertain), linearizability.Answered},
-		{reply.AppendError(nil, "CROSSSLOT with one shard"), linearizability.Answered},
+		{reply.AppendError(nil, "CROSSSLOT is no excuse"), linearizability.Answered},
 		{[]byte{0xff}, linearizability.Answered},
 		{reply.AppendError(nil, request.Unavailable+" no quorum"), linearizability.NotApplied},
 		{reply.AppendError(nil, "OOM over quota"), linearizability.NotApplied},
