@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -11,7 +12,7 @@ import (
 	"github.com/patchouli/patchouli/server"
 )
 
-// Of four even shards, the keys and hash tags "a" and "b" lie on the last and the first.
+// Of four even shards, the keys "a", "b" and "c" lie on the last, the first and the second.
 func dialFourShards(t *testing.T) *redis.Client {
 	return dial(t, start(t, startConfigured(t, node.Config{Shards: 4}), server.Config{RESP: "0"}))
 }
@@ -41,42 +42,54 @@ func TestAPipelineOverShardsKeepsItsOrder(t *testing.T) {
 	}
 }
 
-func TestTransactionsOnSeveralShards(t *testing.T) {
+func TestWatchCoversSeveralShards(t *testing.T) {
 	ctx, client := t.Context(), dialFourShards(t)
-	increment := func(watched string, meanwhile func(), keys ...string) error {
+	if err := client.Do(ctx, "SPREAD", "spread", "SET", 16).Err(); err != nil {
+		t.Fatal(err)
+	}
+	// Of the watched keys, only "a" is on a shard that the transaction writes.
+	increment := func(meanwhile ...any) error {
 		return client.Watch(ctx, func(tx *redis.Tx) error {
-			meanwhile()
+			if err := client.Do(ctx, meanwhile...).Err(); err != nil {
+				t.Fatal(err)
+			}
 			_, err := tx.TxPipelined(ctx, func(p redis.Pipeliner) error {
-				for _, key := range keys {
-					p.Incr(ctx, key)
-				}
+				p.Incr(ctx, "a")
+				p.Incr(ctx, "c")
 				return nil
 			})
 			return err
-		}, watched)
+		}, "a", "b", "spread")
 	}
-	nothing := func() {}
-	for name, err := range map[string]error{
-		"MSET":              client.MSet(ctx, "a", 1, "b", 1).Err(),
-		"FLUSHDB":           client.FlushDB(ctx).Err(),
-		"FLUSHALL":          client.FlushAll(ctx).Err(),
-		"EXEC":              increment("a", nothing, "a", "b"),
-		"a WATCH elsewhere": increment("b", nothing, "a"),
+	commits := 0
+	for _, c := range []struct {
+		meanwhile []any
+		want      error
+	}{
+		{[]any{"SET", "other", 1}, nil},
+		{[]any{"INCRBY", "a", 0}, redis.TxFailedErr},
+		{[]any{"SET", "b", 1}, redis.TxFailedErr},
+		{[]any{"MGET", "a", "b"}, nil},
+		{[]any{"MSET", "other", 2, "b", 1}, redis.TxFailedErr},
+		{[]any{"MSETNX", "new", 1, "b", 2}, nil},
+		{[]any{"DEL", "other", "b"}, redis.TxFailedErr},
+		{[]any{"SADD", "spread", "x"}, redis.TxFailedErr},
+		{[]any{"SADD", "spread", "x"}, nil},
+		{[]any{"SADD", "spread", "y"}, redis.TxFailedErr},
+		{[]any{"SPREAD", "spread", "SET", 16}, nil},
+		{[]any{"SPREAD", "spread", "SET", 2}, redis.TxFailedErr},
+		{[]any{"SREM", "spread", "x"}, redis.TxFailedErr},
 	} {
-		if !redis.HasErrorPrefix(err, "CROSSSLOT") {
-			t.Errorf("%s: %v", name, err)
+		err := increment(c.meanwhile...)
+		if err == nil {
+			commits++
+		}
+		if got := client.MGet(ctx, "a", "c").Val(); !errors.Is(err, c.want) || fmt.Sprint(got) != fmt.Sprint([]int{commits, commits}) {
+			t.Fatalf("after %v: %v, want %v; %d commits left %v", c.meanwhile, err, c.want, commits, got)
 		}
 	}
-	if n, err := client.DBSize(ctx).Result(); n != 0 || err != nil {
-		t.Errorf("the refused requests left %d keys: %v", n, err)
-	}
-	for _, tag := range []string{"{a}", "{b}"} {
-		if err := increment(tag+"1", nothing, tag+"1", tag+"2"); err != nil {
-			t.Error(err)
-		}
-		if err := increment(tag+"1", func() { client.Del(ctx, tag+"1") }, tag+"2"); err == nil || client.Get(ctx, tag+"2").Val() != "1" {
-			t.Errorf("a changed key did not stop EXEC: %v", err)
-		}
+	if err := increment("FLUSHDB"); !errors.Is(err, redis.TxFailedErr) || client.DBSize(ctx).Val() != 0 {
+		t.Errorf("after a flush: %v, and %v", err, client.DBSize(ctx))
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -51,7 +50,6 @@ type checkedLoad struct {
 type loadTally struct {
 	writes   int      // acknowledged
 	refusals []string // UNAVAILABLE and UNCERTAIN replies
-	crossed  int      // CROSSSLOT replies to requests that span slots
 	broken   int      // requests that got no reply
 }
 
@@ -122,8 +120,6 @@ func (l *checkedLoad) exchange(id int, n *servedNode, client *redis.Client, requ
 		switch tally := l.nodes[n]; {
 		case requests[i].Reply == nil:
 			tally.broken++
-		case op.Outcome == linearizability.NotApplied && strings.HasPrefix(op.Reply.Text, "CROSSSLOT"):
-			tally.crossed++
 		case op.Outcome != linearizability.Answered:
 			tally.refusals = append(tally.refusals, op.Reply.Text)
 		case op.Reply.Kind != linearizability.Error && slices.ContainsFunc(op.Request.Commands, surelyWrites):
@@ -201,8 +197,8 @@ func (l *checkedLoad) check(t *testing.T, c servedCluster) {
 	}
 	history := l.workload.History()
 	for n, tally := range l.nodes {
-		t.Logf("node %s: %d writes acknowledged, %d requests across shards, %d without a reply, refusals %q",
-			n.name, tally.writes, tally.crossed, tally.broken, tally.refusals)
+		t.Logf("node %s: %d writes acknowledged, %d without a reply, refusals %q",
+			n.name, tally.writes, tally.broken, tally.refusals)
 	}
 	began := time.Now()
 	succeeds(t, linearizability.Check(history, linearizability.Options{Skew: loadSkew}))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +16,49 @@ type diffRun struct {
 	t         *testing.T
 	history   []string
 	succeeded map[string]bool // commands, and "command KEYWORD", that were compared without an error
+	spreader  *spreader       // nil if dicts and sets stay ordinary
+	watching  bool            // so nothing may be written that Valkey does not write
+}
+
+// A diffCall is a command on its way to one server.
+type diffCall struct {
+	args  []string
+	aside bool           // the other server is not sent it
+	want  *regexp.Regexp // of an aside's result, if set
+
+	reply  wireValue
+	result wireValue // the reply, or for a queued command its part of EXEC's
+}
+
+func (c *diffCall) ran() bool { return c.result.kind != 0 }
+
+// runCalls sends a pipeline, and returns the replies as they would be without the asides.
+func runCalls(conn *wireConn, calls []*diffCall) (replies []wireValue) {
+	var commands [][]string
+	for _, call := range calls {
+		commands = append(commands, call.args)
+	}
+	conn.send(commands...)
+	var queued []*diffCall
+	for _, call := range calls {
+		call.reply = conn.receive()
+		call.result = call.reply
+		switch {
+		case call.reply.kind == '+' && call.reply.text == "QUEUED":
+			call.result, queued = wireValue{}, append(queued, call)
+		case call.args[0] == "exec" && len(call.result.items) == len(queued):
+			call.reply.items = nil
+			for i, part := range queued {
+				if part.result = call.result.items[i]; !part.aside {
+					call.reply.items = append(call.reply.items, part.result)
+				}
+			}
+		}
+		if !call.aside {
+			replies = append(replies, call.reply)
+		}
+	}
+	return replies
 }
 
 // A diffConn is a connection to each server, sent the same commands.
@@ -22,7 +66,8 @@ type diffConn struct {
 	*diffRun
 	name         string
 	valkey, ours *wireConn
-	queue        [][]string // since MULTI
+	queue        [][]string  // since MULTI
+	sent         []*diffCall // to Patchouli, since the last transaction began
 }
 
 func (r *diffRun) dial(name string, valkey, ours net.Addr) *diffConn {
@@ -32,17 +77,25 @@ func (r *diffRun) dial(name string, valkey, ours net.Addr) *diffConn {
 func (r *diffRun) differ(args []string, valkey, ours wireValue) {
 	r.t.Helper()
 	r.t.Fatalf("%q\nValkey:    %v\nPatchouli: %v\nThe last commands:\n%s",
-		args, valkey, ours, strings.Join(r.history[max(0, len(r.history)-25):], "\n"))
+		args, valkey, ours, strings.Join(r.history[max(0, len(r.history)-40):], "\n"))
 }
 
 // exchange sends a pipeline to both servers and returns their replies.
 func (c *diffConn) exchange(commands ...[]string) (valkey, ours []wireValue) {
-	c.valkey.send(commands...)
-	c.ours.send(commands...)
+	c.t.Helper()
+	var calls []*diffCall
 	for _, args := range commands {
-		v := c.valkey.receive()
-		valkey, ours = append(valkey, v), append(ours, c.ours.receive())
-		c.history = append(c.history, fmt.Sprintf("%s: %.24q -> %.100v", c.name, args, v))
+		calls = append(calls, &diffCall{args: args})
+	}
+	if c.spreader == nil {
+		valkey = runCalls(c.valkey, calls)
+	} else {
+		valkey, calls = c.spreader.rehearse(c, calls)
+	}
+	ours = c.tellOurs(calls)
+	c.sent = append(c.sent, calls...)
+	for i, args := range commands {
+		v := valkey[i]
 		if !v.isError() && v.text != "QUEUED" {
 			name := strings.ToLower(args[0])
 			c.succeeded[name] = true
@@ -52,6 +105,19 @@ func (c *diffConn) exchange(commands ...[]string) (valkey, ours []wireValue) {
 		}
 	}
 	return valkey, ours
+}
+
+// tellOurs sends calls to Patchouli alone, checks the asides, and returns the other replies.
+func (c *diffConn) tellOurs(calls []*diffCall) []wireValue {
+	c.t.Helper()
+	replies := runCalls(c.ours, calls)
+	for _, call := range calls {
+		c.history = append(c.history, fmt.Sprintf("%s: %.24q -> %.100v", c.name, call.args, call.reply))
+		if call.want != nil && call.ran() && !call.want.MatchString(call.result.String()) {
+			c.differ(call.args, wireValue{kind: '+', text: "is not asked; want " + call.want.String()}, call.result)
+		}
+	}
+	return replies
 }
 
 // pipeline compares the replies to commands that leave nothing to chance, and
@@ -252,5 +318,8 @@ func (c *diffConn) compareState() {
 			}
 		}
 		c.pipeline(reads...)
+		if c.spreader != nil {
+			c.tellOurs(checkAllSpread(keyTypesIn(c.valkey.do(listKeyTypes...))))
+		}
 	}
 }

@@ -20,7 +20,21 @@ const (
 // Patchouli. PATCHOULI_VALKEY_SEEDS sets how many streams; each depends on its
 // seed alone, so -run can select one.
 func TestValkeyDifferential(t *testing.T) {
-	valkey, ours := startValkey(t), startLoneNode(t)
+	t.Parallel()
+	for name, layout := range map[string]diffLayout{"one shard": {shards: 1}, "four shards": {shards: 4}, "spread": {shards: 4, spread: true}} {
+		t.Run(name, layout.test)
+	}
+}
+
+// A diffLayout is how Patchouli keeps the data.
+type diffLayout struct {
+	shards int
+	spread bool
+}
+
+func (l diffLayout) test(t *testing.T) {
+	t.Parallel()
+	valkey, ours := startValkey(t), startShardedNode(t, l.shards)
 	seeds := defaultDiffSeeds
 	if text := os.Getenv("PATCHOULI_VALKEY_SEEDS"); text != "" {
 		var err error
@@ -34,6 +48,9 @@ func TestValkeyDifferential(t *testing.T) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			generator.Rand = rand.New(rand.NewPCG(uint64(seed), 0))
 			run := &diffRun{t: t, succeeded: succeeded}
+			if l.spread {
+				run.spreader = &spreader{Rand: rand.New(rand.NewPCG(uint64(seed), 1)), docs: generator.docs}
+			}
 			s := diffStream{generator, run.dial("A", valkey, ours), run.dial("B", valkey, ours)}
 			s.first.do("hello", strconv.Itoa(2+seed%2))
 			s.second.do("hello", strconv.Itoa(3-seed%2))
@@ -136,9 +153,23 @@ func (s *diffStream) lapse() {
 		pollWire(c.t, "a key expires", func() bool {
 			return c.valkey.do("exists", key).text == "0" && c.ours.do("exists", key).text == "0"
 		})
+		if c.spreader != nil {
+			pollWire(c.t, "a spread key is no longer listed", func() bool { return !slices.Contains(c.ours.do("keys", "*").texts(), key) })
+		}
 		return
 	}
 	key = s.pick(diffKeys["hash"])
+	if c.spreader != nil {
+		// The field may go at any moment from here, so the spreader cannot follow it.
+		c.do("hsetnx", key, field, "v")
+		spreader := c.spreader
+		c.spreader = nil
+		defer func() {
+			if c.spreader = spreader; c.valkey.do("exists", key).text == "0" {
+				c.tellOurs(spreader.deleteEmptied(key, "hash"))
+			}
+		}()
+	}
 	c.do("hsetex", key, "px", "1", "fields", "1", field, "v")
 	pollWire(c.t, "a field expires", func() bool {
 		// Valkey counts a field until it has swept it away.
@@ -159,6 +190,7 @@ func (s *diffStream) transaction() {
 		absent = absent || c.do("exists", key).text == "0"
 	}
 	c.do(append([]string{"watch"}, watched...)...)
+	c.watching = len(watched) > 0
 
 	meddling := s.commands(s.IntN(4))
 	early := s.IntN(len(meddling) + 1)
@@ -174,26 +206,31 @@ func (s *diffStream) transaction() {
 		}
 		body = slices.Insert(body, 1+s.IntN(len(body)), extras[s.IntN(len(extras))])
 	}
-	c.pipeline(body...)
+	c.sent = nil
+	if c.spreader == nil { // which needs to see a transaction whole
+		c.pipeline(body...)
+		body = nil
+	}
 	s.second.pipeline(meddling[early:]...)
+	c.watching = false
 	if s.oneIn(10) {
-		c.do("discard")
+		c.pipeline(append(body, []string{"discard"})...)
 		return
 	}
 
-	exec := []string{"exec"}
-	valkey, ours := c.exchange(exec)
+	body = append(body, []string{"exec"})
+	valkey, ours := c.exchange(body...)
 	// The documented difference: the watch on an absent key also trips when
 	// another key of its slot goes. Here that is its name in another namespace.
-	if absent && ours[0].null && !valkey[0].null && slices.ContainsFunc(meddling, func(args []string) bool {
+	if exec := len(body) - 1; absent && ours[exec].null && !valkey[exec].null && slices.ContainsFunc(meddling, func(args []string) bool {
 		return args[0] == "copy" || strings.HasPrefix(args[0], "flush")
 	}) {
-		for _, args := range body {
-			c.ours.do(args...)
-		}
-		ours[0] = c.ours.do(exec...)
+		again := c.tellOurs(c.sent)
+		ours[exec] = again[len(again)-1]
 	}
-	c.compare(exec, valkey[0], ours[0])
+	for i, args := range body {
+		c.compare(args, valkey[i], ours[i])
+	}
 }
 
 // TestValkeyMemberDeadlines holds the commands for members' deadlines, which

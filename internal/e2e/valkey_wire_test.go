@@ -141,8 +141,13 @@ func (c *wireConn) receive() wireValue {
 // startLoneNode starts a cluster of one in this process, and returns its RESP address.
 func startLoneNode(t *testing.T) net.Addr {
 	t.Helper()
+	return startShardedNode(t, 1)
+}
+
+func startShardedNode(t *testing.T, shards int) net.Addr {
+	t.Helper()
 	quiet := slog.New(slog.DiscardHandler)
-	n, err := node.Start(node.Config{Dir: t.TempDir(), Logger: quiet})
+	n, err := node.Start(node.Config{Dir: t.TempDir(), Shards: shards, Logger: quiet})
 	if err != nil {
 		t.Fatal(err)
 	}
