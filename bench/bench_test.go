@@ -3,12 +3,18 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/patchouli/patchouli/internal/keyspace"
+	"github.com/patchouli/patchouli/node"
 )
 
 // A pacedSystem takes a fixed time over each request. Its last member leads.
@@ -96,6 +102,55 @@ func TestTheTargetOfAMove(t *testing.T) {
 	} {
 		if round.meetsTarget() != want {
 			t.Errorf("that %+v meets the target should be %v", round, want)
+		}
+	}
+}
+
+func TestLoadsTakeTurnsAndAreCompared(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var turns []int
+		putting := func(times int) rival {
+			return rival{fmt.Sprint(times), workload{request: func(ctx context.Context, c conn, _ *rand.Rand) (err error) {
+				turns = append(turns, times)
+				for range times {
+					err = errors.Join(err, c.put(ctx, "", ""))
+				}
+				return err
+			}}}
+		}
+		p := pace{Rounds: 2, Duration: time.Second, Clients: 1}
+		ratio, err := p.race(t.Context(), io.Discard, &pacedSystem{latency: 10 * time.Millisecond}, putting(4), putting(1))
+		if turns = slices.Compact(turns); ratio != 0.25 || err != nil || !slices.Equal(turns, []int{4, 1, 4}) {
+			t.Errorf("the ratio is %v, %v, after the turns %v", ratio, err, turns)
+		}
+	})
+}
+
+func TestAccountsLieOnTheirShards(t *testing.T) {
+	shards := []node.ShardStatus{{Ranges: "0-99,101-8191"}, {Ranges: "100,8192-16383"}}
+	b, err := newBank(shards, 20_000)
+	if err != nil {
+		t.Fatal(err)
+	}
+	onFirst := func(a *account) bool {
+		slot := keyspace.Slot([]byte(a.key))
+		return slot < 8192 && slot != 100
+	}
+	random := rand.New(rand.NewPCG(0, 0))
+	for range 100_000 {
+		if from, to := b.onOneShard(random); from == to || onFirst(from) != onFirst(to) {
+			t.Fatalf("%s and %s are not two keys on one shard", from.key, to.key)
+		}
+		if from, to := b.onTwoShards(random); onFirst(from) == onFirst(to) {
+			t.Fatalf("%s and %s are on one shard", from.key, to.key)
+		}
+	}
+}
+
+func TestImbalanceIsTheWorstShare(t *testing.T) {
+	for want, sizes := range map[float64][]int64{0: {5, 5, 5, 5}, 0.5: {12, 7, 7, 6}, 1: {0, 10, 10, 12}} {
+		if got := imbalance(sizes); got != want {
+			t.Errorf("the imbalance of %v is %v, want %v", sizes, got, want)
 		}
 	}
 }

@@ -6,8 +6,9 @@
 // several rounds, so that a change in the machine's speed falls on all alike.
 // Any failed request ends the run.
 //
-// "go run . move" and "go run . idle" measure Patchouli alone: what clients notice
-// of a large move between shards, and what many shards cost at rest.
+// The subcommands measure Patchouli alone: "move" what clients notice of a large
+// move between shards, "idle" what many shards cost at rest, "txn" transactions
+// across shards, and "spread" a large set that is spread over them.
 //
 // It is a module of its own, to keep the peers' dependencies out of Patchouli's.
 package main
@@ -27,10 +28,12 @@ import (
 
 func main() {
 	var cli struct {
-		Compare    comparison `cmd:"" default:"withargs" help:"Measure every system (the default)."`
-		Move       moveBench  `cmd:"" help:"Measure the longest wait of writers while a large dict moves between shards."`
-		Idle       idleBench  `cmd:"" help:"Measure the CPU and memory of many idle shards. Needs Linux."`
-		EtcdMember etcdMember `cmd:"" hidden:""`
+		Compare    comparison  `cmd:"" default:"withargs" help:"Measure every system (the default)."`
+		Move       moveBench   `cmd:"" help:"Measure the longest wait of writers while a large dict moves between shards."`
+		Idle       idleBench   `cmd:"" help:"Measure the CPU and memory of many idle shards. Needs Linux."`
+		Txn        txnBench    `cmd:"" help:"Measure transactions on two shards against those on one, and on two hot keys."`
+		Spread     spreadBench `cmd:"" help:"Measure the spreading of a large set, its balance, and SADD on it."`
+		EtcdMember etcdMember  `cmd:"" hidden:""`
 	}
 	command := kong.Parse(&cli, kong.Name("bench"))
 	command.FatalIfErrorf(command.Run())
