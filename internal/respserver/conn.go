@@ -184,6 +184,11 @@ func (c *conn) plan(args [][]byte) {
 		c.reject(args[0], err.Error())
 	case c.tx != nil && (local == nil || local.inMulti != runsAtOnce):
 		c.enqueue(local, args)
+	case local == nil && isSpread(args[0]):
+		// A round of its own, so that no other command waits as long as it may.
+		c.settle()
+		c.round.addCommand(request.Command{Namespace: c.namespace, Args: args}, false)
+		c.settle()
 	case local == nil:
 		c.round.addCommand(request.Command{Namespace: c.namespace, Args: args}, c.mayReadStale())
 	default:
@@ -203,6 +208,8 @@ func (c *conn) mayReadStale() bool { return c.stale && len(c.watches.conditions)
 // isHTTP spots the lines by which Redis tells that a request is HTTP. Both come
 // before the body, which could hold commands.
 func isHTTP(name []byte) bool { return is(name, "post") || is(name, "host:") }
+
+func isSpread(name []byte) bool { return is(name, "spread") }
 
 // is reports whether arg is the keyword, in any case.
 func is(arg []byte, keyword string) bool {

@@ -134,6 +134,37 @@ func TestUnknownOutcomeIsAnError(t *testing.T) {
 	d.dial().check("INCR n;PING", "-UNCERTAIN no quorum", "+PONG")
 }
 
+func TestOnlyALoneSpreadGetsLongerThanTheTimeout(t *testing.T) {
+	for timeout, want := range map[time.Duration]time.Duration{time.Second: request.MaxDuration, time.Hour: time.Hour} {
+		p := open(t, func(ctx context.Context, requests []request.Request) {
+			deadline, _ := ctx.Deadline()
+			for i := range requests {
+				if requests[i].Reply == nil {
+					requests[i].Reply = reply.AppendInt(nil, deadline.UnixNano())
+				}
+			}
+		}, func(s *setup) { s.RequestTimeout = timeout }).dial()
+		nextDeadline := func() time.Time {
+			n, _ := parseInt([]byte(p.receive()[1:]))
+			return time.Unix(0, n)
+		}
+
+		sent := time.Now()
+		p.check("GET a;Spread s SET 4;GET a")
+		before, spread, after := nextDeadline(), nextDeadline(), nextDeadline()
+		if spread.Sub(sent) < want || time.Until(spread) > want {
+			t.Errorf("SPREAD got %v, want %v", spread.Sub(sent), want)
+		}
+		if time.Until(before) > timeout || time.Until(after) > timeout {
+			t.Errorf("its neighbours got %v and %v, want %v", before.Sub(sent), after.Sub(sent), timeout)
+		}
+		p.check("MULTI;SPREAD s SET 4;EXEC", "+OK", "+QUEUED")
+		if exec := nextDeadline(); time.Until(exec) > timeout {
+			t.Errorf("a transaction got %v, want %v", exec.Sub(sent), timeout)
+		}
+	}
+}
+
 func TestEachCallGetsMostOfTheTimeout(t *testing.T) {
 	const timeout = 80 * time.Millisecond
 	p := open(t, func(ctx context.Context, requests []request.Request) {

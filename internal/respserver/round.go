@@ -106,7 +106,7 @@ func (c *conn) execute(requests []request.Request, deliver func(encoded []byte))
 			if c.flush(); c.err != nil {
 				break
 			}
-			c.server.backend.Execute(c.requestContext(), requests)
+			c.callBackend(requests)
 		}
 		for i := range requests {
 			if r := &requests[i]; len(r.Reply) > smallReply && (len(early) == 0 || !early[i]) {
@@ -128,6 +128,18 @@ func (c *conn) execute(requests []request.Request, deliver func(encoded []byte))
 		}
 	}
 	c.account.release(held)
+}
+
+// callBackend allows the request timeout, or longer for a lone SPREAD, which may
+// have millions of elements to move.
+func (c *conn) callBackend(requests []request.Request) {
+	ctx := c.requestContext()
+	if r := &requests[0]; len(requests) == 1 && !r.Transaction && isSpread(r.Commands[0].Args[0]) {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(c.server.requests, max(request.MaxDuration, c.server.config.RequestTimeout))
+		defer cancel()
+	}
+	c.server.backend.Execute(ctx, requests)
 }
 
 // holdReply accounts for a large reply, which a slow client may make us keep.
