@@ -26,7 +26,6 @@ func TestEveryErrorIsSorted(t *testing.T) {
 		"UNAVAILABLE no quorum":   {client.ErrNotApplied, client.ErrUnavailable},
 		"OOM full":                {client.ErrNotApplied, client.ErrQuota},
 		"WRONGTYPE not an atom":   {client.ErrNotApplied, client.ErrWrongType},
-		"CROSSSLOT two shards":    {client.ErrNotApplied, client.ErrCrossShard},
 		"ERR UNCERTAIN is a word": {client.ErrNotApplied},
 		"NEWCODE from a new node": {client.ErrNotApplied},
 	} {

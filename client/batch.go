@@ -27,8 +27,7 @@ func (c Condition) Not() Condition {
 }
 
 // A Batch runs its steps in order at one instant: all of them, or none. They may
-// be in any namespaces, and each sees the writes of those before it. Their keys,
-// and those of the conditions, must share a shard; see [ErrCrossShard].
+// use any keys and namespaces, and each sees the writes of those before it.
 //
 // A batch reads stale data only if it writes nothing, and it and all its steps
 // and conditions come from a [Client.Stale] client.

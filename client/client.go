@@ -18,7 +18,7 @@ type Client struct {
 // New returns a client of the default namespace, "0". It is for the packages
 // that provide a store; applications get their client from one of those.
 func New(backend request.Backend) *Client {
-	return &Client{store: &store{backend}, namespace: request.DefaultNamespace}
+	return &Client{store: &store{backend: backend}, namespace: request.DefaultNamespace}
 }
 
 // Namespace returns a client of the named namespace. A namespace needs no
@@ -44,8 +44,7 @@ func (c *Client) Len() *Op[int] {
 	return newOp(c, asCount, words("DBSIZE"))
 }
 
-// Flush deletes every key in the namespace. A store with several shards refuses
-// it with [ErrCrossShard].
+// Flush deletes every key in the namespace, at one instant.
 func (c *Client) Flush() *Action {
 	return newAction(c, words("FLUSHDB"))
 }
@@ -76,13 +75,24 @@ func (c *Client) SetQuota(limit int64) *Action {
 	return newAction(c, words("SETQUOTA", strconv.FormatInt(limit, 10)))
 }
 
-// A store is what all the clients derived from one call of New share.
+// A store is what all the clients derived from one call of New share, or from
+// the client that one run of a transaction's function is given.
 type store struct {
 	backend request.Backend
+	attempt *attempt // in place of the backend, inside Txn
+}
+
+// accepts reports whether s may run what the clients of other have made.
+func (s *store) accepts(other *store) bool {
+	return other == s || s.attempt != nil && other == s.attempt.series.store
 }
 
 // execute answers every request, though the backend may take several calls.
 func (s *store) execute(ctx context.Context, requests []request.Request) {
+	if s.attempt != nil {
+		s.attempt.execute(ctx, requests)
+		return
+	}
 	for len(requests) > 0 && ctx.Err() == nil {
 		s.backend.Execute(ctx, requests)
 		for len(requests) > 0 && requests[0].Reply != nil {

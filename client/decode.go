@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 
+	"github.com/patchouli/patchouli/internal/codec"
 	"github.com/patchouli/patchouli/internal/reply"
 )
 
@@ -22,6 +23,34 @@ func parseReply(ctx context.Context, encoded []byte) (reply.Value, error) {
 		return v, nil
 	}
 }
+
+// splitReply cuts the reply to a transaction of n commands into theirs, or reports
+// that a condition did not hold.
+func splitReply(ctx context.Context, encoded []byte, n int) (replies [][]byte, stopped bool, failure *Error) {
+	r := codec.NewReader(encoded)
+	head := reply.Next(&r)
+	for range head.Children() {
+		start := len(encoded) - r.Len()
+		for left := 1; left > 0 && r.Err() == nil; left-- {
+			left += reply.Next(&r).Children()
+		}
+		replies = append(replies, encoded[start:len(encoded)-r.Len()])
+	}
+	switch {
+	case r.Finish() != nil:
+		return nil, false, unreadable()
+	case head.Kind == reply.Error:
+		return nil, false, storeError(ctx, string(head.Bytes))
+	case head.Kind == reply.NullArray:
+		return nil, true, nil
+	case head.Kind != reply.Array || len(replies) != n:
+		return nil, false, unreadable()
+	default:
+		return replies, false, nil
+	}
+}
+
+func isError(encoded []byte) bool { return reply.Kind(encoded[0]) == reply.Error }
 
 func asNothing(reply.Value) (struct{}, error) { return struct{}{}, nil }
 

@@ -10,7 +10,7 @@ import (
 )
 
 // A Dict is a key that maps fields to values: a hash in Redis. It exists while
-// it has a field, and reads as empty otherwise.
+// it has a field or is spread, and reads as empty otherwise.
 type Dict struct{ Key }
 
 // Dict names a dict in the client's namespace.
@@ -129,6 +129,18 @@ func (d Dict) FieldTTL(field string) *Op[time.Duration] {
 func (d Dict) ExpireField(field string, ttl time.Duration) *Op[bool] {
 	return dictFields.setTTL(d.Key, field, ttl)
 }
+
+// Spread divides the dict's fields among that many buckets, from 1 to 1024, which
+// lie evenly over the shards. It keeps the fields and all TTLs, and creates the dict
+// if need be. Zero makes the dict ordinary again.
+//
+// Every operation works on a spread dict as before, but one on more than a single
+// field costs a transaction. It exists, even empty, until it is deleted, overwritten
+// or expires, which ends the spreading too.
+func (d Dict) Spread(buckets int) *Action { return d.spread("HASH", buckets) }
+
+// Buckets reads the number of buckets, which is 0 unless the key is spread.
+func (d Dict) Buckets() *Op[int] { return d.buckets() }
 
 // IfHas holds if the field exists.
 func (d Dict) IfHas(field string) Condition {

@@ -13,15 +13,20 @@
 //	err = c.Batch(visits, c.Set("seen").Add("ada", client.Never)).Run(ctx)
 //	count, err := visits.Result()
 //
-// Each operation and each batch is linearizable and applied at most once, and
-// a write is acknowledged only when a majority has synced it. A run waits for a
-// quorum until its context ends, so give the context a deadline.
+// To read, decide and write as one transaction, use [Client.Txn]. To keep others
+// out of work that reaches beyond the store, use [Client.Lock].
+//
+// Each operation, batch and transaction is linearizable and applied at most once,
+// whichever shards hold its keys, and a write is acknowledged only when a majority
+// has synced it. A run waits for a quorum until its context ends, so give the
+// context a deadline.
 //
 // # Errors
 //
 // Every error is an [*Error], and matches exactly one of [ErrNotApplied], after
 // which it is safe to try again, and [ErrUnknownOutcome], after which it may
-// not be. It also matches the context's error if that ended the wait.
+// not be. It also matches the context's error if that ended the wait. Only
+// [Client.Txn] passes on another kind: the error of the caller's own function.
 //
 // # Times to live
 //
@@ -39,5 +44,5 @@
 // is a copy that belongs to the caller.
 //
 // Clients and keys are immutable and safe for concurrent use. Operations,
-// batches and pipelines are not. The package starts no goroutine or timer.
+// batches and pipelines are not. A [Lease] runs a goroutine until it ends.
 package client

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/patchouli/patchouli/internal/reply"
 	"github.com/patchouli/patchouli/internal/request"
 )
 
@@ -29,10 +30,10 @@ var (
 	// ErrQuota means that the store is past its memory quota, and refuses
 	// writes that grow the data.
 	ErrQuota = errors.New("patchouli: memory quota exceeded")
-	// ErrCrossShard means that the keys of an operation or batch lie on different
-	// shards, or that it was a flush of a store with several. Keys with the same
-	// hash tag, as in "{user:1}:name", always share a shard.
-	ErrCrossShard = errors.New("patchouli: keys on different shards")
+	// ErrLockTaken means that a lock has another holder.
+	ErrLockTaken = errors.New("patchouli: lock taken")
+	// ErrLockLost means that a lease has ended, so its lock may have another holder.
+	ErrLockLost = errors.New("patchouli: lock lost")
 	// ErrUnavailable means that the store did not take the request: there was
 	// no quorum before the context ended, or the node is overloaded or stopped.
 	ErrUnavailable = errors.New("patchouli: unavailable")
@@ -42,14 +43,18 @@ const (
 	codeGeneric         = "ERR"
 	codeNotFound        = "NOTFOUND"
 	codeConditionFailed = "CONDITION"
+	codeConflict        = "CONFLICT"
+	codeLockTaken       = "LOCKTAKEN"
+	codeLockLost        = "LOCKLOST"
 )
 
 var sentinels = map[string]error{
 	codeNotFound:        ErrNotFound,
 	codeConditionFailed: ErrConditionFailed,
+	codeLockTaken:       ErrLockTaken,
+	codeLockLost:        ErrLockLost,
 	"WRONGTYPE":         ErrWrongType,
 	"OOM":               ErrQuota,
-	"CROSSSLOT":         ErrCrossShard,
 	request.Unavailable: ErrUnavailable,
 }
 
@@ -83,6 +88,8 @@ func (e *Error) Is(target error) bool {
 // Unwrap returns the context's error if that ended the wait, and otherwise nil.
 func (e *Error) Unwrap() error { return e.cause }
 
+func (e *Error) encode() []byte { return reply.AppendError(nil, e.Code+" "+e.Message) }
+
 func newError(code, format string, args ...any) *Error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
@@ -103,6 +110,6 @@ func notFound() error {
 
 // unreadable is the error for a reply that makes no sense. The store may well
 // have run the request, so the outcome is unknown.
-func unreadable() error {
+func unreadable() *Error {
 	return &Error{Code: request.Uncertain, Message: "the store's reply has an unexpected form"}
 }

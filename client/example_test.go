@@ -145,3 +145,65 @@ func ExampleClient_Do() {
 	// 3
 	// 5
 }
+
+// A transfer reads, decides and writes, whichever shards hold the accounts.
+func ExampleClient_Txn() {
+	c, ctx := newClient(), context.Background()
+	if _, err := c.Atom("ada").Increment(100).Run(ctx); err != nil {
+		log.Fatal(err)
+	}
+
+	pay := func(tx *client.Client) error {
+		left, err := tx.Atom("ada").Increment(-70).Run(ctx)
+		if err != nil {
+			return err
+		}
+		if left < 0 {
+			return errors.New("not enough money") // so nothing is written
+		}
+		_, err = tx.Atom("alan").Increment(70).Run(ctx)
+		return err
+	}
+	fmt.Println(c.Txn(ctx, pay))
+	fmt.Println(c.Txn(ctx, pay))
+	left, err := c.Atom("ada").Get().Run(ctx)
+	fmt.Println(string(left), err)
+	// Output:
+	// <nil>
+	// not enough money
+	// 30 <nil>
+}
+
+func ExampleClient_Lock() {
+	c, ctx := newClient(), context.Background()
+	lease, err := c.Lock(ctx, "report:lock", time.Minute)
+	if err != nil {
+		log.Fatal(err)
+	}
+	_, err = c.TryLock(ctx, "report:lock", time.Minute)
+	fmt.Println("taken:", errors.Is(err, client.ErrLockTaken))
+
+	// The context stops the work if the lease is lost, and the condition stops a
+	// write that was already on its way. Other systems can check lease.Token().
+	write := c.Atom("report").Set([]byte("all is well"), client.Never)
+	fmt.Println(c.Batch(write).If(lease.IfHeld()).Run(lease.Context()))
+	fmt.Println(lease.Unlock(ctx))
+	// Output:
+	// taken: true
+	// <nil>
+	// <nil>
+}
+
+// A spread set divides its members, and the work on them, among the shards.
+func ExampleSet_Spread() {
+	c, ctx := newClient(), context.Background()
+	visitors := c.Set("visitors")
+	if err := visitors.Spread(16).Run(ctx); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(visitors.Add("ada", client.Never).Run(ctx))
+	fmt.Println(visitors.Buckets().Run(ctx))
+	// Output:
+	// true <nil>
+	// 16 <nil>
+}

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"strconv"
 	"time"
 
 	"github.com/patchouli/patchouli/internal/reply"
@@ -69,6 +70,12 @@ func (k Key) IfAbsent() Condition { return k.IfExists().Not() }
 func (k Key) IfVersion(version uint64) Condition {
 	return newCondition(k.client, words("KEYVERSION", k.name), reply.AppendInt(nil, int64(version)))
 }
+
+func (k Key) spread(typeWord string, buckets int) *Action {
+	return newAction(k.client, words("SPREAD", k.name, typeWord, strconv.Itoa(buckets)))
+}
+
+func (k Key) buckets() *Op[int] { return newOp(k.client, asCount, words("BUCKETS", k.name)) }
 
 // eachElement returns the command that applies to the elements, or no command
 // if there are none, which the store would take for a mistake.

@@ -113,7 +113,7 @@ func matches(t *testing.T, err error, kinds ...error) {
 	}
 	for _, kind := range []error{
 		client.ErrNotApplied, client.ErrUnknownOutcome, client.ErrNotFound, client.ErrWrongType, client.ErrConditionFailed,
-		client.ErrQuota, client.ErrCrossShard, client.ErrUnavailable, context.Canceled, context.DeadlineExceeded,
+		client.ErrQuota, client.ErrLockTaken, client.ErrLockLost, client.ErrUnavailable, context.Canceled, context.DeadlineExceeded,
 	} {
 		if want := errors.Is(errors.Join(kinds...), kind); errors.Is(err, kind) != want {
 			t.Fatalf("errors.Is(%q, %q) is %t", err, kind, !want)

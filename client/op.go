@@ -139,8 +139,8 @@ func (p *plan) check(c *Client) error {
 	switch {
 	case p.refusal != nil:
 		return p.refusal
-	case p.client == nil || p.client.store != c.store:
-		return newError(codeGeneric, "a step or condition was not made by a client of the same node")
+	case p.client == nil || !c.store.accepts(p.client.store):
+		return newError(codeGeneric, "a step or condition was not made by a client of the same node and transaction")
 	default:
 		return nil
 	}

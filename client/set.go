@@ -6,8 +6,8 @@ import (
 	"github.com/patchouli/patchouli/internal/reply"
 )
 
-// A Set is a key that holds distinct members. It exists while it has a member,
-// and reads as empty otherwise.
+// A Set is a key that holds distinct members. It exists while it has a member
+// or is spread, and reads as empty otherwise.
 type Set struct{ Key }
 
 // Set names a set in the client's namespace.
@@ -67,6 +67,12 @@ func (s Set) MemberTTL(member string) *Op[time.Duration] {
 func (s Set) ExpireMember(member string, ttl time.Duration) *Op[bool] {
 	return setMembers.setTTL(s.Key, member, ttl)
 }
+
+// Spread divides the set's members among buckets, as [Dict.Spread] does fields.
+func (s Set) Spread(buckets int) *Action { return s.spread("SET", buckets) }
+
+// Buckets reads the number of buckets, which is 0 unless the key is spread.
+func (s Set) Buckets() *Op[int] { return s.buckets() }
 
 // IfHas holds if the member exists.
 func (s Set) IfHas(member string) Condition {

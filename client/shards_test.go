@@ -12,11 +12,13 @@ import (
 )
 
 // Of four even shards, the keys and hash tags "a" and "b" lie on the last and the first.
-func fourShards(t *testing.T) *client.Client {
+func fourShards(t *testing.T) *client.Client { return nodeOfFourShards(t).Client() }
+
+func nodeOfFourShards(t *testing.T) *node.Node {
 	n, err := node.Start(node.Config{Dir: t.TempDir(), Shards: 4, Logger: slog.New(slog.DiscardHandler)})
 	must(t, err)
 	t.Cleanup(func() { n.Close() })
-	return n.Client()
+	return n
 }
 
 func TestSurveysCoverAllShards(t *testing.T) {
@@ -41,18 +43,43 @@ func TestSurveysCoverAllShards(t *testing.T) {
 	}
 }
 
-func TestWhatSpansShardsIsRefusedWhole(t *testing.T) {
+func TestBatchesAndFlushesSpanShards(t *testing.T) {
 	c := fourShards(t)
-	must(t, c.Batch(c.Atom("{a}1").Increment(1), c.Atom("{a}2").Increment(1)).Run(within(t)))
-	for _, batch := range []*client.Batch{
-		c.Batch(c.Atom("a").Increment(1), c.Atom("b").Increment(1)),
-		c.Batch(c.Atom("a").Increment(1)).If(c.Key("b").IfAbsent()),
-		c.Batch(c.Atom("a").Increment(1), c.Len()),
-	} {
-		matches(t, batch.Run(within(t)), client.ErrNotApplied, client.ErrCrossShard)
+	a, b, count := c.Atom("a"), c.Atom("b"), c.Len()
+	must(t, c.Batch(a.Increment(1), b.Increment(1), count).If(a.IfAbsent(), b.IfAbsent()).Run(within(t)))
+	gave(t, count, 2)
+
+	matches(t, c.Batch(a.Increment(1)).If(b.IfAbsent()).Run(within(t)), client.ErrNotApplied, client.ErrConditionFailed)
+	matches(t, c.Batch(a.Increment(1), c.Set("b").Len()).Run(within(t)), client.ErrNotApplied, client.ErrWrongType)
+	gives(t, a.Get(), []byte("1"))
+
+	do(t, c.Flush())
+	gives(t, c.Len(), 0)
+}
+
+func TestSpreadCollections(t *testing.T) {
+	c := fourShards(t)
+	d, s := c.Dict("d"), c.Set("s")
+	gives(t, d.Buckets(), 0)
+	do(t, d.SetMany(map[string][]byte{"f": one, "g": two}, client.Never))
+	do(t, d.Spread(8))
+	gives(t, d.Buckets(), 8)
+	gives(t, d.All(), map[string][]byte{"f": one, "g": two})
+	do(t, d.Spread(0))
+	gives(t, d.Buckets(), 0)
+	gives(t, d.Len(), 2)
+
+	do(t, s.Spread(4))
+	gives(t, s.Exists(), true)
+	gives(t, s.AddMany([]string{"x", "y", "z"}, time.Hour), 3)
+	gives(t, s.All(), []string{"x", "y", "z"})
+	matches(t, c.Dict("s").Spread(4).Run(within(t)), client.ErrNotApplied, client.ErrWrongType)
+	for _, buckets := range []int{-1, 1025} {
+		matches(t, s.Spread(buckets).Run(within(t)), client.ErrNotApplied)
 	}
-	matches(t, c.Flush().Run(within(t)), client.ErrNotApplied, client.ErrCrossShard)
-	gives(t, c.Len(), 2)
+	gives(t, s.Buckets(), 4)
+	gives(t, s.Delete(), true)
+	gives(t, s.Buckets(), 0)
 }
 
 func TestEachShardEnforcesItsShareOfTheQuota(t *testing.T) {
