@@ -28,7 +28,7 @@ func (c *client) work() {
 	if c.healed {
 		return
 	}
-	if c.dice.percent(30) || c.home.running() == nil {
+	if !c.staysInSeries() && c.dice.percent(30) || c.home.running() == nil {
 		c.home = oneOf(c.dice, c.machines...)
 	}
 	p := c.home.running()
@@ -43,10 +43,13 @@ func (c *client) work() {
 	c.send(p, c.workload.Next(c.id, c.trueTime()), timeout, func() { c.after(c.thinkTime(), c.work) })
 }
 
+// staysInSeries lets most series under a Hold go on at once, and at the same node.
+func (c *client) staysInSeries() bool { return c.workload.Holds(c.id) && c.dice.percent(90) }
+
 // thinkTime makes the load come in bursts, many of them just ahead of a fault: a
 // fault that meets no request in flight shows little.
 func (c *client) thinkTime() time.Duration {
-	if c.dice.percent(60) {
+	if c.staysInSeries() || c.dice.percent(60) {
 		return c.dice.between(0, time.Millisecond)
 	}
 	rest := c.dice.spread(20*time.Millisecond, 2*time.Second)

@@ -197,7 +197,7 @@ func TestWhatIsDeletedAtOnceIsNotSentRowByRow(t *testing.T) {
 	const many = 5000
 	for name, remove := range map[string]func(*keyspace.Store){
 		"delete": func(s *keyspace.Store) { s.Delete(key("{a}dict")) },
-		"flush":  func(s *keyspace.Store) { s.Flush(nil) },
+		"flush":  func(s *keyspace.Store) { s.Flush(s.Served(), nil) },
 	} {
 		p := newPair()
 		p.putDict("{a}dict", many)

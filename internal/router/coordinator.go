@@ -131,7 +131,12 @@ func (c *coordinator) tick() {
 		c.interrupt(tooSlow)
 	case c.wake != nil && c.waited() > request.MaxHoldIdle, !c.finishing && now-c.began > request.MaxDuration:
 		c.interrupt(tooLong)
-	case now-c.renewed >= lease/4 && (c.wake != nil || c.waited() < lease):
+	case c.wake == nil && c.waited() > lease:
+		if c.latch != nil && c.latch.ahead == 0 {
+			r.latches.leave(c.latch)
+			c.latch = nil
+		}
+	case now-c.renewed >= lease/4:
 		c.renewed = now
 		c.renew()
 	}

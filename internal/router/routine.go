@@ -106,10 +106,9 @@ func (t *routine) alarm() (ring func()) {
 
 // interrupt makes the present wait fail, and all later ones.
 func (t *routine) interrupt(reason string) {
-	if t.failure != nil {
-		return
+	if t.failure == nil {
+		t.failure = &Failure{Uncertain: t.undecided(), Reason: reason}
 	}
-	t.failure = &Failure{Uncertain: t.undecided(), Reason: reason}
 	switch ops := t.ops; {
 	case t.computing || t.awaited == 0:
 	case len(ops) > 0:
@@ -150,7 +149,9 @@ func (t *routine) Exchange(messages []txn.Message) error {
 		t.ops[i].start(t.router)
 	}
 	err := t.await()
-	t.ops, t.decisive = nil, nil
+	if t.yield != nil { // or else Abandon may be asking about them
+		t.ops, t.decisive = nil, nil
+	}
 	return err
 }
 
