@@ -99,3 +99,15 @@ func TestAMachineOfYourOwnGrowsFromOneNode(t *testing.T) {
 		t.Fatalf("ticket %q, error %v", ticket, err)
 	}
 }
+
+// Its name answers again, but a router cannot take the place of the folder that was lost.
+func TestAShardThatCountsOnALostFolderIsNotShownAsWhole(t *testing.T) {
+	nodes, configs := startThree(t)
+	must(t, nodes[2].Close())
+	contact := configs[0].Cluster[slices.IndexFunc(configs[0].Cluster, func(m node.Member) bool { return m.Name == configs[0].Name })]
+	router := start(t, node.Config{Dir: t.TempDir(), Name: configs[2].Name, Join: contact.Addr, Listen: ":0", Router: true})
+	must(t, router.WaitReady(within(t, time.Minute)))
+	if status := statusAt(t, router); !status.Shards[0].Changing || !status.Controller.Changing {
+		t.Errorf("the shard is %+v, and the controller %+v", status.Shards[0], status.Controller)
+	}
+}

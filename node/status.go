@@ -179,7 +179,7 @@ func describeGroup(local core.Status, o *shardctl.Overview, g *layout.Group) Sha
 		leader = health.Leader
 	}
 	s := ShardStatus{
-		ID: int(g.ID), Replicas: namesOf(o.Map, g.Voters), Changing: g.Settled < g.Epoch, Leaving: namesOf(o.Map, g.Leaving),
+		ID: int(g.ID), Replicas: namesOf(o.Map, g.Voters), Changing: changing(o.Map, g), Leaving: namesOf(o.Map, g.Leaving),
 		Slots: g.Slots.Len(), Ranges: g.Slots.String(), Bytes: health.Report.Bytes, Term: health.Report.Term,
 	}
 	if n := o.Map.Node(leader); n != nil {
@@ -197,6 +197,11 @@ func describeGroup(local core.Status, o *shardctl.Overview, g *layout.Group) Sha
 		}
 	}
 	return s
+}
+
+// changing also counts a lost folder that waits for repair, since its name is a live node's.
+func changing(m *layout.Map, g *layout.Group) bool {
+	return g.Settled < g.Epoch || slices.ContainsFunc(g.Voters, func(id wire.ReplicaID) bool { return m.Node(id.Node()).State == layout.Superseded })
 }
 
 func namesOf(m *layout.Map, replicas []wire.ReplicaID) (names []string) {

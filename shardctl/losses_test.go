@@ -75,3 +75,26 @@ func TestAPlanEndsWithoutAShardThatIsLostForGood(t *testing.T) {
 		}
 	}
 }
+
+func TestAWipedNodeGetsItsOwnReplicasBack(t *testing.T) {
+	c := newToy(t, 1, founders(3, 3), 12, three)
+	c.join("n4")
+	c.fail([]string{"n2"}, true)
+	c.until("the new folder is filled", time.Minute, c.whole)
+	for _, g := range c.machine.Map().Groups {
+		if holders := c.holders(g.ID); holders != "n1 n2 n3" {
+			t.Errorf("%s is on %s", groupName(g.ID), holders)
+		}
+	}
+}
+
+func TestRepairDoesNotWaitLongForANewFolder(t *testing.T) {
+	c := newToy(t, 1, founders(3, 3), 2, three)
+	c.join("n4")
+	c.fail([]string{"n2"}, true)
+	c.until("the new folder is admitted", time.Minute, func() bool { return len(c.machine.Map().Nodes) == 5 })
+	c.nodes[len(c.nodes)-1].up = false
+	if c.until("the spare node is filled", giveUpAfter, c.whole); c.holders(1) != "n1 n3 n4" {
+		t.Errorf("the shard is on %s", c.holders(1))
+	}
+}

@@ -38,10 +38,26 @@ func (r *review) repair() {
 		if whole || g.Retiring || !settled(g) || !r.working(g) {
 			continue
 		}
-		if to := r.board().Pick(g.ID, from); to != 0 && r.mayCopy(g, to) {
+		if to := r.heir(g, from); to != 0 && r.mayCopy(g, to) {
 			_ = r.moveReplica(g, from, to) // The board picks only what the state accepts.
 		}
 	}
+}
+
+// heir returns the node for a replica that takes the place of the one on from, or zero if
+// there is none yet. A lost folder's replicas go to the new folder with its name and zone,
+// which cannot report until a moment after it is admitted.
+func (r *review) heir(g *layout.Group, from wire.NodeID) wire.NodeID {
+	if old := r.m.Node(from); old != nil && old.State == layout.Superseded {
+		switch n := r.m.NodeNamed(old.Name); {
+		case n == nil || votes(g, n.ID):
+		case !r.Live(n.ID) && r.silence(n.ID) < silentAfter:
+			return 0
+		case r.board().Open(n.ID) && n.Zone == old.Zone:
+			return n.ID
+		}
+	}
+	return r.board().Pick(g.ID, from)
 }
 
 // turnBack rescues a change of members that cannot end: a new replica will never catch
