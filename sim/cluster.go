@@ -102,16 +102,29 @@ func (c *cluster) heal() {
 	for _, m := range c.machines {
 		m.slowUntil, m.beforeDiskOp = 0, nil
 		m.disk.SetCapacity(0)
-		// A node whose flags name no live address may be known to nobody either.
-		if p := m.running(); p != nil && !p.ready && !slices.ContainsFunc(p.contacts, c.isMembersAddr) {
+		if m.stranded() {
 			m.crash(false)
 		}
 		m.boot()
 	}
 }
 
-func (c *cluster) isMembersAddr(addr string) bool {
-	return c.byAddr[addr] != nil && !c.byAddr[addr].out
+// redirectFrom gives new flags to the nodes that are stranded by one that leaves after
+// the faults have ended.
+func (c *cluster) redirectFrom(addr string) {
+	for _, m := range c.machines {
+		if c.healed && m.stranded() && slices.Contains(m.process.contacts, addr) {
+			m.crash(false)
+			m.boot()
+		}
+	}
+}
+
+// stranded reports whether a node does not serve, and its flags name no member's address.
+// It may be known to nobody either.
+func (m *machine) stranded() bool {
+	p := m.running()
+	return p != nil && !p.ready && !slices.ContainsFunc(m.members(), func(member *machine) bool { return slices.Contains(p.contacts, member.addr) })
 }
 
 // dismantle ends the fibers, which would otherwise outlive the run.

@@ -44,7 +44,10 @@ func (m *machine) checkState(group wire.GroupID, index, hash uint64, state raftn
 	case *steward.Store:
 		now.serving, now.idle = state.Source().Serving(), state.Source().Idle()
 	case interface{ Map() *layout.Map }:
-		m.layout = state.Map()
+		missed := m.missesANode()
+		if m.layout = state.Map(); missed && !m.missesANode() {
+			m.troubleFor(0) // its successor's clock counts at once, but has yet to be heard
+		}
 	}
 	m.latest[group] = now
 	if gained := now.serving.Without(before.serving...); len(gained) > 0 {

@@ -85,9 +85,11 @@ func (m *machine) plan() founding.Plan {
 		}
 		return plan
 	}
+	// All name the same member, so that their flags link them, even to a founder whose
+	// own flags name nobody.
 	plan.Join = m.addr
 	for _, other := range slices.Backward(m.machines) {
-		if other != m && !other.out && !other.dismissed {
+		if other != m && !other.out && (m.layout == nil || m.layout.NodeNamed(other.name) != nil) {
 			plan.Join = other.addr
 		}
 	}
@@ -177,6 +179,7 @@ func (m *machine) exited(p *process, reason error) {
 	case errors.Is(reason, directory.ErrRemoved) && m.dismissed:
 		m.count("removed a node")
 		m.out = true
+		m.redirectFrom(m.addr)
 	case errors.Is(reason, vfs.ErrDamaged) && m.damaged:
 		// Its map was too old to show that the others can do without it.
 		m.crash(false)

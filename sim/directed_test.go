@@ -1,0 +1,95 @@
+package sim
+
+import (
+	"testing"
+	"time"
+
+	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/tuning"
+	"github.com/patchouli/patchouli/shardctl"
+)
+
+// calm returns a cluster with no faults but those that the test brings. None of its
+// machines has booted.
+func calm(t *testing.T, founders, joiners int) *cluster {
+	t.Helper()
+	s := scenario{
+		seed: 1, nodes: founders + joiners, founders: founders, shards: 1, workers: 1, clients: 1,
+		settings: layout.Settings{Replicas: 3, MoveRate: 32 << 20},
+		tuning:   tuning.Default(),
+		latency:  time.Millisecond, syncTime: time.Millisecond, cpuDelay: 10 * time.Microsecond,
+		clockErrors: make([]time.Duration, founders+joiners),
+	}
+	s.tuning.SegmentSize = 64 << 10
+	c := newCluster(s, nil)
+	t.Cleanup(c.dismantle)
+	return c
+}
+
+// settle starts every machine that is down, and requires the cluster to pass all checks.
+func (c *cluster) settle(t *testing.T) {
+	t.Helper()
+	for _, m := range c.machines {
+		m.join()
+	}
+	if err := c.checkAll(); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// A lone founder's flags name nobody, so the others' must name it for as long as it stays.
+func TestAllMayMoveAfterARemovalThatCameToNothing(t *testing.T) {
+	for joiners := 1; joiners <= 2; joiners++ {
+		c := calm(t, 1, joiners)
+		c.settle(t)
+		c.machines[0].dismissed = true
+		for _, m := range c.machines {
+			m.crash(false)
+			m.relocate()
+		}
+		c.settle(t)
+	}
+}
+
+func TestANodeWhoseOnlyContactLeavesIsGivenAnother(t *testing.T) {
+	c := calm(t, 3, 2)
+	contact, late := c.machines[0], c.machines[4]
+	for _, m := range c.machines[:4] {
+		m.join()
+	}
+	c.runFor(3 * time.Second)
+	s := strike{cluster: c, dice: newDice(1, "operator", 0), victim: contact, lasting: recoveryBound}
+	for !contact.dismissed && c.now < recoveryBound {
+		s.change(shardctl.Change{Kind: shardctl.RemoveNode, Node: contact.name})
+		c.runFor(10 * time.Millisecond)
+	}
+	c.heal()
+	s.cut(func(from, _ int) bool { return from == late.index })
+	late.join()
+	c.runFor(s.lasting)
+	if err := c.checkAll(); err != nil || !contact.out {
+		t.Fatalf("the contact has left: %v; error: %v", contact.out, err)
+	}
+}
+
+// Two good clocks of four are no majority, until the wiped node is heard again.
+func TestALostNodeExcusesALossOfTimeOnlyUntilItIsBack(t *testing.T) {
+	c := calm(t, 3, 1)
+	c.scenario.wrongClocks = 1
+	c.settle(t)
+	victim := c.machines[3]
+	if !(strike{cluster: c, victim: victim}).mayLose() {
+		t.Fatal("the cluster cannot lose a node")
+	}
+	victim.crash(true)
+	victim.wipe()
+	victim.boot()
+	c.runUntil(c.now+recoveryBound, func() bool { return !c.missesANode() })
+	if victim.checkLossOfTime(); c.failure != nil {
+		t.Fatalf("before the new folder can have heard of its admission: %v", c.failure)
+	}
+	c.runFor(2 * time.Second)
+	if victim.checkLossOfTime(); c.failure == nil {
+		t.Fatal("the excuse does not end")
+	}
+}
