@@ -156,9 +156,9 @@ func (r *review) dropRetiredShards() {
 }
 
 func (r *review) dropSupersededNodes() {
-	for i := len(r.m.Nodes) - 1; i >= 0; i-- {
-		if r.m.Nodes[i].State == layout.Superseded {
-			r.do(edit{kind: editRemoveNode, node: r.m.Nodes[i].ID})
+	for _, n := range slices.Backward(r.m.Nodes) {
+		if n.State == layout.Superseded {
+			r.do(edit{kind: editRemoveNode, node: n.ID})
 		}
 	}
 }
