@@ -45,7 +45,7 @@ func oneOf[T any](t *rapid.T, choices []T) T { return rapid.SampledFrom(choices)
 
 // drawWords returns a use of cmd that follows its syntax.
 func drawWords(t *rapid.T, cmd Command) []string {
-	syntax := strings.ReplaceAll(cmd.Syntax, " ...", "")
+	syntax := strings.NewReplacer(" ...", "", "<HASH | SET>", oneOf(t, []string{"HASH", "SET"})).Replace(cmd.Syntax)
 	for optionalPart.MatchString(syntax) {
 		syntax = optionalPart.ReplaceAllStringFunc(syntax, func(part string) string {
 			if !oneIn(t, 2) {
@@ -85,7 +85,8 @@ func drawCommand(t *rapid.T, from []Command) request.Command {
 }
 
 var (
-	allCommands  = Commands()
+	// allCommands are those that a machine can run by itself.
+	allCommands  = slices.DeleteFunc(Commands(), func(c Command) bool { return c.Name == "spread" })
 	readCommands = slices.DeleteFunc(Commands(), func(c Command) bool { return c.Write })
 )
 

@@ -54,7 +54,7 @@ type outcome struct {
 	reply   reply.Value
 	encoded []byte      // the reply
 	around  slots.Range // of Moved
-	to      uint64
+	to      uint64      // of Moved, or the buckets of Spread
 }
 
 func decodeOutcomes(t tester, result []byte) (all []outcome) {
@@ -68,8 +68,15 @@ func decodeOutcomes(t tester, result []byte) (all []outcome) {
 				t.Fatalf("reply %d: %v", len(all), err)
 			}
 		}
-		if o.verdict == request.Moved {
+		switch o.verdict {
+		case request.Moved:
 			o.around, o.to = slots.ReadRange(&in), in.Uvarint()
+		case request.Spread:
+			o.to = in.Uvarint()
+		case request.Locked:
+			in.Uvarint()
+			in.Uvarint()
+		default:
 		}
 		all = append(all, o)
 	}
@@ -88,6 +95,8 @@ func (o outcome) String() string {
 		return fmt.Sprintf("(%v moved to %d)", o.around, o.to)
 	case request.Frozen:
 		return "(frozen)"
+	case request.Scattered:
+		return "(scattered)"
 	default:
 		return fmt.Sprintf("(verdict %d)", o.verdict)
 	}

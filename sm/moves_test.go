@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
+	"github.com/patchouli/patchouli/internal/keyspace"
 	"github.com/patchouli/patchouli/internal/reply"
 	"github.com/patchouli/patchouli/internal/request"
 	"github.com/patchouli/patchouli/internal/slots"
@@ -20,11 +21,14 @@ type trial struct {
 	t        *rapid.T
 	whole    *Machine
 	versions map[string]int64
+	node     *testNode
+	// spreads is set if collections are spread in the cluster, though not in whole.
+	spreads bool
 }
 
 // comparableCommands are the commands whose replies and effects do not depend on sharding.
 var comparableCommands = slices.DeleteFunc(Commands(), func(c Command) bool {
-	return slices.Contains([]string{"keyversion", "randomkey", "scan", "setquota"}, c.Name)
+	return slices.Contains([]string{"keyversion", "randomkey", "scan", "setquota", "spread", "buckets"}, c.Name)
 })
 
 // route follows hints from any shard, and lets the move go on while it waits.
@@ -37,7 +41,7 @@ func (x *trial) route(slot int, run []byte) outcome {
 			return m.Apply(nil, run, 1)
 		}))[0]
 		switch {
-		case o.verdict == request.Answered:
+		case o.verdict == request.Answered || o.verdict == request.Scattered || o.verdict == request.Spread:
 			return o
 		case tries > 100_000:
 			x.t.Fatalf("slot %d is put off for ever: %v", slot, o)
@@ -53,13 +57,90 @@ func (x *trial) route(slot int, run []byte) outcome {
 	}
 }
 
+// alone tries to do without a coordinator.
+func (x *trial) alone(r request.Request, slot int, run []byte) outcome {
+	o := x.route(slot, run)
+	if buckets := int(o.to); o.verdict == request.Spread {
+		if slot, ok := BucketSlot(r.Commands[0], buckets); ok {
+			return x.route(slot, AppendToBucket(nil, run, buckets))
+		}
+	}
+	return o
+}
+
+// coordinate kills some coordinators on the way. Its reply has no kind if one had
+// committed by then, and is unfit if whole could not be expected to give the same.
+func (x *trial) coordinate(r request.Request) reply.Value {
+	for _, c := range append(r.Commands, conditionsOf(r)...) {
+		if slices.Contains([]string{"spop", "srandmember", "hrandfield", "quota"}, strings.ToLower(string(c.Args[0]))) {
+			return unfit
+		}
+	}
+	if x.node.now = x.whole.Time(); x.oneIn(4) {
+		victim := x.newNode(x.Uint64())
+		victim.now, victim.life = x.node.now, x.IntN(12)
+		c, _ := victim.execute(r)
+		_ = c.Finish()
+		if x.node.sweep(); victim.decided {
+			return reply.Value{}
+		}
+	}
+	return x.node.coordinate(r)
+}
+
+var unfit = reply.Value{Token: reply.Token{Kind: reply.Verbatim}}
+
+func conditionsOf(r request.Request) (commands []request.Command) {
+	for _, c := range r.Conditions {
+		commands = append(commands, c.Command)
+	}
+	return commands
+}
+
+// respread spreads collections at random, or with gather none. It always gathers an
+// empty one, which exists only if spread.
+func (x *trial) respread(gather bool) {
+	x.node.now = x.whole.Time()
+	for _, namespace := range slices.Compact(slices.Clone(someNamespaces)) {
+		for _, key := range append(slices.Clone(someKeys), oddWords...) {
+			ask := func(words ...string) request.Request {
+				return request.Request{Commands: []request.Command{commandIn(namespace, words...)}}
+			}
+			k := keyspace.NewKey([]byte(namespace), []byte(key))
+			was, _ := x.shards[x.ownerOf(k.Slot())].head.store.Bucket(k, 0)
+			kind := decodeOutcomes(x.t, x.whole.Apply(nil, encodeRun(x.t, ask("type", key)), 1))[0].String()
+			switch {
+			case was > 0 && (gather || kind == "none"):
+				x.node.coordinate(ask("spread", key, "set", "0"))
+				x.node.coordinate(ask("spread", key, "hash", "0"))
+			case !gather && (kind == "set" || kind == "hash") && (was == 0 || x.oneIn(20)):
+				x.node.coordinate(ask("spread", key, kind, strconv.Itoa(1+x.IntN(5))))
+			}
+		}
+	}
+}
+
+// ownerOf waits out a freeze.
+func (x *trial) ownerOf(slot int) uint32 {
+	for {
+		if id := x.node.Owner(slot); x.shards[id].head.Source().Serving().Has(slot) {
+			return id
+		}
+		x.step()
+		x.order.Paused = false
+	}
+}
+
 func (x *trial) send(r request.Request) reply.Value {
 	run, route, err := Encode(nil, &r)
 	if err != nil {
 		x.t.Fatalf("%v", err)
 	}
 	if !route.Survey {
-		return x.route(route.Slot, run).reply
+		if o := x.alone(r, route.Slot, run); o.verdict == request.Answered {
+			return o.reply
+		}
+		return x.coordinate(r)
 	}
 	survey := NewSurvey(run, x.Uint64())
 	for slot, visit, more := survey.Next(); more; slot, visit, more = survey.Next() {
@@ -80,16 +161,22 @@ func (x *trial) steps(most int) {
 }
 
 func (x *trial) compare(r request.Request) {
-	got := render(x.send(r))
-	if strings.HasPrefix(got, "CROSSSLOT") {
-		if _, route, _ := Encode(nil, &r); !route.Barrier {
-			x.t.Fatalf("%q: %s", r.Commands, got)
-		}
+	// Within a transaction there is no chance to gather what it has emptied, and
+	// buckets add to the size.
+	if _, route, _ := Encode(nil, &r); x.spreads {
+		x.respread(len(r.Commands) > 1 && !route.ReadOnly || route.Patient && x.mentionsQuota(r))
+	}
+	got := x.send(r)
+	if got.Kind == unfit.Kind {
 		return
 	}
-	if want := decodeOutcomes(x.t, x.whole.Apply(nil, encodeRun(x.t, r), 1))[0].String(); got != want {
-		x.t.Fatalf("%.300q gave %.300s, want %.300s", r.Commands, got, want)
+	if want := decodeOutcomes(x.t, x.whole.Apply(nil, encodeRun(x.t, r), 1))[0].String(); got.Kind != 0 && render(got) != want {
+		x.t.Fatalf("%.300q gave %.300s, want %.300s", r.Commands, render(got), want)
 	}
+}
+
+func (*trial) mentionsQuota(r request.Request) bool {
+	return slices.ContainsFunc(append(conditionsOf(r), r.Commands...), func(c request.Command) bool { return strings.EqualFold(string(c.Args[0]), "quota") })
 }
 
 func (x *trial) checkVersion() {
@@ -102,6 +189,9 @@ func (x *trial) checkVersion() {
 }
 
 func (x *trial) checkListings() {
+	if x.spreads {
+		x.respread(false)
+	}
 	var want, scanned []string
 	for _, item := range do(x.t, x.whole, "keys", "*").reply.Items {
 		want = append(want, string(item.Bytes))
@@ -124,8 +214,7 @@ func (x *trial) checkListings() {
 	x.compare(single([][]string{{"keys", "*"}, {"dbsize"}, {"namespaces"}, {"quota"}}[x.IntN(4)]...))
 }
 
-// drawMove favours moves of all that a shard has, since only a shard with every
-// slot can flush.
+// drawMove favours moves of all that a shard has, so that some flushes need no coordinator.
 func (x *trial) drawMove() {
 	from, to := x.anyShard(), x.anyShard()
 	served := x.shards[from].head.store.Served()
@@ -173,6 +262,7 @@ func (x *trial) act() {
 
 // gather moves everything to one shard, after which nothing may be left elsewhere.
 func (x *trial) gather() *Machine {
+	x.respread(true)
 	x.finishMove()
 	to := x.anyShard()
 	for from := uint32(1); from <= shardCount; from++ {
@@ -197,12 +287,12 @@ func (x *trial) gather() *Machine {
 	return x.shards[to].head
 }
 
-func TestMovesChangeNoReply(t *testing.T) {
+func TestShardsMovesAndBucketsChangeNoReply(t *testing.T) {
 	results := map[bool]int{}
 	rapid.Check(t, func(t *rapid.T) {
 		x := &trial{cluster: newCluster(t, rapid.Uint64().Draw(t, "seed")), t: t, whole: started(), versions: map[string]int64{}}
 		defer x.close()
-		x.faulty, x.results = !x.oneIn(4), results
+		x.faulty, x.results, x.node, x.spreads = !x.oneIn(4), results, x.newNode(1), x.oneIn(2)
 		pace := []int{4, 20, 60}[x.IntN(3)]
 		for range 120 {
 			x.act()

@@ -15,6 +15,7 @@ import (
 	"github.com/patchouli/patchouli/internal/reply"
 	"github.com/patchouli/patchouli/internal/request"
 	"github.com/patchouli/patchouli/internal/slots"
+	"github.com/patchouli/patchouli/internal/txn"
 )
 
 // The slots of the keys "a" and "b".
@@ -37,15 +38,16 @@ func TestRoutes(t *testing.T) {
 	for line, want := range map[string]Route{
 		"get a":                     {ReadOnly: true, Slot: slotA},
 		"mset a 1 {a}c 2":           {Slot: slotA},
-		"mset b 1 a 2":              {Slot: slotB, Barrier: true},
+		"mset b 1 a 2":              {Slot: slotB, Barrier: true, Several: true},
+		"spread a set 2":            {Slot: slotA, Coordinated: true},
 		"get a;":                    {ReadOnly: true, Slot: slotA, Barrier: true},
-		"setquota 1; dbsize; del b": {Slot: slotB, Barrier: true},
+		"setquota 1; dbsize; del b": {Slot: slotB, Barrier: true, Patient: true},
 		"dbsize;":                   {ReadOnly: true, Barrier: true},
-		"dbsize":                    {ReadOnly: true, Barrier: true, Survey: true},
+		"dbsize":                    {ReadOnly: true, Barrier: true, Survey: true, Patient: true},
 		"flushall":                  {Barrier: true},
-		"scan " + cursorAt(7):       {ReadOnly: true, Slot: 7, Barrier: true},
-		"scan 18446744073709551615": {ReadOnly: true, Slot: slots.Count - 1, Barrier: true},
-		"scan x":                    {ReadOnly: true, Barrier: true},
+		"scan " + cursorAt(7):       {ReadOnly: true, Slot: 7, Barrier: true, Patient: true},
+		"scan 18446744073709551615": {ReadOnly: true, Slot: slots.Count - 1, Barrier: true, Patient: true},
+		"scan x":                    {ReadOnly: true, Barrier: true, Patient: true},
 	} {
 		r := parseLine(line)
 		if _, got, err := Encode(nil, &r); got != want || err != nil {
@@ -63,7 +65,10 @@ func TestOnlyTheOwnerOfTheRoutesSlotAnswers(t *testing.T) {
 			owner := NewShard(0, slots.Range{Start: route.Slot, End: route.Slot + 1})
 			other := NewShard(0, slots.Range{Start: route.Slot + 1, End: slots.Count})
 			a, b := decodeOutcomes(t, owner.Apply(nil, run, 1))[0], decodeOutcomes(t, other.Apply(nil, run, 1))[0]
-			if a.verdict != request.Answered || b.verdict != request.Moved || handoff.IsOp(run) {
+			if route.Coordinated {
+				continue
+			}
+			if a.verdict != request.Answered && (a.verdict != request.Scattered || !route.Barrier) || b.verdict != request.Moved || handoff.IsOp(run) || txn.IsOp(run) {
 				t.Fatalf("%q: %v at slot %d, and %v elsewhere", r.Commands, a, route.Slot, b)
 			}
 			restored(t, owner) // which refuses rows of other slots
@@ -110,7 +115,7 @@ func TestRequestsThatAShardCannotRun(t *testing.T) {
 		c.step()
 	}
 	expectRun(t, m, `"2" (frozen) (later)`, "get b", "get a", "get b")
-	for _, line := range []string{"mget b a", "del b a", "flushall", "dbsize;", "scan " + cursorAt(8192)} {
+	for _, line := range []string{"mget b a", "del b a", "scan " + cursorAt(8192)} {
 		expectRun(t, m, "(frozen)", line)
 	}
 	expectRun(t, m, `["`+cursorAt(8192)+`" ["b"]]`, "scan 0")
@@ -118,11 +123,11 @@ func TestRequestsThatAShardCannotRun(t *testing.T) {
 
 	c.finishMove()
 	expectRun(t, m, `"2" (8192-16383 moved to 2) (later)`, "get b", "mget a b", "get b")
-	expectRun(t, m, string(errCrossShard)+` "2"`, "del b a", "get b")
-	expectRun(t, m, string(errCrossShard), "get b; get a")
-	expectRun(t, m, "CROSSSLOT 'flushdb' needs every slot here, and they are on different shards", "flushdb")
-	expectRun(t, m, "CROSSSLOT 'keys' needs every slot here, and they are on different shards", "del b; keys *")
-	expectRun(t, c.shards[2].head, string(errCrossShard), "del a; setquota 1")
+	expectRun(t, m, "(scattered) (later)", "del b a", "get b")
+	expectRun(t, m, "(scattered)", "get b; get a")
+	expectRun(t, m, "(scattered)", "flushdb")
+	expectRun(t, m, "(scattered)", "del b; keys *")
+	expectRun(t, c.shards[2].head, "(scattered)", "del a; setquota 1")
 	expectRun(t, c.shards[2].head, `["0" ["a"]] (0-8191 moved to 0)`, "scan "+cursorAt(8192), "get b")
 
 	sizes, err := handoff.ParseSizes(m.Read(nil, handoff.Sizes(), 0, 0))

@@ -7,6 +7,7 @@ import (
 
 	"github.com/patchouli/patchouli/internal/codec"
 	"github.com/patchouli/patchouli/internal/keyspace"
+	"github.com/patchouli/patchouli/internal/reply"
 	"github.com/patchouli/patchouli/internal/request"
 	"github.com/patchouli/patchouli/internal/slots"
 )
@@ -94,7 +95,9 @@ func (c *courier) send(letters ...*letter) (received int, err error) {
 		l.left = messages[i].Result == nil
 		switch in := codec.NewReader(messages[i].Result); request.Verdict(in.Byte()) {
 		case request.Answered:
-			if l.answer = readAnswer(&in); in.Finish() != nil || l.answer.status == malformed {
+			result := codec.NewReader(in.Bytes())
+			body := codec.NewReader(reply.Next(&result).Bytes)
+			if l.answer = readAnswer(&body); body.Finish() != nil || l.answer.status == malformed {
 				return 0, errMalformed
 			}
 		case request.Later:

@@ -92,7 +92,7 @@ const (
 	malformed
 )
 
-// An answer follows the verdict request.Answered on an op.
+// An answer is the reply to an op that has run.
 type answer struct {
 	status status
 

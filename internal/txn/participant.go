@@ -3,8 +3,10 @@ package txn
 import (
 	"iter"
 
+	"github.com/patchouli/patchouli/internal/codec"
 	"github.com/patchouli/patchouli/internal/handoff"
 	"github.com/patchouli/patchouli/internal/keyspace"
+	"github.com/patchouli/patchouli/internal/reply"
 	"github.com/patchouli/patchouli/internal/request"
 )
 
@@ -44,7 +46,10 @@ func (p Participant) answer(dst, run []byte, do func(*op) answer) []byte {
 			return append(dst, byte(request.Later))
 		}
 	}
-	return a.appendTo(append(dst, byte(request.Answered)))
+	// Like any result of a run, it is a reply.
+	start := len(dst) + 1
+	dst = a.appendTo(append(dst, byte(request.Answered), byte(reply.Bulk)))
+	return codec.Frame(codec.Frame(dst, start+1), start)
 }
 
 func (o *op) slots() iter.Seq[int] {
