@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -34,6 +35,22 @@ func (c *cluster) settle(t *testing.T) {
 	}
 	if err := c.checkAll(); err != nil {
 		t.Fatal(err)
+	}
+}
+
+func TestAFounderMayMoveBeforeTheFounding(t *testing.T) {
+	for moved := range 3 {
+		t.Run(fmt.Sprint("founder ", moved+1), func(t *testing.T) {
+			c := calm(t, 3, 0)
+			for _, m := range c.machines {
+				if m.index != moved {
+					m.boot()
+				}
+			}
+			c.runFor(time.Second)
+			c.machines[moved].relocate()
+			c.settle(t)
+		})
 	}
 }
 

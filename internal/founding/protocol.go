@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"time"
 
@@ -66,11 +67,14 @@ type Protocol struct {
 	willing map[string]layout.Join
 	// objections holds, by name, why a founder that answered does not count.
 	objections map[string]string
+	// askedFrom holds, by name, where each founder last asked from. One that moved after
+	// this node started is no longer at the address in the plan.
+	askedFrom map[string]string
 }
 
 // Start begins to look for the cluster, unless the node has one.
 func Start(cfg Config) *Protocol {
-	p := &Protocol{Config: cfg, began: cfg.Loop.Now(), adopted: cfg.Identity.Node != 0, objections: map[string]string{}}
+	p := &Protocol{Config: cfg, began: cfg.Loop.Now(), adopted: cfg.Identity.Node != 0, objections: map[string]string{}, askedFrom: map[string]string{}}
 	p.willing = map[string]layout.Join{cfg.Plan.Name: p.self()}
 	p.ask()
 	return p
@@ -136,7 +140,9 @@ func (p *Protocol) ask() {
 	if p.seen != nil {
 		question.Cluster = p.seen.Cluster
 	}
-	for _, addr := range slices.Compact(slices.Sorted(slices.Values(append(p.Plan.Contacts(), p.members...)))) {
+	addrs := slices.AppendSeq(append(p.Plan.Contacts(), p.members...), maps.Values(p.askedFrom))
+	slices.Sort(addrs)
+	for _, addr := range slices.Compact(addrs) {
 		p.send(wire.FoundingQuestion, addr, question)
 	}
 	p.Loop.After(askInterval, p.ask)
@@ -161,6 +167,9 @@ func (p *Protocol) Receive(h wire.Header, body []byte) {
 	switch {
 	case json.Unmarshal(body, &m) != nil:
 	case h.Kind == wire.FoundingQuestion:
+		if p.isOtherFounder(m.Name) {
+			p.askedFrom[m.Name] = m.Addr
+		}
 		p.answer(m)
 	case p.adopted || m.Asker != p.Identity.Store:
 	case m.Map != nil:
@@ -168,7 +177,7 @@ func (p *Protocol) Receive(h wire.Header, body []byte) {
 			p.meet(m.Addr)
 			p.consider(current, m.Addr)
 		}
-	case m.Name == p.Plan.Name || !slices.Contains(p.Plan.names(), m.Name):
+	case !p.isOtherFounder(m.Name):
 	case m.Machine != p.Plan.Machine || !slices.Equal(m.Founders, p.Plan.names()):
 		p.object(m)
 	default:
@@ -176,6 +185,10 @@ func (p *Protocol) Receive(h wire.Header, body []byte) {
 		p.willing[m.Name] = m.Join
 		p.maybeFound()
 	}
+}
+
+func (p *Protocol) isOtherFounder(name string) bool {
+	return name != p.Plan.Name && slices.Contains(p.Plan.names(), name)
 }
 
 func (p *Protocol) answer(question message) {
