@@ -204,7 +204,8 @@ func (s *state) removeNode(id wire.NodeID) error {
 	return nil
 }
 
-// checkHolders checks that a group may be on those nodes. It may stay wherever it is.
+// checkHolders checks that a group may be on those nodes. It may stay wherever it is,
+// and a draining node may have back what its lost folder held.
 func (s *state) checkHolders(g *layout.Group, nodes []wire.NodeID) error {
 	if most := s.layout.Settings.Wanted(g.ID); len(nodes) == 0 || len(nodes) > most {
 		return fmt.Errorf("%s must have 1 to %d replicas", groupName(g.ID), most)
@@ -215,7 +216,8 @@ func (s *state) checkHolders(g *layout.Group, nodes []wire.NodeID) error {
 			return errNodeGone
 		case slices.Contains(nodes[:i], id):
 			return fmt.Errorf("node %s already holds a replica of %s", n.Name, groupName(g.ID))
-		case g.ReplicaOn(id) == 0 && (n.Router || n.State != layout.Active):
+		case g.ReplicaOn(id) != 0:
+		case n.Router, n.State == layout.Superseded, n.State == layout.Draining && !inherits(s.layout, g, id):
 			return fmt.Errorf("node %s takes no replicas", n.Name)
 		}
 	}

@@ -115,7 +115,9 @@ func (c *toy) checkSuccession(last, m *layout.Map) {
 			c.t.Fatalf("%+v became %+v", old, *g)
 		}
 		for _, id := range g.Replicas() {
-			if old.ReplicaOn(id.Node()) != id && (id>>32 <= w.lastSerial || m.Node(id.Node()).State == layout.Draining) {
+			n := m.Node(id.Node())
+			refilled := slices.ContainsFunc(old.Voters, func(was wire.ReplicaID) bool { return was.Node() != n.ID && last.Node(was.Node()).Name == n.Name })
+			if old.ReplicaOn(n.ID) != id && (id>>32 <= w.lastSerial || n.State == layout.Draining && !refilled) {
 				c.t.Fatalf("replica %x has returned, or is new on a draining node", id)
 			}
 		}

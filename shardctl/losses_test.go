@@ -98,3 +98,43 @@ func TestRepairDoesNotWaitLongForANewFolder(t *testing.T) {
 		t.Errorf("the shard is on %s", c.holders(1))
 	}
 }
+
+func TestADrainingNodeIsRefilledOnlyIfNoOtherHasRoom(t *testing.T) {
+	for _, test := range []struct {
+		nodes, replicas int
+		wiped           []string
+		want            string
+	}{
+		{3, 3, []string{"n2"}, "n1 n2 n3"},
+		{4, 3, []string{"n2"}, "n1 n3 n4"},
+		{5, 5, []string{"n2", "n3"}, "n1 n2 n3 n4 n5"},
+	} {
+		c := newToy(t, 1, founders(test.replicas, 1), 2, layout.Settings{Replicas: test.replicas})
+		if test.nodes > test.replicas {
+			c.join("n4")
+		}
+		// This is what a drain leaves if its moves are skipped.
+		c.must(c.overview().Submit(Plan{Change: Change{Kind: DrainNode, Node: "n2"}, State: PlanPlanned, Steps: []Step{{Kind: StepDrain, Node: "n2", State: StepWaiting}}}))
+		c.fail(test.wiped, true)
+		c.until("the lost folders are replaced", time.Minute, c.whole)
+		if m := c.machine.Map(); c.holders(1) != test.want || m.NodeNamed("n2").State != layout.Draining {
+			t.Errorf("%+v leaves %+v", test, m)
+		}
+	}
+}
+
+func TestARemovalSparesANodeThatLostItsFolderMeanwhile(t *testing.T) {
+	c := newToy(t, 1, founders(3, 1), 2, three)
+	spare := c.join("n4")
+	id := c.submit(Change{Kind: RemoveNode, Node: "n2"})
+	c.must(Pause(id))
+	spare.up = false
+	c.run(giveUpAfter)
+	c.fail([]string{"n2"}, true)
+	c.until("the new folder is admitted", time.Minute, func() bool { return len(c.machine.Map().Nodes) == 5 })
+	c.must(Resume(id))
+	c.finish()
+	if c.until("the new folder is filled", time.Minute, c.whole); c.holders(1) != "n1 n2 n3" {
+		t.Errorf("the shard is on %s", c.holders(1))
+	}
+}

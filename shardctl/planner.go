@@ -311,7 +311,7 @@ func (p *planner) vacate(c Change) error {
 	}
 	// The replicas of a lost folder are not the node's yet, and may have no other place to go.
 	if slices.ContainsFunc(p.Map.Nodes, func(old layout.Node) bool { return old.Name == n.Name && old.State == layout.Superseded }) {
-		return fmt.Errorf("node %s is still being refilled after it lost its folder", n.Name)
+		return errRefilling(n.Name)
 	}
 	var heir wire.NodeID
 	if c.With != "" {
@@ -382,6 +382,10 @@ func (p *planner) transferLeadership(number int, name string) error {
 		p.add(Step{Kind: StepLead, Shard: number, Node: name})
 	}
 	return nil
+}
+
+func errRefilling(name string) error {
+	return fmt.Errorf("node %s is still being refilled after it lost its folder", name)
 }
 
 func errNoReplica(name string, g *layout.Group) error {

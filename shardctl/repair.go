@@ -46,8 +46,10 @@ func (r *review) repair() {
 
 // heir returns the node for a replica that takes the place of the one on from, or zero if
 // there is none yet. A lost folder's replicas go to the new folder with its name and zone,
-// which cannot report until a moment after it is admitted.
+// which cannot report until a moment after it is admitted. One that is draining takes
+// only those that have nowhere else to go.
 func (r *review) heir(g *layout.Group, from wire.NodeID) wire.NodeID {
+	other := r.board().Pick(g.ID, from)
 	if old := r.m.Node(from); old != nil && old.State == layout.Superseded {
 		switch n := r.m.NodeNamed(old.Name); {
 		case n == nil || votes(g, n.ID):
@@ -55,9 +57,11 @@ func (r *review) heir(g *layout.Group, from wire.NodeID) wire.NodeID {
 			return 0
 		case r.board().Open(n.ID) && n.Zone == old.Zone:
 			return n.ID
+		case n.State == layout.Draining && r.Live(n.ID) && !n.Router && (other == 0 || inherits(r.m, g, other)):
+			return n.ID
 		}
 	}
-	return r.board().Pick(g.ID, from)
+	return other
 }
 
 // turnBack rescues a change of members that cannot end: a new replica will never catch

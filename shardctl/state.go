@@ -153,6 +153,14 @@ func votes(g *layout.Group, node wire.NodeID) bool {
 	return slices.ContainsFunc(g.Voters, func(id wire.ReplicaID) bool { return id.Node() == node })
 }
 
+// inherits reports whether a lost folder with a node's name is still a voter of a group.
+func inherits(m *layout.Map, g *layout.Group, node wire.NodeID) bool {
+	return slices.ContainsFunc(g.Voters, func(id wire.ReplicaID) bool {
+		old := m.Node(id.Node())
+		return old.State == layout.Superseded && old.Name == m.Node(node).Name
+	})
+}
+
 // holdsAny reports whether any group has a replica on a node, if only a leaving one.
 func holdsAny(m *layout.Map, node wire.NodeID) bool {
 	for i := range m.Groups {

@@ -268,6 +268,9 @@ func (r *review) removeNode(step *Step) (StepState, error) {
 	if slices.ContainsFunc(r.m.Groups, leaving) {
 		return StepWaiting, nil
 	}
+	if id != 0 && slices.ContainsFunc(r.m.Groups, func(g layout.Group) bool { return inherits(r.m, &g, id) }) {
+		return StepSkipped, errRefilling(step.Node)
+	}
 	return StepDone, r.try(edit{kind: editRemoveNode, node: id})
 }
 
