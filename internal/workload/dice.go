@@ -114,7 +114,7 @@ func (d dice) ttl() time.Duration {
 
 func (d dice) read() request.Request {
 	p := d.family.pattern
-	if d.rng.IntN(3) > 0 {
+	if p.scattered || d.rng.IntN(3) > 0 {
 		return d.oneOf(p.reads)
 	}
 	all := d.family.onEachKey(p.readWhole)

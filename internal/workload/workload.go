@@ -111,7 +111,7 @@ func New(rng *rand.Rand, opts Options) *Workload {
 	if opts.Sharded {
 		// Whatever else was drawn, these are at least a third of the mix.
 		for range 1 + len(w.patterns)/6 {
-			w.patterns = append(w.patterns, catalog, versioned)
+			w.patterns = append(w.patterns, catalog, catalog, versioned)
 			draw(spreadPatterns, 1+rng.IntN(2))
 			if opts.TTLs {
 				draw(enduringPatterns, 1)
