@@ -204,26 +204,18 @@ func (c *cluster) execute(m *sm.Machine, r request.Request) []byte {
 	if err != nil {
 		c.t.Fatal(err)
 	}
-	now := max(c.logTime, c.clock().UnixMilli())
-	var result []byte
-	if route.ReadOnly {
-		switch {
-		case c.bug == staleRead && c.lagging != nil && c.rng.IntN(10) == 0:
-			m = c.lagging
-		case c.bug == revivedExpiry:
-			m = c.fork() // which forgets the expiry that it shows
-		}
-		result = m.Read(nil, run, now, c.rng.Uint64())
-	} else if c.bug == staleRead {
+	switch {
+	case route.ReadOnly && c.bug == staleRead && c.lagging != nil && c.rng.IntN(10) == 0:
+		m = c.lagging
+	case route.ReadOnly && c.bug == revivedExpiry:
+		m = c.fork() // which forgets the expiry that it shows
+	case !route.ReadOnly && c.bug == staleRead:
 		c.lagging = c.fork()
 	}
-	if result == nil || request.Verdict(result[0]) == request.NeedsLog {
-		if m == c.machine {
-			c.logTime = now
+	if !route.Coordinated {
+		if in := codec.NewReader(c.submit(m, run, route.ReadOnly)); request.Verdict(in.Byte()) == request.Answered {
+			return in.Bytes()
 		}
-		m.Advance(now)
-		result = m.Apply(nil, run, c.rng.Uint64())
 	}
-	in := codec.NewReader(result[1:])
-	return in.Bytes()
+	return c.coordinate(m, run, r.Rehearse)
 }

@@ -109,9 +109,10 @@ func New(rng *rand.Rand, opts Options) *Workload {
 		draw(carryingPatterns, rng.IntN(len(carryingPatterns)))
 	}
 	if opts.Sharded {
-		// Whatever else was drawn, these are at least a third of the mix.
+		// Whatever else was drawn, these are at least two fifths of the mix.
 		for range 1 + len(w.patterns)/6 {
 			w.patterns = append(w.patterns, catalog, catalog, versioned)
+			draw(spanningPatterns, 1)
 			draw(spreadPatterns, 1+rng.IntN(2))
 			if opts.TTLs {
 				draw(enduringPatterns, 1)
