@@ -180,10 +180,10 @@ func (s *growingSets) verify(ctx context.Context, c redisConn) error {
 	var counted int64
 	for k, key := range s.keys {
 		scan := c.SScan(ctx, key, 0, "", setPage).Iterator()
-		for scan.Next(ctx) {
-			i, err := strconv.Atoi(scan.Val())
+		for member := range scan.Vals(ctx) {
+			i, err := strconv.Atoi(member)
 			if err != nil || i >= len(seen) || seen[i] || i%len(s.keys) != k {
-				return fmt.Errorf("%s has %q twice, or should not have it", key, scan.Val())
+				return fmt.Errorf("%s has %q twice, or should not have it", key, member)
 			}
 			seen[i] = true
 		}

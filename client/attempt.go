@@ -10,8 +10,8 @@ import (
 	"github.com/patchouli/patchouli/internal/request"
 )
 
-// An attempt is one run of a transaction's function. It knows what no command
-// does: the store rehearses each request, after the buffered writes that bear on it.
+// An attempt is one run of a transaction's function. It keeps no data: the store
+// rehearses each request, after the buffered writes that bear on it.
 type attempt struct {
 	series *series
 
@@ -74,6 +74,9 @@ func (a *attempt) answer(ctx context.Context, r *request.Request, accesses []acc
 // rehearse returns a reply for each access, and notes the state of the keys that
 // are new. It is not all or nothing, since a command's error depends on that state too.
 func (a *attempt) rehearse(ctx context.Context, accesses []access) ([][]byte, *Error) {
+	if x := accesses[0]; len(accesses) == 1 && x.isPlainSet() && a.buffer.seen[x.keys[0]] != nil {
+		return [][]byte{reply.AppendOK(nil)}, nil
+	}
 	earlier := a.buffer.bearingOn(accesses)
 	all := slices.Concat(earlier, accesses)
 	known, unknown := a.buffer.sortKeys(all)
@@ -117,7 +120,7 @@ func (a *attempt) finish(ctx context.Context, succeeded bool) (conflict bool, fa
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	earlier := a.failure
-	a.failure = newError(codeGeneric, "the transaction has ended")
+	a.failure, a.series.used = newError(codeGeneric, "the transaction has ended"), a.buffer.keys
 	if earlier != nil && earlier.Code == codeConflict {
 		return true, nil
 	}

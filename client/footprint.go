@@ -107,6 +107,11 @@ type access struct {
 	writes bool
 }
 
+// isPlainSet reports whether x is what [Atom.Set] sends, whose reply no data can change.
+func (x access) isPlainSet() bool {
+	return x.name == "set" && (len(x.Args) == 3 || len(x.Args) == 5 && string(x.Args[3]) == "PX")
+}
+
 // accessesOf returns a request's conditions, then its commands.
 func accessesOf(r *request.Request) ([]access, *Error) {
 	accesses := make([]access, 0, len(r.Conditions)+len(r.Commands))

@@ -44,6 +44,9 @@ func (c *Client) Txn(ctx context.Context, fn func(tx *Client) error) error {
 		if ctx.Err() != nil {
 			return storeError(ctx, request.Unavailable+" the transaction was not committed")
 		}
+		if failure := s.lockAhead(ctx); failure != nil {
+			return failure
+		}
 		if conflict, err := runOnce(ctx, s, c.namespace, fn); !conflict {
 			return err
 		}
@@ -74,8 +77,23 @@ func runOnce(ctx context.Context, s *series, namespace string, fn func(*Client) 
 // A series sends the requests of all the runs of one transaction, one at a time.
 type series struct {
 	store *store
-	hold  uint64 // 0 while it takes no locks
-	open  bool   // the store may be keeping locks for it
+	hold  uint64  // 0 while it takes no locks
+	open  bool    // the store may be keeping locks for it
+	used  []keyID // by the last run
+}
+
+// lockAhead locks all at once the keys that the next run is likely to use. Two series
+// that took them one by one, in different orders, would cost the younger another run.
+func (s *series) lockAhead(ctx context.Context) *Error {
+	if s.hold == 0 {
+		return nil
+	}
+	r := request.Request{Rehearse: true}
+	for _, k := range s.used {
+		r.Commands = append(r.Commands, k.command("EXISTS"))
+	}
+	_, _, failure := s.send(ctx, r)
+	return failure
 }
 
 // send runs a transaction and returns its replies, each still encoded, or

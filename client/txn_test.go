@@ -375,3 +375,22 @@ func TestPlainWritersDoNotStarveTxn(t *testing.T) {
 		}
 	})
 }
+
+func TestTxnsTakeTurnsOnASpreadDict(t *testing.T) {
+	const callers, each = 6, 4
+	c := fourShards(t)
+	do(t, c.Dict("d").Spread(8))
+	together(t, callers, func(int) (err error) {
+		for n, ctx := 0, within(t); n < each && err == nil; n++ {
+			err = c.Txn(ctx, func(tx *client.Client) error {
+				next, err := tx.Dict("d").Len().Run(ctx)
+				if err != nil {
+					return err
+				}
+				return tx.Dict("d").Set(strconv.Itoa(next), one, client.Never).Run(ctx)
+			})
+		}
+		return err
+	})
+	gives(t, c.Dict("d").Len(), callers*each)
+}

@@ -130,11 +130,12 @@ func isWrong(err error) bool {
 // commits waits until that many more transfers have committed.
 func (b *bank) commits(t *testing.T, more int64) {
 	t.Helper()
-	goal := b.committed.Load() + more
+	goal, began := b.committed.Load()+more, time.Now()
 	eventually(t, fmt.Sprint(goal, " transfers have committed"), func() bool { return b.committed.Load() >= goal || t.Failed() })
 	if t.Failed() {
 		t.FailNow()
 	}
+	t.Logf("%d more transfers took %v", more, time.Since(began).Round(time.Millisecond))
 }
 
 func (b *bank) audit(ctx context.Context, client *redis.Client) error {

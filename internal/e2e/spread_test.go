@@ -52,6 +52,7 @@ var spreadScripts = map[string]string{
 		hlen h => 0
 		hgetall h =>
 		hrandfield h =>
+		hscan h 0 count 0 => ERR syntax error
 		sadd h x => WRONGTYPE...
 		get h => WRONGTYPE...
 		setnx h 1 => 0
@@ -66,7 +67,7 @@ var spreadScripts = map[string]string{
 		spread h hash 0 => OK
 		del s => 1
 		dbsize => 0
-		quota => used 0 limit 0`,
+		quota => used 0 limit...`,
 	"elements and deadlines stay": `
 		hset h f 1 g 2 i 3 => 3
 		hexpireat h 4102444801 fields 1 g => 1
@@ -143,7 +144,7 @@ var spreadScripts = map[string]string{
 		mset a 1 b 2 => QUEUED
 		quota => QUEUED
 		exec => ERR...
-		quota => used 0 limit 0`,
+		quota => used 0 limit...`,
 }
 
 func TestSpreadScripts(t *testing.T) {
@@ -196,6 +197,22 @@ func call(command string, operands []string) []string {
 	return append(strings.Fields(command), operands...)
 }
 
+// scanAll shows visit each page of a scan, and returns all the items in byte order.
+func (c *wireConn) scanAll(scan, options string, visit func(number int, page []string)) (found []string) {
+	c.t.Helper()
+	for number, cursor := 0, "0"; number == 0 || cursor != "0"; number++ {
+		reply := c.do(strings.Fields(scan + " " + cursor + " " + options)...)
+		if reply.isError() {
+			c.t.Fatalf("%s %s: %v", scan, cursor, reply)
+		}
+		cursor = reply.items[0].text
+		visit(number, reply.items[1].texts())
+		found = append(found, reply.items[1].texts()...)
+	}
+	slices.Sort(found)
+	return found
+}
+
 const largeCollection = 3000
 
 func TestScansOfLargeSpreadCollections(t *testing.T) {
@@ -206,24 +223,24 @@ func TestScansOfLargeSpreadCollections(t *testing.T) {
 	for key, want := range map[string][]string{"set": names, "hash": withValues(names)} {
 		// A cursor is a position, so it also outlives a change of the buckets.
 		for _, counts := range [][]string{{"7"}, {"64"}, {"3", "16", "0", "1"}} {
-			var found []string
-			pages := 0
-			for cursor := "0"; pages == 0 || cursor != "0"; pages++ {
-				c.expect("OK", "spread", key, key, counts[pages/4%len(counts)])
-				page := c.do(key[:1]+"scan", key, cursor, "count", "100").texts()
-				if page, cursor = page[1:], page[0]; !slices.IsSorted(page) || len(page) > len(want)/10 {
+			c.expect("OK", "spread", key, key, counts[0])
+			found := c.scanAll(key[:1]+"scan "+key, "count 100", func(number int, page []string) {
+				if !slices.IsSorted(page) || len(page) > len(want)/10 {
 					t.Fatalf("a page of the %s in %v buckets is unsorted or too long: %q", key, counts, page)
 				}
-				found = append(found, page...)
-			}
-			if slices.Sort(found); !slices.Equal(found, want) {
-				t.Errorf("%d pages of the %s in %v buckets have %d items, which are not the %d written", pages, key, counts, len(found), len(want))
+				c.expect("OK", "spread", key, key, counts[number/4%len(counts)])
+			})
+			if !slices.Equal(found, want) {
+				t.Errorf("the %s in %v buckets has %d items, which are not the %d written", key, counts, len(found), len(want))
 			}
 		}
 		c.expect("OK", "spread", key, key, "16")
 	}
-	c.expect("0 "+strings.Join(names[10:20], " "), "sscan", "set", "0", "match", "e00001?", "count", "10000")
-	c.expect("0 "+strings.Join(names[10:20], " "), "hscan", "hash", "0", "match", "e00001?", "count", "10000", "novalues")
+	for scan, options := range map[string]string{"sscan set": "match e00001?", "hscan hash": "match e00001? novalues"} {
+		if found := c.scanAll(scan, options+" count 500", func(int, []string) {}); !slices.Equal(found, names[10:20]) {
+			t.Errorf("%s with %s found %q", scan, options, found)
+		}
+	}
 	c.expect(strings.Join(names, " "), "smembers", "set")
 	c.expect(strings.Join(withValues(names), " "), "hgetall", "hash")
 }

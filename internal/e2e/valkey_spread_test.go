@@ -86,8 +86,8 @@ func (s *spreader) surround(call *diffCall, before, after keyTypes, watching boo
 	name, group := call.args[0], s.group(call.args[0])
 	stores := strings.HasSuffix(name, "store") && !call.result.isError()
 	onElements := isCollection(group) && !strings.HasSuffix(name, "store")
-	// These tell an empty collection from an absent one.
-	seesKey := name == "hsetex" && slices.ContainsFunc(call.args, func(arg string) bool {
+	// These tell an empty collection from an absent one, for which a scan's options go unchecked.
+	seesKey := strings.HasSuffix(name, "scan") && len(call.args) > 3 || name == "hsetex" && slices.ContainsFunc(call.args, func(arg string) bool {
 		return strings.EqualFold(arg, "nx") || strings.EqualFold(arg, "xx")
 	})
 
