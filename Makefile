@@ -1,4 +1,4 @@
-SEEDS ?= 2000
+SEEDS ?= 5000
 
 .PHONY: build test lint race seeds mutants bench
 

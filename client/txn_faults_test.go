@@ -126,16 +126,13 @@ func TestASeriesKeepsOneNumberAndEndsOnEveryPath(t *testing.T) {
 func TestTxnPastTheQuotaAppliesNothing(t *testing.T) {
 	c := ownNode(t).Client()
 	do(t, c.SetQuota(1000))
-	for _, readBack := range []bool{false, true} {
-		matches(t, c.Txn(within(t), func(tx *client.Client) error {
-			must(t, increment(within(t), tx))
-			// Nothing is sent for this, so only a later request can fail.
-			do(t, tx.Atom("k").Set(make([]byte, 2000), client.Never))
-			if readBack {
-				fails(t, tx.Atom("k").Get(), client.ErrQuota)
-			}
-			return nil
-		}), client.ErrNotApplied, client.ErrQuota)
-		gives(t, c.Len(), 0)
-	}
+	matches(t, c.Txn(within(t), func(tx *client.Client) error {
+		must(t, increment(within(t), tx))
+		// Only the commit is held to the quota.
+		large := make([]byte, 2000)
+		do(t, tx.Atom("k").Set(large, client.Never))
+		gives(t, tx.Atom("k").Get(), large)
+		return nil
+	}), client.ErrNotApplied, client.ErrQuota)
+	gives(t, c.Len(), 0)
 }

@@ -29,6 +29,7 @@ type cluster struct {
 	// leader is the last node to say that it leads; faults like to aim at it.
 	leader      *machine
 	atNextReply func()
+	ambushes    []*ambush
 	healed      bool
 
 	// states holds the first hash that any replica had at each index.
@@ -97,7 +98,7 @@ func (c *cluster) run() error {
 // heal ends the faults, but for wrong clocks.
 func (c *cluster) heal() {
 	c.tracef("the faults end")
-	c.healed, c.atNextReply = true, nil
+	c.healed, c.atNextReply, c.ambushes = true, nil, nil
 	c.network.heal()
 	for _, m := range c.machines {
 		m.slowUntil, m.beforeDiskOp = 0, nil

@@ -123,6 +123,7 @@ func (m *machine) boot() {
 			NewShard: steward.NewStore,
 			OnReady:  func(ready bool) { p.ready = ready },
 			OnState:  m.checkState,
+			OnStep:   p.takeStep,
 		})
 		p.node.Start()
 	})

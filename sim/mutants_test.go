@@ -80,6 +80,31 @@ var mutants = []mutant{
 		"			r.setOwner(owned, g.ID)\n		}\n	}\n	for _, l := range previous {\n		if m.Group(l.group.ID) == nil {",
 		"			r.setOwner(owned, g.ID)\n		}\n		for _, f := range r.links[i].flights {\n			for _, op := range f.ops {\n				if op.stage == sent {\n					op.end(nil, &Failure{Reason: shardGone})\n				}\n			}\n		}\n	}\n	for _, l := range previous {\n		if m.Group(l.group.ID) == nil {",
 	},
+	{
+		"accept a prepare after its abort", "internal/txn/participant.go",
+		"		p.Store.RaiseFence(a.Anchor, a.Stamp)\n",
+		"",
+	},
+	{
+		"abort a commit whose outcome is unknown", "internal/txn/coordinator.go",
+		"a == nil || a.deciding",
+		"a == nil",
+	},
+	{
+		"leave a dead coordinator's locks", "internal/txn/participant.go",
+		"ok && p.Store.Now() < d.Until",
+		"ok && !d.Committed || ok && p.Store.Now() < d.Until",
+	},
+	{
+		"read past a prepared write", "sm/admit.go",
+		"l.Held() && (!stale || l.Parts > 0",
+		"l.Held() && (r.logged || l.Parts > 0",
+	},
+	{
+		"let a late decision hit the node's next transaction", "internal/txn/participant.go",
+		"		l := p.Store.LockOn(e.Key)\n",
+		"		l, o := p.Store.LockOn(e.Key), *o\n		if l.Holder.Origin == o.claim.Origin && l.Holder.Stamp > o.claim.Stamp && e.Writes() {\n			o.claim = l.Holder\n		}\n",
+	},
 }
 
 func (m mutant) plant(t *testing.T) (path, source string) {

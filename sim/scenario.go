@@ -66,6 +66,7 @@ func drawScenario(seed uint64, duration time.Duration) scenario {
 	s.leaderHangs = d.percent(15)
 	s.drawFaults(newDice(seed, "faults", 0), faultKinds)
 	s.drawFaults(newDice(seed, "operations", 0), operationKinds)
+	s.drawFaults(newDice(seed, "ambushes", 0), ambushKinds)
 	slices.SortStableFunc(s.faults, func(a, b fault) int { return cmp.Compare(a.at, b.at) })
 	return s
 }

@@ -41,7 +41,10 @@ func TestSeedsPassAndReachTheRarePaths(t *testing.T) {
 	wanted := []string{"saved a snapshot", "installed a snapshot", "no leader", "hung disk", "stopped on a disk error", "the clock alarm is over",
 		"lost a disk", "the data folder is damaged", "removed a node", "deleting a replica", "changed the members", "moved slots", "a move was interrupted",
 		"planned add-shards", "planned remove-shard", "planned move-slots", "planned rebalance", "planned drain-node", "planned replace-node", "planned transfer-leadership"}
-	for _, kind := range slices.Concat(faultKinds, operationKinds) {
+	for _, step := range steps {
+		wanted = append(wanted, "ambush at "+step)
+	}
+	for _, kind := range slices.Concat(faultKinds, operationKinds, ambushKinds) {
 		wanted = append(wanted, kind.name)
 	}
 	for _, what := range wanted {

@@ -69,6 +69,8 @@ func (n *testNode) Exchange(messages []txn.Message) error {
 	return n.Sleep(0)
 }
 
+func (*testNode) Release() {}
+
 func (n *testNode) Sleep(time.Duration) error {
 	if n.life == 0 {
 		return errKilled

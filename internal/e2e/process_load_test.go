@@ -256,9 +256,9 @@ func appendRedisValue(dst []byte, value any) []byte {
 	case int64:
 		return reply.AppendInt(dst, v)
 	case string:
-		// go-redis does not tell a status from a value, but no value here is OK.
-		if v == "OK" {
-			return reply.AppendOK(dst)
+		// go-redis does not tell a status from a value, but no value here is like one.
+		if slices.Contains([]string{"OK", "none", "string", "hash", "set"}, v) {
+			return reply.AppendStatus(dst, v)
 		}
 		return reply.AppendBulk(dst, v)
 	case []any:

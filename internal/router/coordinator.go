@@ -70,6 +70,7 @@ func (c *coordinator) run() {
 	} else {
 		c.runSeries()
 	}
+	c.Release()
 	c.finishing, c.failure = true, nil
 	_ = c.protocol.Finish() // what it leaves undone, the shards do
 }
@@ -80,7 +81,7 @@ func (c *coordinator) runSeries() {
 	for held := true; held; {
 		c.result, held, c.err = c.protocol.Hold(c.program, c.rehearsal)
 		c.answered = true
-		if c.release(); held {
+		if c.Release(); held {
 			c.wake = c.alarm()
 			held = c.await() == nil
 			c.wake = nil

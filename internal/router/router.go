@@ -31,6 +31,8 @@ type Config struct {
 	// OnReady is told when the node becomes able to serve every slot, and when it
 	// ceases to be.
 	OnReady func(ready bool)
+	// OnStep, if set, is told of each step of a transaction across shards as it is sent.
+	OnStep func(step string)
 }
 
 // A Router runs on one loop, from which all its methods must be called.

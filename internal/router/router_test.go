@@ -118,7 +118,7 @@ func TestACallThatResumesIntoAFullQueueIsRefused(t *testing.T) {
 
 func TestShardsOverlapUpToABarrier(t *testing.T) {
 	b := newBench(tuning.Default())
-	_, ended := b.call("SET a 1", "SET b 1", "MSET b 2 a 2", "SET a 3")
+	_, ended := b.call("SET a 1", "SET b 1", "MSET b 2 c 2", "SET a 3")
 	b.loop.drain()
 	b.answer(t, 2, answered)
 	b.answer(t, 1, answered)

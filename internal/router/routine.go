@@ -55,14 +55,13 @@ func (t *routine) resume() {
 		r, last := t.router, len(t.router.routines)-1
 		r.routines[last].place, r.routines[t.place] = t.place, r.routines[last]
 		r.routines[last], r.routines = nil, r.routines[:last]
-		t.release()
+		t.Release()
 		t.tick = func() {}
 	}
 	t.parked()
 }
 
-// release says that the routine no longer holds what it has fetched.
-func (t *routine) release() { t.router.fetched, t.fetched = t.router.fetched-t.fetched, 0 }
+func (t *routine) Release() { t.router.fetched, t.fetched = t.router.fetched-t.fetched, 0 }
 
 // arrive counts one awaited thing as done.
 func (t *routine) arrive() {
@@ -146,6 +145,9 @@ func (t *routine) Exchange(messages []txn.Message) error {
 		if m.Decides {
 			t.decisive = &t.ops[i]
 		}
+		if t.router.OnStep != nil {
+			t.router.OnStep(m.Step())
+		}
 		t.ops[i].start(t.router)
 	}
 	err := t.await()
@@ -159,7 +161,8 @@ func (t *routine) receive(m *txn.Message, result []byte, f *Failure) {
 	m.Result = result
 	if m.Fetches {
 		t.fetched += len(result)
-		if t.router.fetched += len(result); t.router.fetched > t.router.Tuning.QueueSize {
+		// Its own share has a limit too, and one that is alone must get through.
+		if t.router.fetched += len(result); t.router.fetched-t.fetched > t.router.Tuning.QueueSize {
 			f = &Failure{Reason: "transactions on this node hold too much data"}
 		}
 	}

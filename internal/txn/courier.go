@@ -19,6 +19,8 @@ type Env interface {
 	Redirect(moved slots.Range, to uint32)
 	// Exchange has each message run at most once, side by side, and sets its Result.
 	Exchange([]Message) error
+	// Release says that nothing is kept of the results so far.
+	Release()
 	// Sleep waits for between half of d and d.
 	Sleep(d time.Duration) error
 	// Compute runs work that would hold up others.
@@ -42,7 +44,7 @@ type Message struct {
 	Data  []byte
 	// Decides is set if the request takes effect when the op does.
 	Decides bool
-	// Fetches is set if the result is kept until the transaction ends.
+	// Fetches is set if the result is kept until Release.
 	Fetches bool
 	// Result stays nil if the shard has left the cluster. Only if Decides is not set
 	// may the op have run all the same.

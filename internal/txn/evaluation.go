@@ -26,6 +26,7 @@ type evaluation struct {
 }
 
 func (c *Coordinator) newEvaluation(p *Program) *evaluation {
+	c.env.Release()
 	e := &evaluation{Coordinator: c, program: p, draft: keyspace.NewDraft(), rooms: map[uint32]int64{}}
 	for _, use := range p.Keys {
 		e.draft.Add(use.Key, use.Value, use.Names)

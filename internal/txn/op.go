@@ -30,6 +30,14 @@ const (
 	resolve
 )
 
+var kindNames = [...]string{
+	open: "open", renew: "renew", lock: "lock", peek: "peek", widen: "widen",
+	decide: "decide", unwiden: "unwiden", apply: "apply", forget: "forget", resolve: "resolve",
+}
+
+// Step names what a message asks of its shard.
+func (m *Message) Step() string { return kindNames[m.Data[1]] }
+
 // An op is one step at one shard. Each kind leaves some fields empty.
 type op struct {
 	kind  kind

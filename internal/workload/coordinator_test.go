@@ -40,6 +40,7 @@ type soleShard struct {
 
 func (soleShard) Owner(int) uint32             { return 1 }
 func (soleShard) Redirect(slots.Range, uint32) {}
+func (soleShard) Release()                     {}
 func (soleShard) Sleep(time.Duration) error    { return nil }
 
 func (soleShard) Compute(work func()) error {
