@@ -42,6 +42,8 @@ type Route struct {
 	// Barrier means that it is a transaction, or has keys in several slots or none,
 	// so that Slot does not say which other requests it must stay in order with.
 	Barrier bool
+	// Pages means that it scans a dict or set.
+	Pages bool
 	// Survey means that it needs a [Survey] unless one shard serves every slot.
 	Survey bool
 	// Several means that it has keys in several slots, which [KeySlots] yields.
@@ -139,7 +141,7 @@ func (e *encoder) command(c request.Command) error {
 
 // place adds a command to the route.
 func (e *encoder) place(cmd *command, args [][]byte) {
-	e.route.Survey = cmd.merger != nil
+	e.route.Survey, e.route.Pages = cmd.merger != nil, cmd.pages
 	e.lists = cmd.lists()
 	e.route.Coordinated = e.route.Coordinated || cmd.reach == itsBuckets
 	e.route.Patient = e.route.Patient || cmd.concernsQuota

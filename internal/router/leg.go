@@ -39,7 +39,8 @@ func (c *Call) planRound() []*leg {
 		}
 		group := c.router.owners[slot]
 		l := legTo(legs, group)
-		barrier = barrier || p.Barrier
+		// Which elements a page has depends on the buckets, which may change meanwhile.
+		barrier = barrier || p.Barrier || p.Pages && buckets > 0
 		if p.Survey || barrier && (len(legs) > 1 || l == nil && len(legs) == 1) {
 			break
 		}

@@ -133,6 +133,15 @@ func TestShardsOverlapUpToABarrier(t *testing.T) {
 	}
 }
 
+func TestAScanOfASpreadKeyOverlapsWithNoOtherBucket(t *testing.T) {
+	b := newBench(tuning.Default())
+	b.spread.note(request.DefaultNamespace, []byte("a"), 2)
+	b.call("SSCAN a 0", "SADD a 1", "SADD a 2", "SADD a 3", "SADD a 4", "SADD a 5", "SADD a 6")
+	if b.loop.drain(); len(b.batches) != 1 {
+		t.Fatalf("%d shards were sent to at once", len(b.batches))
+	}
+}
+
 func TestWhenAShardLeavesOnlyWhatWasSentIsUncertain(t *testing.T) {
 	b := newBench(tuning.Default())
 	sent, _ := b.call("SET a 1")
