@@ -262,3 +262,16 @@ func TestARequestPastALimitIsRefusedWhole(t *testing.T) {
 		n.expect("dbsize;", "[0]")
 	}
 }
+
+// Each shard numbers its own collections, so two that meet after a move may share a number.
+func TestSetsFromTwoShardsStayDistinctOnOne(t *testing.T) {
+	n := splitCluster(t, 1, 4000)
+	n.expect("sadd a x; sadd b y", "[1 1]")
+	n.startMove(2, 1, upperHalf)
+	n.finishMove()
+	m := n.shards[1].head
+	expect(t, m, "0", "sintercard", "2", "a", "b")
+	expect(t, m, "2", "sunionstore", "c", "a", "b")
+	expect(t, m, "1", "smove", "a", "b", "x")
+	expect(t, m, "2", "scard", "b")
+}

@@ -41,7 +41,7 @@ func smove(c *call, src *keyspace.Collection) error {
 		return err
 	}
 	member, exists := src.Get(c.args[3])
-	if exists && src.ID() != dst.ID() {
+	if exists && src.Compare(&dst) != 0 {
 		src.Delete(member.Name)
 		addMember(&dst, member)
 		dst.Save()
@@ -99,9 +99,9 @@ func combineAndStore(op operator) handler {
 // a key many times does not multiply the work.
 func distinct(sets []keyspace.Collection) []keyspace.Collection {
 	slices.SortFunc(sets, func(a, b keyspace.Collection) int {
-		return cmp.Or(cmp.Compare(a.Len(), b.Len()), cmp.Compare(a.ID(), b.ID()))
+		return cmp.Or(cmp.Compare(a.Len(), b.Len()), a.Compare(&b))
 	})
-	return slices.CompactFunc(sets, func(a, b keyspace.Collection) bool { return a.ID() == b.ID() })
+	return slices.CompactFunc(sets, func(a, b keyspace.Collection) bool { return a.Compare(&b) == 0 })
 }
 
 // noLimit is SINTERCARD's way to ask for every member.

@@ -1,6 +1,7 @@
 package keyspace
 
 import (
+	"cmp"
 	"encoding/binary"
 	"iter"
 
@@ -65,8 +66,11 @@ func (c *Collection) End() Position {
 	return bucketStart(int(c.record.spread.index)+1, max(c.record.Buckets(), 1)) % endOfElements
 }
 
-// ID tells apart collections that have elements.
-func (c *Collection) ID() uint64 { return c.record.id }
+// Compare orders collections that have elements, and gives 0 only for the same one. A
+// number alone would not do: its slot may have come from a store that gave out the same.
+func (c *Collection) Compare(other *Collection) int {
+	return cmp.Or(cmp.Compare(c.key.slot, other.key.slot), cmp.Compare(c.record.id, other.record.id))
+}
 
 func appendPart(dst []byte, slot int, id uint64, part byte) []byte {
 	return append(appendCollection(dst, slot, id), part)
