@@ -26,6 +26,8 @@ type testNode struct {
 	unsent  []func() // the ops that were on their way by then
 	decided bool     // a deciding op has run
 	traffic int      // bytes, both ways
+	// after, if set, runs after each op that it sends.
+	after func(*txn.Message)
 }
 
 // newNode's lease is over at once, so that any resolver may take over.
@@ -64,7 +66,9 @@ func (n *testNode) Exchange(messages []txn.Message) error {
 		send()
 		n.traffic += len(m.Data) + len(m.Result)
 		n.decided = n.decided || m.Decides && request.Verdict(m.Result[0]) == request.Answered
-		n.step()
+		if n.step(); n.after != nil {
+			n.after(m)
+		}
 	}
 	return n.Sleep(0)
 }
@@ -274,4 +278,23 @@ func TestSetsFromTwoShardsStayDistinctOnOne(t *testing.T) {
 	expect(t, m, "2", "sunionstore", "c", "a", "b")
 	expect(t, m, "1", "smove", "a", "b", "x")
 	expect(t, m, "2", "scard", "b")
+}
+
+func TestALongReadUnderWritesTakesLocks(t *testing.T) {
+	n := splitCluster(t, 1, 4000)
+	n.expect("sadd a "+strings.Join(numbered("m", 2000), " "), "2000")
+	read := parseLine("sunion a b")
+	n.traffic = 0
+	n.coordinate(read)
+	undisturbed, writes := n.traffic, 0
+
+	n.traffic, n.after = 0, func(*txn.Message) {
+		if writes++; n.traffic > 2*undisturbed {
+			t.Fatalf("it has moved %d bytes, and needs %d", n.traffic, undisturbed)
+		}
+		n.apply(2, encodeRun(t, single([]string{"srem", "sadd"}[writes%2], "a", "busy")))
+	}
+	if got := len(n.coordinate(read).Items); got != 2000 && got != 2001 {
+		t.Errorf("it found %d members", got)
+	}
 }

@@ -167,8 +167,8 @@ func (d *Draft) Fetched() (gaps []Gap) {
 	return gaps
 }
 
-// Confirms reports whether a piece shows that nothing has changed since the last.
-func (g Gap) Confirms(p *Piece) bool { return p.version == g.share.latest.version }
+// Confirms reports whether a piece shows that nothing has changed since the last, if any.
+func (g Gap) Confirms(p *Piece) bool { return !g.share.fetched || p.version == g.share.latest.version }
 
 // Now returns the instant at which runs take place.
 func (d *Draft) Now() int64 { return d.now }
@@ -190,7 +190,7 @@ func (d *Draft) Load(g Gap, p *Piece) (ok bool) {
 	if p.names > len(s.want.names) || len(p.ranked) > len(s.want.ranks) || !c.agreesWith(s, &p.record) {
 		return false
 	}
-	if !s.fetched || p.version != s.latest.version {
+	if !s.fetched || !g.Confirms(p) {
 		d.loadRecord(s, p)
 	}
 

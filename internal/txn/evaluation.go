@@ -44,7 +44,7 @@ func (e *evaluation) run() error {
 		var err error
 		switch {
 		case len(gaps) > 0:
-			ran, err = false, e.fetch(gaps, e.draft.Load)
+			ran, err = false, e.fetch(gaps, e.load)
 		case ran:
 			e.draft.Buckets(e.origin.OnBuckets)
 			return e.checkOutcome()
@@ -58,6 +58,12 @@ func (e *evaluation) run() error {
 			return err
 		}
 	}
+}
+
+// load gives up on a key that changes while it is not locked. To fetch it again would
+// never end if it is large and busy.
+func (e *evaluation) load(gap keyspace.Gap, p *keyspace.Piece) bool {
+	return (e.path == Logged || gap.Confirms(p)) && e.draft.Load(gap, p)
 }
 
 func (e *evaluation) runOnce() {
