@@ -298,3 +298,12 @@ func TestALongReadUnderWritesTakesLocks(t *testing.T) {
 		t.Errorf("it found %d members", got)
 	}
 }
+
+func TestACollectionCanSitOutAFlushInAnotherNamespace(t *testing.T) {
+	n := splitCluster(t, 1, 4000)
+	n.expect("sadd b x y; set a 1", "[2 OK]")
+	n.coordinate(request.Request{Transaction: true, Commands: []request.Command{
+		commandIn("0", "move", "b", "other"), commandIn("0", "flushdb"), commandIn("other", "move", "b", "0"),
+	}})
+	n.expect("scard b; dbsize", "[2 1]")
+}

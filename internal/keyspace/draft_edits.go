@@ -1,7 +1,9 @@
 package keyspace
 
 import (
+	"bytes"
 	"encoding/binary"
+	"slices"
 
 	"github.com/patchouli/patchouli/internal/rows"
 )
@@ -34,7 +36,7 @@ func (d *Draft) Outcome(size int) Outcome {
 			continue // or flushed, which its stores will do themselves
 		}
 		var edits []Edit
-		if r := view.Get(k); r.id != 0 && r.id == c.loaded.id && r.spread.base == c.loaded.spread.base {
+		if r := view.Get(k); r.id != 0 && r.id == c.loaded.id && r.spread.base == c.loaded.spread.base && !d.hasFlushed(k) {
 			edits = d.patches(c, r, changes[r.id])
 		} else {
 			edits = d.replacements(c, Collection{view: &view, key: k, record: r})
@@ -47,6 +49,12 @@ func (d *Draft) Outcome(size int) Outcome {
 		}
 	}
 	return o
+}
+
+// hasFlushed reports whether k's stores will lose their rows of it, even if the run has
+// kept it in another namespace meanwhile.
+func (d *Draft) hasFlushed(k Key) bool {
+	return slices.ContainsFunc(d.flushed, func(namespace []byte) bool { return len(namespace) == 0 || bytes.Equal(namespace, k.Namespace) })
 }
 
 type elementChange struct {
