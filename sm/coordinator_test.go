@@ -307,3 +307,45 @@ func TestACollectionCanSitOutAFlushInAnotherNamespace(t *testing.T) {
 	}})
 	n.expect("scard b; dbsize", "[2 1]")
 }
+
+func TestTooManyBucketsAreRefusedBeforeAnyIsLocked(t *testing.T) {
+	n := splitCluster(t, 1, 1<<20)
+	var line string
+	for _, key := range numbered("s", 4*request.MaxLockedKeys/request.MaxBuckets) {
+		line += "spread " + key + " set " + strconv.Itoa(request.MaxBuckets) + ";"
+	}
+	if got := render(n.coordinate(parseLine(line))); !strings.Contains(got, "keys and buckets") || n.traffic > request.MaxLockedKeys {
+		t.Errorf("it gave %.200s after moving %d bytes", got, n.traffic)
+	}
+	n.expect("dbsize;", "[0]")
+}
+
+func TestACoordinatorThatStopsWaitingForItsDecisionUnlocks(t *testing.T) {
+	outcomes := map[bool]bool{}
+	for life, finished := 0, false; !finished; life++ {
+		n := splitCluster(t, uint64(life), 200)
+		n.life, n.origin.Lease = life, time.Hour
+		c, result := n.execute(parseLine("mset a 1 b 2"))
+		finished, n.life = result != nil, -1
+		if err := c.Finish(); err != nil {
+			t.Fatal(err)
+		}
+		for id, s := range n.shards {
+			if !s.head.store.Quiet() {
+				t.Fatalf("after %d ops, shard %d is left with %v", life, id, s.head.Participant().Traces())
+			}
+		}
+		decided := n.decided
+		for _, send := range n.unsent {
+			send()
+		}
+		n.log(1, func(m *Machine) []byte { m.Advance(epoch + 2*time.Hour.Milliseconds()); return nil })
+		n.log(2, func(m *Machine) []byte { m.Advance(epoch + 2*time.Hour.Milliseconds()); return nil })
+		n.sweep()
+		n.expect("mget a b", map[bool]string{false: "[null null]", true: `["1" "2"]`}[decided])
+		outcomes[decided] = true
+	}
+	if len(outcomes) != 2 {
+		t.Errorf("only %v happened", outcomes)
+	}
+}

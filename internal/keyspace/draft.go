@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/patchouli/patchouli/internal/request"
 	"github.com/patchouli/patchouli/internal/slots"
 )
 
@@ -19,6 +20,7 @@ type Draft struct {
 	byName map[string]*copied
 	byID   map[uint64]*copied // the collections as they were loaded
 	wanted []*share
+	shares int // of all keys
 
 	now     int64
 	version uint64 // the greatest at any store
@@ -33,6 +35,7 @@ type Draft struct {
 
 // A copied is one key of a draft.
 type copied struct {
+	draft   *Draft
 	home    share
 	others  map[int]*share // by slot
 	loaded  Record         // as each run finds it
@@ -66,13 +69,17 @@ func NewDraft() *Draft {
 func (d *Draft) Add(k Key, value bool, names [][]byte) {
 	c := d.byName[k.ID()]
 	if c == nil {
-		c = &copied{}
+		c = &copied{draft: d}
+		d.shares++
 		c.home = share{of: c, want: Want{Key: k}}
 		d.keys, d.byName[k.ID()] = append(d.keys, c), c
 	}
 	w := d.ask(&c.home)
 	w.value, w.names = w.value || value, append(w.names, names...)
 }
+
+// Oversized reports whether the draft needs too many keys and buckets, and so is of no use.
+func (d *Draft) Oversized() bool { return d.shares > request.MaxLockedKeys }
 
 // ask returns a share's Want, which is outstanding from now on.
 func (d *Draft) ask(s *share) *Want {
@@ -92,6 +99,7 @@ func (c *copied) shareIn(slot int) *share {
 		if c.others == nil {
 			c.others = map[int]*share{}
 		}
+		c.draft.shares++
 		c.others[slot] = &share{of: c, want: Want{Key: Key{k.Namespace, k.Name, slot}}}
 	}
 	return c.others[slot]

@@ -31,6 +31,9 @@ func (d *Draft) Outcome(size int) Outcome {
 	o := Outcome{Now: d.now, Version: d.store.version, Flushed: d.flushed}
 	changes, view := d.elementChanges(), View{Store: d.store, At: d.now}
 	for _, c := range d.keys {
+		if d.Oversized() {
+			break // before a short request has cost gigabytes
+		}
 		k := c.home.want.Key
 		if !touched[k.ID()] {
 			continue // or flushed, which its stores will do themselves

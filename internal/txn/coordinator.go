@@ -45,6 +45,8 @@ func pastLimit(limit int, what string) error {
 	return Refusal(fmt.Sprintf("ERR request across shards exceeds the limit of %d %s", limit, what))
 }
 
+var errTooManyKeys = pastLimit(request.MaxLockedKeys, "keys and buckets")
+
 // errConflict ends an attempt, but not the transaction.
 var errConflict = errors.New("conflict")
 
@@ -73,6 +75,9 @@ func (o *Origin) nextStamp() uint64 {
 
 // A Coordinator runs one transaction.
 type Coordinator struct {
+	// OnDiscard, if set, is told when nothing that has been fetched is held any more.
+	OnDiscard func()
+
 	courier
 	origin  *Origin
 	age     keyspace.Claim
@@ -89,8 +94,8 @@ type attempt struct {
 	askedIDs map[string]bool
 	widened  []uint32
 
-	deciding bool    // the outcome is not known
-	rest     *commit // once it is known
+	doubtful *commit // what is left to do if a decision has run, while that is not known
+	rest     *commit // once the outcome is known
 	recorded bool    // whether the record may still be there
 }
 
@@ -177,7 +182,7 @@ func (c *Coordinator) begin(anchor int) *attempt {
 func (a *attempt) ask(k keyspace.Key) error {
 	if id := k.ID(); !a.askedIDs[id] {
 		if len(a.asked) == request.MaxLockedKeys {
-			return pastLimit(request.MaxLockedKeys, "keys and buckets")
+			return errTooManyKeys
 		}
 		a.askedIDs[id], a.asked = true, append(a.asked, k)
 	}
@@ -223,30 +228,39 @@ func (c *Coordinator) decide(e *evaluation) error {
 		}
 		l.kind, l.lease, l.rest, l.decides = decide, c.origin.Lease.Milliseconds(), rest.encode(), writes && !e.lapsed
 
-		a.deciding = true
 		if _, err := c.send(l); err != nil {
+			a.doubtful = &rest
 			return err
 		}
-		a.deciding = false
 		switch {
 		case l.answer.status == done:
 			a.rest, a.recorded = &rest, len(l.rest) > 0
 			return nil
 		case l.answer.status == gone:
 			return errConflict
-		case l.left && !l.decides: // it may have run, and then only a resolver can tell
-			c.attempt = nil
+		case l.left && !l.decides: // it may have run all the same
+			a.doubtful = &rest
 			return errConflict
 		}
 	}
 }
 
-// Finish carries out what has been decided, or gives up the locks. If it fails, or the
-// outcome is not known, the shards do so themselves once the lease has run out.
+// Finish carries out what has been decided, or gives up the locks. If it fails, the
+// shards do so themselves once the lease has run out.
 func (c *Coordinator) Finish() error {
 	a := c.attempt
-	if a == nil || a.deciding {
+	if a == nil {
 		return nil
+	}
+	if a.doubtful != nil {
+		outcome, err := c.askAnchor(op{kind: withdraw, claim: a.Claim})
+		if err != nil {
+			return err
+		}
+		if a.recorded = outcome.status == committed; a.recorded {
+			a.rest = a.doubtful
+		}
+		a.doubtful = nil
 	}
 	if a.rest == nil {
 		a.rest = a.ending(keyspace.Outcome{})

@@ -26,6 +26,9 @@ type evaluation struct {
 }
 
 func (c *Coordinator) newEvaluation(p *Program) *evaluation {
+	if c.OnDiscard != nil {
+		c.OnDiscard()
+	}
 	e := &evaluation{Coordinator: c, program: p, draft: keyspace.NewDraft(), rooms: map[uint32]int64{}}
 	for _, use := range p.Keys {
 		e.draft.Add(use.Key, use.Value, use.Names)
@@ -40,6 +43,9 @@ func (e *evaluation) run() error {
 		}
 	}
 	for ran := false; ; {
+		if e.draft.Oversized() {
+			return errTooManyKeys
+		}
 		gaps := e.draft.Gaps()
 		var err error
 		switch {

@@ -28,6 +28,7 @@ const (
 	apply
 	forget
 	resolve
+	withdraw // aborts, unless it has been decided
 )
 
 // An op is one step at one shard. Each kind leaves some fields empty.

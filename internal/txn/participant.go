@@ -56,7 +56,7 @@ func (o *op) slots() iter.Seq[int] {
 	return func(yield func(int) bool) {
 		more := true
 		switch o.kind {
-		case open, renew, decide, forget, resolve:
+		case open, renew, decide, forget, resolve, withdraw:
 			more = yield(o.claim.Anchor)
 		case widen:
 			more = yield(o.scope[0].Start)
@@ -86,6 +86,8 @@ func (p Participant) run(o *op) answer {
 		return p.decide(o)
 	case resolve:
 		return p.resolve(o.claim.Attempt)
+	case withdraw:
+		return p.withdraw(o.claim.Attempt)
 	case unwiden:
 		p.unwiden(o)
 	case apply:
@@ -140,6 +142,15 @@ func (p Participant) resolve(a keyspace.Attempt) answer {
 		p.Store.RaiseFence(a.Anchor, a.Stamp)
 		return answer{status: gone}
 	}
+}
+
+// withdraw needs no fence, since a coordinator decides only after its Open has run.
+func (p Participant) withdraw(a keyspace.Attempt) answer {
+	if d, _ := p.Store.Decision(a); d.Committed {
+		return answer{status: committed}
+	}
+	p.Store.DeleteDecision(a)
+	return answer{status: gone}
 }
 
 // apply skips what another has applied already: its lock is gone, or has counted the part.
