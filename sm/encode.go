@@ -46,6 +46,9 @@ type Route struct {
 	Survey bool
 	// Several means that it has keys in several slots, which [KeySlots] yields.
 	Several bool
+	// Roving means that it may use elements of a spread key that are on another shard than
+	// the one it is sent to: it is a scan, or has a key other than its first argument.
+	Roving bool
 	// Coordinated means that no shard can run it alone: see [NewProgram].
 	Coordinated bool
 	// Patient means that it must wait for locks, since no coordinator could do better.
@@ -143,6 +146,8 @@ func (e *encoder) place(cmd *command, args [][]byte) {
 	e.lists = cmd.lists()
 	e.route.Coordinated = e.route.Coordinated || cmd.reach == itsBuckets
 	e.route.Patient = e.route.Patient || cmd.concernsQuota
+	_, lastKey := cmd.keyRange(args)
+	e.route.Roving = e.route.Roving || lastKey > 1 || cmd.target != nil || cmd.pages
 	if cmd.reach == itsCursor && !e.placed {
 		e.route.Slot, e.route.Barrier, e.placed = cursorSlot(args), true, true
 	}

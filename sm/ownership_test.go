@@ -37,8 +37,8 @@ func cursorAt(slot int) string { return strconv.FormatUint(uint64(keyspace.Start
 func TestRoutes(t *testing.T) {
 	for line, want := range map[string]Route{
 		"get a":                     {ReadOnly: true, Slot: slotA},
-		"mset a 1 {a}c 2":           {Slot: slotA},
-		"mset b 1 a 2":              {Slot: slotB, Barrier: true, Several: true},
+		"mset a 1 {a}c 2":           {Slot: slotA, Roving: true},
+		"mset b 1 a 2":              {Slot: slotB, Barrier: true, Several: true, Roving: true},
 		"spread a set 2":            {Slot: slotA, Coordinated: true},
 		"get a;":                    {ReadOnly: true, Slot: slotA, Barrier: true},
 		"setquota 1; dbsize; del b": {Slot: slotB, Barrier: true, Patient: true},

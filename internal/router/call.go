@@ -157,12 +157,16 @@ func (c *Call) beginRound() {
 func (c *Call) endCoordination(result []byte, err error) {
 	c.coordinator = nil
 	p := &c.parts[0]
-	if failure := (Failure{}); errors.As(err, &failure) {
+	switch failure, failed := errors.AsType[Failure](err); {
+	case failed:
 		p.fail(failure)
-	} else if err != nil {
-		p.request.Reply = reply.AppendError(nil, err.Error())
-	} else {
+	case err == nil:
 		c.answer(p, result)
+	case p.lockedOut >= maxLockedOut && !p.Patient:
+		// It came only for a place in line, and its shard has no such limits.
+		p.Coordinated, p.Patient = false, true
+	default:
+		p.request.Reply = reply.AppendError(nil, err.Error())
 	}
 	c.endRound()
 }

@@ -59,7 +59,7 @@ func (r *Router) coordinate(call *Call) {
 		return
 	}
 	c.protocol = txn.NewCoordinator(&c.routine, &r.origin, r.Loop.Rand().Uint64())
-	c.parked, c.routine.tick = c.deliver, c.tick
+	c.protocol.OnDiscard, c.parked, c.routine.tick = c.release, c.deliver, c.tick
 	c.launch(r, c.run)
 }
 

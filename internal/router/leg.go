@@ -23,20 +23,22 @@ const maxLockedOut = 4
 
 // planRound takes requests from the front for as long as they may overlap. One that
 // can touch several slots is a barrier: it shares a round only with requests for its
-// own shard, which runs them in order and stops at the first that it cannot run. It
-// returns nothing if the first request needs a coordinator.
+// own shard, which runs them in order and stops at the first that it cannot run. A
+// roving one shares none with a request for a bucket. It returns nothing if the first
+// request needs a coordinator.
 func (c *Call) planRound() []*leg {
 	if c.parts[0].Survey {
 		return []*leg{c.surveyLeg()}
 	}
 	var legs []*leg
-	barrier := false
+	barrier, roving, confined := false, false, false
 	for i := range c.parts {
 		p := &c.parts[i]
 		slot, buckets, alone := c.router.place(p)
-		if !alone {
+		if !alone || p.Roving && confined || buckets > 0 && roving {
 			break
 		}
+		roving, confined = roving || p.Roving, confined || buckets > 0
 		group := c.router.owners[slot]
 		l := legTo(legs, group)
 		barrier = barrier || p.Barrier

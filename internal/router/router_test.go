@@ -18,13 +18,17 @@ import (
 )
 
 // stillLoop runs what is posted when the test says so. Its time stands still.
-type stillLoop struct{ queue []func() }
+type stillLoop struct{ queue, timers []func() }
 
-func (l *stillLoop) Post(event func())                    { l.queue = append(l.queue, event) }
-func (*stillLoop) After(time.Duration, func())            {}
-func (*stillLoop) Go(func(context.Context) error, func()) { panic("the router starts no jobs") }
-func (*stillLoop) Now() time.Duration                     { return 0 }
-func (*stillLoop) Rand() *rand.Rand                       { return rand.New(rand.NewPCG(1, 1)) }
+func (l *stillLoop) Post(event func())                   { l.queue = append(l.queue, event) }
+func (l *stillLoop) After(_ time.Duration, event func()) { l.timers = append(l.timers, event) }
+func (*stillLoop) Now() time.Duration                    { return 0 }
+func (*stillLoop) Rand() *rand.Rand                      { return rand.New(rand.NewPCG(1, 1)) }
+
+func (l *stillLoop) Go(job func(context.Context) error, done func()) {
+	_ = job(context.Background())
+	l.Post(done)
+}
 
 func (l *stillLoop) drain() {
 	for ; len(l.queue) > 0; l.queue = l.queue[1:] {
@@ -46,6 +50,7 @@ type bench struct {
 	loop *stillLoop
 	// batches holds what each shard has been sent and has not answered.
 	batches map[wire.GroupID][]wire.Batch
+	logged  map[wire.BatchID]bool
 }
 
 // In this map the key "b" is on shard 1, and "a" on shard 2.
@@ -59,12 +64,13 @@ func twoShards() *layout.Map {
 }
 
 func newBench(limits tuning.Tuning) *bench {
-	b := &bench{loop: &stillLoop{}, batches: map[wire.GroupID][]wire.Batch{}}
+	b := &bench{loop: &stillLoop{}, batches: map[wire.GroupID][]wire.Batch{}, logged: map[wire.BatchID]bool{}}
 	b.Router = New(Config{Loop: b.loop, Tuning: limits, OnReady: func(bool) {}})
 	b.Connect(&wire.Peers{Self: 1, All: []wire.Peer{{ID: 2, Addr: "2"}}, Remote: func(_ string, frame []byte) {
 		if h, body, _ := wire.Split(frame); h.Kind != wire.LeaderQuestion {
 			in := codec.NewReader(body)
-			b.batches[h.Group] = append(b.batches[h.Group], wire.ReadBatch(&in))
+			batch := wire.ReadBatch(&in)
+			b.batches[h.Group], b.logged[batch.BatchID] = append(b.batches[h.Group], batch), h.Kind == wire.Proposal
 		}
 	}}, 1, twoShards())
 	for group := range wire.GroupID(3) {
@@ -118,7 +124,7 @@ func TestACallThatResumesIntoAFullQueueIsRefused(t *testing.T) {
 
 func TestShardsOverlapUpToABarrier(t *testing.T) {
 	b := newBench(tuning.Default())
-	_, ended := b.call("SET a 1", "SET b 1", "MSET b 2 a 2", "SET a 3")
+	_, ended := b.call("SET a 1", "SET b 1", "MSET b 2 c 2", "SET a 3")
 	b.loop.drain()
 	b.answer(t, 2, answered)
 	b.answer(t, 1, answered)
