@@ -59,7 +59,7 @@ func (r *Router) coordinate(call *Call) {
 		return
 	}
 	c.protocol = txn.NewCoordinator(&c.routine, &r.origin, r.Loop.Rand().Uint64())
-	c.protocol.OnDiscard, c.parked, c.routine.tick = c.release, c.deliver, c.tick
+	c.parked, c.routine.tick = c.deliver, c.tick
 	c.launch(r, c.run)
 }
 
@@ -70,6 +70,7 @@ func (c *coordinator) run() {
 	} else {
 		c.runSeries()
 	}
+	c.Release()
 	c.finishing, c.failure = true, nil
 	_ = c.protocol.Finish() // what it leaves undone, the shards do
 }
@@ -80,7 +81,7 @@ func (c *coordinator) runSeries() {
 	for held := true; held; {
 		c.result, held, c.err = c.protocol.Hold(c.program, c.rehearsal)
 		c.answered = true
-		if c.release(); held {
+		if c.Release(); held {
 			c.wake = c.alarm()
 			held = c.await() == nil
 			c.wake = nil

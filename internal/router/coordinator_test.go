@@ -139,6 +139,7 @@ func TestDataOfAnEarlierAttemptIsNotHeldAgainstTheNode(t *testing.T) {
 	unlock := s.lock("a")
 	requests, ended := s.call("COPY b a")
 	s.steps(100)
+	s.expect("OK", "MSET c 1 d 1")
 	unlock()
 	if got := s.finish(requests, ended); got != "1" {
 		t.Fatal(got)

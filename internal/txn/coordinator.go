@@ -75,9 +75,6 @@ func (o *Origin) nextStamp() uint64 {
 
 // A Coordinator runs one transaction.
 type Coordinator struct {
-	// OnDiscard, if set, is told when nothing that has been fetched is held any more.
-	OnDiscard func()
-
 	courier
 	origin  *Origin
 	age     keyspace.Claim
