@@ -351,3 +351,33 @@ func TestACoordinatorThatStopsWaitingForItsDecisionUnlocks(t *testing.T) {
 		t.Errorf("only %v happened", outcomes)
 	}
 }
+
+// A single entry with all the edits would hold up heartbeats and renewals for too long.
+func TestALargeCommitGoesInParts(t *testing.T) {
+	const chunkSize, members = 200, 1000
+	outcomes := map[bool]bool{}
+	for life, finished := 0, false; !finished; life += 7 {
+		n := splitCluster(t, uint64(life), chunkSize)
+		n.expect("sadd a "+strings.Join(numbered("m", members), " "), strconv.Itoa(members))
+		victim := n.newNode(2)
+		victim.life = 150 + life
+		victim.after = func(m *txn.Message) {
+			if size := len(m.Data) + len(m.Result); size > 12*chunkSize {
+				t.Fatalf("%s moved %d bytes", m.Step(), size)
+			}
+		}
+		c, result := victim.execute(parseLine("rename a b"))
+		finished = c.Finish() == nil && result != nil
+
+		n.restart(2)
+		n.startMove(2, 3, upperHalf)
+		n.finishMove()
+		n.after = victim.after
+		n.sweep()
+		n.expect("scard a; scard b", map[bool]string{false: "[1000 0]", true: "[0 1000]"}[victim.decided])
+		outcomes[victim.decided] = true
+	}
+	if len(outcomes) != 2 {
+		t.Errorf("only %v happened", outcomes)
+	}
+}

@@ -3,6 +3,7 @@ package keyspace
 import (
 	"encoding/binary"
 	"iter"
+	"slices"
 
 	"github.com/patchouli/patchouli/internal/codec"
 	"github.com/patchouli/patchouli/internal/slots"
@@ -12,18 +13,27 @@ import (
 type Decision struct {
 	Until     int64 // the end of its coordinator's lease, in Unix milliseconds
 	Committed bool
-	Rest      []byte // what a commit has left to do
+	// Rest is the end of what a commit has left to do, after so many Parts.
+	Parts int
+	Rest  []byte
 }
 
 func readDecision(in *codec.Reader) Decision {
-	return Decision{int64(in.Uvarint()), in.Bool(), in.Rest()}
+	return Decision{int64(in.Uvarint()), in.Bool(), readNumber(in), in.Rest()}
 }
 
-const decisionRowSize = tablePrefixSize + 16
+const (
+	decisionRowSize = tablePrefixSize + 16
+	partRowSize     = decisionRowSize + 4
+)
 
 func decisionRow(a Attempt) []byte {
-	row := appendTable(make([]byte, 0, decisionRowSize), a.Anchor, tableDecision)
+	row := appendTable(make([]byte, 0, partRowSize), a.Anchor, tableDecision)
 	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(row, a.Origin), a.Stamp)
+}
+
+func partRow(a Attempt, part int) []byte {
+	return binary.BigEndian.AppendUint32(decisionRow(a), uint32(part))
 }
 
 // Decision returns an attempt's record, if there is one.
@@ -38,11 +48,28 @@ func (s *Store) Decision(a Attempt) (Decision, bool) {
 
 // PutDecision stores an attempt's record.
 func (s *Store) PutDecision(a Attempt, d Decision) {
-	s.putRow(decisionRow(a), append(codec.AppendBool(binary.AppendUvarint(nil, uint64(d.Until)), d.Committed), d.Rest...))
+	head := codec.AppendBool(binary.AppendUvarint(nil, uint64(d.Until)), d.Committed)
+	s.putRow(decisionRow(a), append(binary.AppendUvarint(head, uint64(d.Parts)), d.Rest...))
 }
 
-// DeleteDecision removes an attempt's record, if there is one.
-func (s *Store) DeleteDecision(a Attempt) { s.deletePending(decisionRow(a)) }
+// DecisionPart returns what PutDecisionPart has stored.
+func (s *Store) DecisionPart(a Attempt, part int) []byte {
+	if row := s.rows.Get(partRow(a, part)); row.Exists() {
+		return row.Value()
+	}
+	return nil
+}
+
+// PutDecisionPart adds to a record that exists.
+func (s *Store) PutDecisionPart(a Attempt, part int, data []byte) { s.putRow(partRow(a, part), data) }
+
+// DeleteDecision removes an attempt's record with its parts, if there is one.
+func (s *Store) DeleteDecision(a Attempt) {
+	prefix := decisionRow(a)
+	for _, row := range slices.Collect(s.rows.Range(prefix, prefix)) {
+		s.deletePending(row.Key())
+	}
+}
 
 // Decisions yields the attempts that have records in a scope.
 func (s *Store) Decisions(scope slots.Set) iter.Seq[Attempt] {

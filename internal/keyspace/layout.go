@@ -21,6 +21,7 @@ import (
 //	collection  collection (8), 1, deadline (8), name
 //	lock        as for a key                        a Lock
 //	decision    node and stamp of an Attempt        a Decision
+//	decision    the same, number (4)                a part of its Rest
 //	fence                                           the last stamp that may not begin
 //
 // The wide lock is a lock row with no key, in the slot after the last.

@@ -74,7 +74,9 @@ func (s *Store) putRow(key, value []byte) {
 			s.followLock(key, true)
 		}
 	case tableDecision:
-		s.pending.Put(key)
+		if len(key) == decisionRowSize {
+			s.pending.Put(key)
+		}
 	case tableKey:
 		k, _ := parseKeyRow(key)
 		in := codec.NewReader(value)
@@ -135,6 +137,10 @@ func (s *Store) checkRow(key []byte, value *codec.Reader, lastVersion uint64) bo
 		k, _ := parseKeyRow(key)
 		return readLock(value).Held() && (string(key) == wideLockRow || len(k.Namespace) > 0 && bytes.Equal(key, s.lockRow(k)))
 	case tableDecision:
+		if len(key) == partRowSize {
+			value.Rest()
+			return true
+		}
 		readDecision(value)
 		return len(key) == decisionRowSize
 	case tableFence:

@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -53,6 +54,9 @@ var errConflict = errors.New("conflict")
 // glances is how often a request that writes nothing tries to do without locks.
 const glances = 2
 
+// chunksInPart sizes the parts of a record, which cost a shard far less work than edits.
+const chunksInPart = 8
+
 // An Origin is what the coordinators of one node share.
 type Origin struct {
 	// ID differs between nodes, and between the runs of one.
@@ -90,6 +94,7 @@ type attempt struct {
 	asked    []keyspace.Key
 	askedIDs map[string]bool
 	widened  []uint32
+	staged   []byte // the parts that its record has
 
 	doubtful *commit // what is left to do if a decision has run, while that is not known
 	rest     *commit // once the outcome is known
@@ -223,7 +228,10 @@ func (c *Coordinator) decide(e *evaluation) error {
 				rest.Edits = withoutDelivered(whole.Edits, &letter{items: l.items, answer: answer{status: done}})
 			}
 		}
-		l.kind, l.lease, l.rest, l.decides = decide, c.origin.Lease.Milliseconds(), rest.encode(), writes && !e.lapsed
+		l.kind, l.lease, l.decides = decide, c.origin.Lease.Milliseconds(), writes && !e.lapsed
+		if err := c.stage(&l.op, rest.encode()); err != nil {
+			return err
+		}
 
 		if _, err := c.send(l); err != nil {
 			a.doubtful = &rest
@@ -240,6 +248,28 @@ func (c *Coordinator) decide(e *evaluation) error {
 			return errConflict
 		}
 	}
+}
+
+// stage gives a decision the last part of a commit, and sends the others ahead. One entry
+// with it all would hold up renewals and heartbeats, until the attempt was ended for us.
+func (c *Coordinator) stage(decision *op, rest []byte) error {
+	a, size := c.attempt, chunksInPart*c.chunkSize
+	decision.part = max(len(rest)-1, 0) / size
+	ahead := rest[:decision.part*size]
+	if decision.rest = rest[len(ahead):]; bytes.Equal(ahead, a.staged) {
+		return nil
+	}
+	for part := range decision.part {
+		answer, err := c.askAnchor(op{kind: stage, claim: a.Claim, part: part, rest: ahead[part*size:][:size]})
+		if err != nil {
+			return err
+		}
+		if answer.status != done {
+			return errConflict
+		}
+	}
+	a.staged = ahead
+	return nil
 }
 
 // Finish carries out what has been decided, or gives up the locks. If it fails, the

@@ -206,10 +206,22 @@ func (c *courier) carryOut(claim keyspace.Claim, rest *commit) error {
 	return nil
 }
 
+// askRecord returns what has become of an attempt, with all of a commit's rest.
+func (c *courier) askRecord(claim keyspace.Claim) (answer, error) {
+	var rest []byte
+	for part := 0; ; part++ {
+		a, err := c.askAnchor(op{kind: resolve, claim: claim, part: part})
+		if rest = append(rest, a.rest...); err != nil || a.status != continued {
+			a.rest = rest
+			return a, err
+		}
+	}
+}
+
 // Resolve ends the attempt that left a trace in a shard, unless its coordinator is alive.
 func Resolve(env Env, chunkSize int, shard uint32, t Trace) error {
 	c, claim := courier{env: env, chunkSize: chunkSize}, keyspace.Claim{Attempt: t.Attempt}
-	a, err := c.askAnchor(op{kind: resolve, claim: claim})
+	a, err := c.askRecord(claim)
 	if err != nil || a.status == alive {
 		return err
 	}

@@ -15,11 +15,12 @@
 //
 // Open makes a record for the attempt in the slot of its first key. Decide commits
 // only if that record is still there, and stores in it the edits that it cannot make
-// itself. So whoever finds an old lock can call [Resolve], which asks the record: if
-// its lease has run out, a committed attempt is carried out from the record and an
-// undecided one loses it. No record means that no edit is owed. A fence in the slot
-// then keeps a delayed Open from making one after all. A coordinator that stops waiting
-// for its Decide asks the record too, with Withdraw, so that nobody waits for its lease.
+// itself; if they are large, Stage has brought most of them ahead. So whoever finds an
+// old lock can call [Resolve], which asks the record: if its lease has run out, a
+// committed attempt is carried out from the record and an undecided one loses it. No
+// record means that no edit is owed. A fence in the slot then keeps a delayed Open from
+// making one after all. A coordinator that stops waiting for its Decide asks the record
+// too, with Withdraw, so that nobody waits for its lease.
 //
 // Locks, records and fences are rows of their slots and move with them. A request
 // that flushes or lists takes a wide lock on every shard instead, which holds up the

@@ -29,11 +29,12 @@ const (
 	forget
 	resolve
 	withdraw // aborts, unless it has been decided
+	stage    // stores a part of what a large commit will have left to do
 )
 
 var kindNames = [...]string{
 	open: "open", renew: "renew", lock: "lock", peek: "peek", widen: "widen",
-	decide: "decide", unwiden: "unwiden", apply: "apply", forget: "forget", resolve: "resolve", withdraw: "withdraw",
+	decide: "decide", unwiden: "unwiden", apply: "apply", forget: "forget", resolve: "resolve", withdraw: "withdraw", stage: "stage",
 }
 
 // Step names what a message asks of its shard.
@@ -56,14 +57,15 @@ type op struct {
 	namespaces [][]byte // to list or to flush
 
 	edits []keyspace.Edit
-	rest  []byte // an encoded commit
+	rest  []byte // a part of an encoded commit
+	part  int    // how many come before it, or before the one that is asked for
 }
 
 func appendName(name, dst []byte) []byte { return codec.AppendBytes(dst, name) }
 
 func (o *op) encode() []byte {
 	dst := o.claim.Append(append(make([]byte, 0, 192+len(o.rest)), marker, byte(o.kind)))
-	dst = codec.AppendUvarints(dst, uint64(o.lease), uint64(o.now), o.version, uint64(o.room))
+	dst = codec.AppendUvarints(dst, uint64(o.lease), uint64(o.now), o.version, uint64(o.room), uint64(o.part))
 	dst = codec.AppendList(dst, o.wants, keyspace.Want.Append)
 	dst = codec.AppendList(o.scope.Append(dst), o.namespaces, appendName)
 	return append(codec.AppendList(dst, o.edits, keyspace.Edit.Append), o.rest...)
@@ -74,12 +76,14 @@ const maxNumber = 1 << 60
 
 func readNumber(in *codec.Reader) int64 { return int64(min(in.Uvarint(), maxNumber)) }
 
+func readSize(in *codec.Reader) int { return int(min(in.Uvarint(), 1<<30)) }
+
 func decodeOp(run []byte) (o op, ok bool) {
 	in := codec.NewReader(run[1:])
 	o = op{
 		kind: kind(in.Byte()), claim: keyspace.ReadClaim(&in),
-		lease: readNumber(&in), now: readNumber(&in), version: in.Uvarint(), room: int(min(in.Uvarint(), 1<<30)),
-		wants: codec.ReadList(&in, keyspace.ReadWant),
+		lease: readNumber(&in), now: readNumber(&in), version: in.Uvarint(), room: readSize(&in),
+		part: readSize(&in), wants: codec.ReadList(&in, keyspace.ReadWant),
 		scope: slots.ReadSet(&in), namespaces: codec.ReadList(&in, (*codec.Reader).Bytes),
 		edits: codec.ReadList(&in, keyspace.ReadEdit), rest: in.Rest(),
 	}
@@ -99,6 +103,7 @@ const (
 	committed        // and the rest is still to do
 	tooMany          // keys to list
 	malformed
+	continued // as committed, with a part that is not the last
 )
 
 // An answer is the reply to an op that has run.

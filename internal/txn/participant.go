@@ -56,7 +56,7 @@ func (o *op) slots() iter.Seq[int] {
 	return func(yield func(int) bool) {
 		more := true
 		switch o.kind {
-		case open, renew, decide, forget, resolve, withdraw:
+		case open, renew, decide, forget, resolve, withdraw, stage:
 			more = yield(o.claim.Anchor)
 		case widen:
 			more = yield(o.scope[0].Start)
@@ -82,10 +82,12 @@ func (p Participant) run(o *op) answer {
 		return p.lock(o)
 	case widen:
 		return p.widen(o)
+	case stage:
+		return p.stage(o)
 	case decide:
 		return p.decide(o)
 	case resolve:
-		return p.resolve(o.claim.Attempt)
+		return p.resolve(o.claim.Attempt, o.part)
 	case withdraw:
 		return p.withdraw(o.claim.Attempt)
 	case unwiden:
@@ -118,6 +120,14 @@ func (p Participant) renew(o *op) answer {
 	return answer{status: done}
 }
 
+func (p Participant) stage(o *op) answer {
+	if d, ok := p.Store.Decision(o.claim.Attempt); !ok || d.Committed {
+		return answer{status: gone}
+	}
+	p.Store.PutDecisionPart(o.claim.Attempt, o.part, o.rest)
+	return answer{status: done}
+}
+
 func (p Participant) decide(o *op) answer {
 	if _, ok := p.Store.Decision(o.claim.Attempt); !ok {
 		return answer{status: gone}
@@ -126,15 +136,17 @@ func (p Participant) decide(o *op) answer {
 	if len(o.rest) == 0 {
 		p.Store.DeleteDecision(o.claim.Attempt)
 	} else {
-		p.Store.PutDecision(o.claim.Attempt, keyspace.Decision{Until: p.Store.Now() + o.lease, Committed: true, Rest: o.rest})
+		p.Store.PutDecision(o.claim.Attempt, keyspace.Decision{Until: p.Store.Now() + o.lease, Committed: true, Parts: o.part, Rest: o.rest})
 	}
 	return answer{status: done}
 }
 
-func (p Participant) resolve(a keyspace.Attempt) answer {
+func (p Participant) resolve(a keyspace.Attempt, part int) answer {
 	switch d, ok := p.Store.Decision(a); {
 	case ok && p.Store.Now() < d.Until:
 		return answer{status: alive}
+	case part < d.Parts:
+		return answer{status: continued, rest: p.Store.DecisionPart(a, part)}
 	case d.Committed:
 		return answer{status: committed, rest: d.Rest}
 	default:
