@@ -254,8 +254,10 @@ func (x *trial) act() {
 		x.compare(single("setquota", strconv.Itoa(1<<50+x.IntN(1000))))
 	default:
 		r := drawRequest(x.t, comparableCommands)
-		// An absent key's version depends on how far expiry has got in its slot.
-		r.Conditions = slices.DeleteFunc(r.Conditions, func(c request.Condition) bool { return string(c.Args[0]) == "KEYVERSION" })
+		// An absent key's version depends on how far expiry has got in its slot, and whole has no buckets.
+		r.Conditions = slices.DeleteFunc(r.Conditions, func(c request.Condition) bool {
+			return slices.Contains([]string{"KEYVERSION", "BUCKETS"}, string(c.Args[0]))
+		})
 		x.compare(r)
 	}
 }
