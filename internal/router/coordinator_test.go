@@ -166,3 +166,18 @@ func TestACancelledTransactionLeavesNoLock(t *testing.T) {
 		}
 	}
 }
+
+func TestALargeEditIsGivenTimeToTravel(t *testing.T) {
+	limits := tuning.Default()
+	s := newStore(t, limits)
+	requests, ended := s.call("MSET a 1 b " + strings.Repeat("v", 16<<20))
+	s.finish(requests, ended)
+	s.loop.now += limits.Lease() + limits.Tick
+	s.loop.drain()
+	s.steps(10)
+	for group, m := range s.machines {
+		if traces := m.Participant().Traces(); len(traces) > 0 {
+			t.Errorf("shard %d is left with %v", group, traces)
+		}
+	}
+}

@@ -17,12 +17,15 @@ import (
 	"github.com/patchouli/patchouli/internal/wire"
 )
 
-// stillLoop runs what is posted when the test says so. Its time stands still.
-type stillLoop struct{ queue, timers []func() }
+// stillLoop runs what is posted when the test says so. Only the test moves its time.
+type stillLoop struct {
+	queue, timers []func()
+	now           time.Duration
+}
 
 func (l *stillLoop) Post(event func())                   { l.queue = append(l.queue, event) }
 func (l *stillLoop) After(_ time.Duration, event func()) { l.timers = append(l.timers, event) }
-func (*stillLoop) Now() time.Duration                    { return 0 }
+func (l *stillLoop) Now() time.Duration                  { return l.now }
 func (*stillLoop) Rand() *rand.Rand                      { return rand.New(rand.NewPCG(1, 1)) }
 
 func (l *stillLoop) Go(job func(context.Context) error, done func()) {

@@ -32,6 +32,7 @@ type routine struct {
 	computing bool
 	naps      int           // tells an interrupted wait's wake-up from the present one's
 	since     time.Duration // of the present wait
+	travel    time.Duration // how much of it the size of its ops may account for
 	// failure is what every wait returns, until the protocol's user clears it.
 	failure *Failure
 	fetched int // bytes
@@ -127,7 +128,7 @@ func (t *routine) waited() time.Duration {
 	if t.computing {
 		return 0
 	}
-	return t.router.Loop.Now() - t.since
+	return t.router.Loop.Now() - t.since - t.travel
 }
 
 func (t *routine) Owner(slot int) uint32 { return uint32(t.router.owners[slot]) }
@@ -142,7 +143,7 @@ func (t *routine) Exchange(messages []txn.Message) error {
 	for i := range messages {
 		m := &messages[i]
 		t.ops[i] = Op{Group: wire.GroupID(m.Shard), Data: m.Data, Mode: modeOf[m.Path], Done: func(result []byte, f *Failure) { t.receive(m, result, f) }}
-		if m.Decides {
+		if t.travel += t.router.Tuning.Patience(len(m.Data)) - t.router.Tuning.Patience(0); m.Decides {
 			t.decisive = &t.ops[i]
 		}
 		if t.router.OnStep != nil {
@@ -151,7 +152,7 @@ func (t *routine) Exchange(messages []txn.Message) error {
 		t.ops[i].start(t.router)
 	}
 	err := t.await()
-	if t.yield != nil { // or else Abandon may be asking about them
+	if t.travel = 0; t.yield != nil { // or else Abandon may be asking about them
 		t.ops, t.decisive = nil, nil
 	}
 	return err
