@@ -28,6 +28,10 @@ type Call struct {
 	parts  []part // those that had no reply when the round began
 	// replyBytes counts the replies so far.
 	replyBytes int
+	began      time.Duration
+	// overlong says that the caller should pass the rest in another call, with a timeout of
+	// its own: a thousand transactions, one after another, would not fit into one.
+	overlong bool
 
 	legs []*leg
 	// open counts the legs that have not ended.
@@ -108,7 +112,7 @@ func estimateSize(requests []request.Request) int {
 }
 
 func (c *Call) start(r *Router) {
-	c.router = r
+	c.router, c.began = r, r.Loop.Now()
 	c.beginRound()
 }
 
@@ -162,6 +166,7 @@ func (c *Call) endCoordination(result []byte, err error) {
 		p.fail(failure)
 	case err == nil:
 		c.answer(p, result)
+		c.overlong = c.router.Loop.Now()-c.began > c.router.Tuning.Tick
 	case p.lockedOut >= maxLockedOut && !p.Patient:
 		// It came only for a place in line, and its shard has no such limits.
 		p.Coordinated, p.Patient = false, true
@@ -188,7 +193,7 @@ func (c *Call) endRound() {
 		}
 	}
 	switch {
-	case len(c.parts) == 0 || c.stopped != "" || c.replyBytes >= maxCallReplies:
+	case len(c.parts) == 0 || c.stopped != "" || c.replyBytes >= maxCallReplies || c.overlong:
 		c.ended = true
 		c.done()
 	case c.blocked || c.setbacks > freeSetbacks:

@@ -181,3 +181,16 @@ func TestALargeEditIsGivenTimeToTravel(t *testing.T) {
 		}
 	}
 }
+
+func TestALongPipelineOfTransactionsIsAnsweredInPasses(t *testing.T) {
+	limits := tuning.Default()
+	s := newStore(t, limits)
+	requests, ended := s.call("MSET a 1 b 1", "MSET a 2 b 2")
+	s.loop.now += 2 * limits.Tick
+	for !*ended {
+		s.step()
+	}
+	if wantReply(t, requests[0], "OK"); requests[1].Reply != nil {
+		t.Fatal("the second has shared the first one's timeout")
+	}
+}
