@@ -26,6 +26,8 @@ type testNode struct {
 	unsent  []func() // the ops that were on their way by then
 	decided bool     // a deciding op has run
 	traffic int      // bytes, both ways
+	// after, if set, runs after each op that it sends.
+	after func(*txn.Message)
 }
 
 // newNode's lease is over at once, so that any resolver may take over.
@@ -64,7 +66,9 @@ func (n *testNode) Exchange(messages []txn.Message) error {
 		send()
 		n.traffic += len(m.Data) + len(m.Result)
 		n.decided = n.decided || m.Decides && request.Verdict(m.Result[0]) == request.Answered
-		n.step()
+		if n.step(); n.after != nil {
+			n.after(m)
+		}
 	}
 	return n.Sleep(0)
 }
@@ -262,5 +266,118 @@ func TestARequestPastALimitIsRefusedWhole(t *testing.T) {
 			t.Errorf("%.60s gave %.200s", line, got)
 		}
 		n.expect("dbsize;", "[0]")
+	}
+}
+
+// Each shard numbers its own collections, so two that meet after a move may share a number.
+func TestSetsFromTwoShardsStayDistinctOnOne(t *testing.T) {
+	n := splitCluster(t, 1, 4000)
+	n.expect("sadd a x; sadd b y", "[1 1]")
+	n.startMove(2, 1, upperHalf)
+	n.finishMove()
+	m := n.shards[1].head
+	expect(t, m, "0", "sintercard", "2", "a", "b")
+	expect(t, m, "2", "sunionstore", "c", "a", "b")
+	expect(t, m, "1", "smove", "a", "b", "x")
+	expect(t, m, "2", "scard", "b")
+}
+
+func TestALongReadUnderWritesTakesLocks(t *testing.T) {
+	n := splitCluster(t, 1, 4000)
+	n.expect("sadd a "+strings.Join(numbered("m", 2000), " "), "2000")
+	read := parseLine("sunion a b")
+	n.traffic = 0
+	n.coordinate(read)
+	undisturbed, writes := n.traffic, 0
+
+	n.traffic, n.after = 0, func(*txn.Message) {
+		if writes++; n.traffic > 2*undisturbed {
+			t.Fatalf("it has moved %d bytes, and needs %d", n.traffic, undisturbed)
+		}
+		n.apply(2, encodeRun(t, single([]string{"srem", "sadd"}[writes%2], "a", "busy")))
+	}
+	if got := len(n.coordinate(read).Items); got != 2000 && got != 2001 {
+		t.Errorf("it found %d members", got)
+	}
+}
+
+func TestACollectionCanSitOutAFlushInAnotherNamespace(t *testing.T) {
+	n := splitCluster(t, 1, 4000)
+	n.expect("sadd b x y; set a 1", "[2 OK]")
+	n.coordinate(request.Request{Transaction: true, Commands: []request.Command{
+		commandIn("0", "move", "b", "other"), commandIn("0", "flushdb"), commandIn("other", "move", "b", "0"),
+	}})
+	n.expect("scard b; dbsize", "[2 1]")
+}
+
+func TestTooManyBucketsAreRefusedBeforeAnyIsLocked(t *testing.T) {
+	n := splitCluster(t, 1, 1<<20)
+	var line string
+	for _, key := range numbered("s", 4*request.MaxLockedKeys/request.MaxBuckets) {
+		line += "spread " + key + " set " + strconv.Itoa(request.MaxBuckets) + ";"
+	}
+	if got := render(n.coordinate(parseLine(line))); !strings.Contains(got, "keys and buckets") || n.traffic > request.MaxLockedKeys {
+		t.Errorf("it gave %.200s after moving %d bytes", got, n.traffic)
+	}
+	n.expect("dbsize;", "[0]")
+}
+
+func TestACoordinatorThatStopsWaitingForItsDecisionUnlocks(t *testing.T) {
+	outcomes := map[bool]bool{}
+	for life, finished := 0, false; !finished; life++ {
+		n := splitCluster(t, uint64(life), 200)
+		n.life, n.origin.Lease = life, time.Hour
+		c, result := n.execute(parseLine("mset a 1 b 2"))
+		finished, n.life = result != nil, -1
+		if err := c.Finish(); err != nil {
+			t.Fatal(err)
+		}
+		for id, s := range n.shards {
+			if !s.head.store.Quiet() {
+				t.Fatalf("after %d ops, shard %d is left with %v", life, id, s.head.Participant().Traces())
+			}
+		}
+		decided := n.decided
+		for _, send := range n.unsent {
+			send()
+		}
+		n.log(1, func(m *Machine) []byte { m.Advance(epoch + 2*time.Hour.Milliseconds()); return nil })
+		n.log(2, func(m *Machine) []byte { m.Advance(epoch + 2*time.Hour.Milliseconds()); return nil })
+		n.sweep()
+		n.expect("mget a b", map[bool]string{false: "[null null]", true: `["1" "2"]`}[decided])
+		outcomes[decided] = true
+	}
+	if len(outcomes) != 2 {
+		t.Errorf("only %v happened", outcomes)
+	}
+}
+
+// A single entry with all the edits would hold up heartbeats and renewals for too long.
+func TestALargeCommitGoesInParts(t *testing.T) {
+	const chunkSize, members = 200, 1000
+	outcomes := map[bool]bool{}
+	for life, finished := 0, false; !finished; life += 7 {
+		n := splitCluster(t, uint64(life), chunkSize)
+		n.expect("sadd a "+strings.Join(numbered("m", members), " "), strconv.Itoa(members))
+		victim := n.newNode(2)
+		victim.life = 150 + life
+		victim.after = func(m *txn.Message) {
+			if size := len(m.Data) + len(m.Result); size > 12*chunkSize {
+				t.Fatalf("%s moved %d bytes", m.Step(), size)
+			}
+		}
+		c, result := victim.execute(parseLine("rename a b"))
+		finished = c.Finish() == nil && result != nil
+
+		n.restart(2)
+		n.startMove(2, 3, upperHalf)
+		n.finishMove()
+		n.after = victim.after
+		n.sweep()
+		n.expect("scard a; scard b", map[bool]string{false: "[1000 0]", true: "[0 1000]"}[victim.decided])
+		outcomes[victim.decided] = true
+	}
+	if len(outcomes) != 2 {
+		t.Errorf("only %v happened", outcomes)
 	}
 }

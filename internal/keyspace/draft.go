@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/patchouli/patchouli/internal/request"
 	"github.com/patchouli/patchouli/internal/slots"
 )
 
@@ -19,6 +20,7 @@ type Draft struct {
 	byName map[string]*copied
 	byID   map[uint64]*copied // the collections as they were loaded
 	wanted []*share
+	shares int // of all keys
 
 	now     int64
 	version uint64 // the greatest at any store
@@ -33,6 +35,7 @@ type Draft struct {
 
 // A copied is one key of a draft.
 type copied struct {
+	draft   *Draft
 	home    share
 	others  map[int]*share // by slot
 	loaded  Record         // as each run finds it
@@ -66,13 +69,17 @@ func NewDraft() *Draft {
 func (d *Draft) Add(k Key, value bool, names [][]byte) {
 	c := d.byName[k.ID()]
 	if c == nil {
-		c = &copied{}
+		c = &copied{draft: d}
+		d.shares++
 		c.home = share{of: c, want: Want{Key: k}}
 		d.keys, d.byName[k.ID()] = append(d.keys, c), c
 	}
 	w := d.ask(&c.home)
 	w.value, w.names = w.value || value, append(w.names, names...)
 }
+
+// Oversized reports whether the draft needs too many keys and buckets, and so is of no use.
+func (d *Draft) Oversized() bool { return d.shares > request.MaxLockedKeys }
 
 // ask returns a share's Want, which is outstanding from now on.
 func (d *Draft) ask(s *share) *Want {
@@ -92,6 +99,7 @@ func (c *copied) shareIn(slot int) *share {
 		if c.others == nil {
 			c.others = map[int]*share{}
 		}
+		c.draft.shares++
 		c.others[slot] = &share{of: c, want: Want{Key: Key{k.Namespace, k.Name, slot}}}
 	}
 	return c.others[slot]
@@ -167,8 +175,8 @@ func (d *Draft) Fetched() (gaps []Gap) {
 	return gaps
 }
 
-// Confirms reports whether a piece shows that nothing has changed since the last.
-func (g Gap) Confirms(p *Piece) bool { return p.version == g.share.latest.version }
+// Confirms reports whether a piece shows that nothing has changed since the last, if any.
+func (g Gap) Confirms(p *Piece) bool { return !g.share.fetched || p.version == g.share.latest.version }
 
 // Now returns the instant at which runs take place.
 func (d *Draft) Now() int64 { return d.now }
@@ -190,7 +198,7 @@ func (d *Draft) Load(g Gap, p *Piece) (ok bool) {
 	if p.names > len(s.want.names) || len(p.ranked) > len(s.want.ranks) || !c.agreesWith(s, &p.record) {
 		return false
 	}
-	if !s.fetched || p.version != s.latest.version {
+	if !s.fetched || !g.Confirms(p) {
 		d.loadRecord(s, p)
 	}
 

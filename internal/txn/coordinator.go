@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -45,11 +46,16 @@ func pastLimit(limit int, what string) error {
 	return Refusal(fmt.Sprintf("ERR request across shards exceeds the limit of %d %s", limit, what))
 }
 
+var errTooManyKeys = pastLimit(request.MaxLockedKeys, "keys and buckets")
+
 // errConflict ends an attempt, but not the transaction.
 var errConflict = errors.New("conflict")
 
 // glances is how often a request that writes nothing tries to do without locks.
 const glances = 2
+
+// chunksInPart sizes the parts of a record, which cost a shard far less work than edits.
+const chunksInPart = 8
 
 // An Origin is what the coordinators of one node share.
 type Origin struct {
@@ -88,9 +94,10 @@ type attempt struct {
 	asked    []keyspace.Key
 	askedIDs map[string]bool
 	widened  []uint32
+	staged   []byte // the parts that its record has
 
-	deciding bool    // the outcome is not known
-	rest     *commit // once it is known
+	doubtful *commit // what is left to do if a decision has run, while that is not known
+	rest     *commit // once the outcome is known
 	recorded bool    // whether the record may still be there
 }
 
@@ -177,7 +184,7 @@ func (c *Coordinator) begin(anchor int) *attempt {
 func (a *attempt) ask(k keyspace.Key) error {
 	if id := k.ID(); !a.askedIDs[id] {
 		if len(a.asked) == request.MaxLockedKeys {
-			return pastLimit(request.MaxLockedKeys, "keys and buckets")
+			return errTooManyKeys
 		}
 		a.askedIDs[id], a.asked = true, append(a.asked, k)
 	}
@@ -221,32 +228,66 @@ func (c *Coordinator) decide(e *evaluation) error {
 				rest.Edits = withoutDelivered(whole.Edits, &letter{items: l.items, answer: answer{status: done}})
 			}
 		}
-		l.kind, l.lease, l.rest, l.decides = decide, c.origin.Lease.Milliseconds(), rest.encode(), writes && !e.lapsed
-
-		a.deciding = true
-		if _, err := c.send(l); err != nil {
+		l.kind, l.lease, l.decides = decide, c.origin.Lease.Milliseconds(), writes && !e.lapsed
+		if err := c.stage(&l.op, rest.encode()); err != nil {
 			return err
 		}
-		a.deciding = false
+
+		if _, err := c.send(l); err != nil {
+			a.doubtful = &rest
+			return err
+		}
 		switch {
 		case l.answer.status == done:
 			a.rest, a.recorded = &rest, len(l.rest) > 0
 			return nil
 		case l.answer.status == gone:
 			return errConflict
-		case l.left && !l.decides: // it may have run, and then only a resolver can tell
-			c.attempt = nil
+		case l.left && !l.decides: // it may have run all the same
+			a.doubtful = &rest
 			return errConflict
 		}
 	}
 }
 
-// Finish carries out what has been decided, or gives up the locks. If it fails, or the
-// outcome is not known, the shards do so themselves once the lease has run out.
+// stage gives a decision the last part of a commit, and sends the others ahead. One entry
+// with it all would hold up renewals and heartbeats, until the attempt was ended for us.
+func (c *Coordinator) stage(decision *op, rest []byte) error {
+	a, size := c.attempt, chunksInPart*c.chunkSize
+	decision.part = max(len(rest)-1, 0) / size
+	ahead := rest[:decision.part*size]
+	if decision.rest = rest[len(ahead):]; bytes.Equal(ahead, a.staged) {
+		return nil
+	}
+	for part := range decision.part {
+		answer, err := c.askAnchor(op{kind: stage, claim: a.Claim, part: part, rest: ahead[part*size:][:size]})
+		if err != nil {
+			return err
+		}
+		if answer.status != done {
+			return errConflict
+		}
+	}
+	a.staged = ahead
+	return nil
+}
+
+// Finish carries out what has been decided, or gives up the locks. If it fails, the
+// shards do so themselves once the lease has run out.
 func (c *Coordinator) Finish() error {
 	a := c.attempt
-	if a == nil || a.deciding {
+	if a == nil {
 		return nil
+	}
+	if a.doubtful != nil {
+		outcome, err := c.askAnchor(op{kind: withdraw, claim: a.Claim})
+		if err != nil {
+			return err
+		}
+		if a.recorded = outcome.status == committed; a.recorded {
+			a.rest = a.doubtful
+		}
+		a.doubtful = nil
 	}
 	if a.rest == nil {
 		a.rest = a.ending(keyspace.Outcome{})
