@@ -6,7 +6,7 @@ import (
 )
 
 // steps are those of a transaction across shards, and of whoever ends it for a coordinator.
-var steps = []string{"open", "lock", "peek", "widen", "decide", "unwiden", "apply", "forget", "resolve"}
+var steps = []string{"open", "lock", "peek", "widen", "stage", "decide", "withdraw", "unwiden", "apply", "forget", "resolve"}
 
 // An ambush waits for a node to take a step, and strikes that node before the step has
 // left, while it is on its way, or once it has run.

@@ -87,8 +87,8 @@ var mutants = []mutant{
 	},
 	{
 		"abort a commit whose outcome is unknown", "internal/txn/coordinator.go",
-		"a == nil || a.deciding",
-		"a == nil",
+		"if a.doubtful != nil {",
+		"if false {",
 	},
 	{
 		"leave a dead coordinator's locks", "internal/txn/participant.go",

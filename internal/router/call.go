@@ -118,7 +118,7 @@ func (c *Call) start(r *Router) {
 
 func (c *Call) cancel(reason string) {
 	coordinator := c.coordinator
-	if c.stop(reason, (*Op).cancel); coordinator != nil {
+	if c.stop(reason, (*Op).cancel); coordinator != nil && !coordinator.withheld {
 		coordinator.interrupt(reason)
 	}
 }
@@ -131,6 +131,10 @@ func (c *Call) stop(reason string, stopLeg func(*Op, string)) {
 		return
 	}
 	c.stopped = reason
+	if c.coordinator != nil && c.coordinator.withheld {
+		c.endCoordination(c.coordinator.result, nil)
+		return
+	}
 	if c.coordinator != nil {
 		c.endCoordination(nil, Failure{Uncertain: c.coordinator.undecided(), Reason: reason})
 		return

@@ -28,6 +28,7 @@ type coordinator struct {
 	program   *txn.Program
 	rehearsal bool
 	answered  bool
+	withheld  bool // the result is certain, and waits for the unlocking or the caller's timeout
 	result    []byte
 	err       error
 
@@ -66,13 +67,16 @@ func (r *Router) coordinate(call *Call) {
 func (c *coordinator) run() {
 	if c.hold == 0 {
 		c.result, c.err = c.protocol.Execute(c.program, c.queue)
-		c.answered = true
+		// After a large commit, the caller's next request would time out at the locks.
+		c.withheld = c.err == nil && c.protocol.Lengthy()
+		c.answered = !c.withheld
 	} else {
 		c.runSeries()
 	}
 	c.Release()
 	c.finishing, c.failure = true, nil
 	_ = c.protocol.Finish() // what it leaves undone, the shards do
+	c.answered = c.answered || c.withheld
 }
 
 func (c *coordinator) runSeries() {

@@ -272,6 +272,9 @@ func (c *Coordinator) stage(decision *op, rest []byte) error {
 	return nil
 }
 
+// Lengthy reports whether Finish has so much to carry out that the keys will stay locked for long.
+func (c *Coordinator) Lengthy() bool { return c.attempt != nil && len(c.attempt.staged) > 0 }
+
 // Finish carries out what has been decided, or gives up the locks. If it fails, the
 // shards do so themselves once the lease has run out.
 func (c *Coordinator) Finish() error {
