@@ -33,11 +33,11 @@ func (r *replica) setBase(base wal.Position, bytes, size int64) {
 
 // maybeCompact takes a snapshot when the log has outgrown the last one, which
 // bounds both write amplification and the time to restart; or when three quarters
-// of a large state are gone.
+// of a large state are gone, and the machine has cleared them away.
 func (r *replica) maybeCompact() {
 	floor := r.host.share(r.Tuning.SnapshotAfter)
 	grown := r.logged >= max(floor, r.baseBytes)
-	shrunk := r.baseBytes >= floor && r.state.size() < r.baseSize/4
+	shrunk := r.baseBytes >= floor && r.state.size() < r.baseSize/4 && !r.state.hasWork(0)
 	if (!grown && !shrunk) || len(r.fileJobs) > 0 || r.incoming != nil {
 		return
 	}

@@ -78,13 +78,5 @@ func (r *replica) propose() {
 
 // stampDue reports whether the log needs an entry for the time's sake alone.
 func (r *replica) stampDue(now int64) bool {
-	if r.state.stampTerm != r.hard.GetTerm() {
-		return true
-	}
-	timed, ok := r.state.machine.(Timed)
-	if !ok {
-		return false
-	}
-	deadline, ok := timed.NextDeadline()
-	return ok && !deadline.After(utc(now))
+	return r.state.stampTerm != r.hard.GetTerm() || r.state.hasWork(now)
 }

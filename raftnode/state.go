@@ -86,6 +86,17 @@ func (s *state) checkpoint() checkpoint {
 	return checkpoint{index: s.applied.Index, hash: hash}
 }
 
+// hasWork reports whether the machine wants to advance by now. What it wants done at
+// time 0 is a backlog.
+func (s *state) hasWork(now int64) bool {
+	timed, ok := s.machine.(Timed)
+	if !ok {
+		return false
+	}
+	deadline, ok := timed.NextDeadline()
+	return ok && !deadline.After(utc(now))
+}
+
 // size is zero for a machine that does not know its own.
 func (s *state) size() int64 {
 	if sized, ok := s.machine.(Sized); ok {
