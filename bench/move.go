@@ -23,7 +23,7 @@ const (
 // A window with a move outlasts it, to take in the sender's clearing up.
 type moveBench struct {
 	Rounds    int           `default:"4" help:"How many moves are made at each rate."`
-	Window    time.Duration `default:"20s" help:"Length of one measurement, with a move or without. A move must fit in it."`
+	Window    time.Duration `default:"25s" help:"Length of one measurement, with a move or without. A move must fit in it."`
 	WarmUp    time.Duration `default:"1s" help:"Unmeasured load before each measurement."`
 	Clients   int           `default:"16" help:"Closed-loop writers, spread over the nodes."`
 	Fields    int           `default:"1000000" help:"Number of fields in the dict."`

@@ -62,7 +62,14 @@ func (n *Node) adopt(m *layout.Map, self wire.NodeID) {
 	})
 }
 
-func (n *Node) logOptions() wal.Options { return wal.Options{SegmentSize: n.cfg.Tuning.SegmentSize} }
+func (n *Node) logOptions() wal.Options {
+	return wal.Options{
+		SegmentSize: n.cfg.Tuning.SegmentSize,
+		Background: func(job func() error) {
+			n.disk.Go(func(context.Context) error { return job() }, func() {})
+		},
+	}
+}
 
 // recover reads the replicas back. If they are damaged, and the cluster can do without
 // them, the node starts over as a new one.

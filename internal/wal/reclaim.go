@@ -1,5 +1,11 @@
 package wal
 
+import (
+	"fmt"
+
+	"github.com/patchouli/patchouli/internal/vfs"
+)
+
 const (
 	// The log is sparse once its sealed segments take more than sparseFactor
 	// times what lives in it, plus spareSegments.
@@ -35,10 +41,22 @@ func (l *Log) reclaim() error {
 	if err := writeManifest(l.fs, l.segments); err != nil {
 		return err
 	}
-	// These removals need no sync: Open repeats any that a crash undoes.
+	var names []string
 	for _, s := range dropped {
-		if err := l.fs.Remove(s.name()); err != nil {
-			return err
+		names = append(names, s.name())
+	}
+	if l.background == nil {
+		return removeAll(l.fs, names)
+	}
+	l.background(func() error { return removeAll(l.fs, names) })
+	return nil
+}
+
+// removeAll needs no sync: Open repeats any removal that a crash undoes.
+func removeAll(fs vfs.FS, names []string) error {
+	for _, name := range names {
+		if err := fs.Remove(name); err != nil {
+			return fmt.Errorf("removing a segment of the log: %w", err)
 		}
 	}
 	return nil

@@ -68,12 +68,16 @@ type Options struct {
 	// SegmentSize is the size at which a segment is full; its last record may
 	// reach beyond. 0 means 16 MiB.
 	SegmentSize int64
+	// Background, if set, runs the removal of dropped segments, which can take as long
+	// as a hundred appends, beside them. It answers for the job's error.
+	Background func(job func() error)
 }
 
 // Log is an open log.
 type Log struct {
 	fs          vfs.FS
 	segmentSize int64
+	background  func(job func() error)
 	index
 	sealedSize int64 // the sum of the footprints of all segments but the last
 
@@ -101,6 +105,7 @@ func Open(fs vfs.FS, opts Options) (*Log, map[uint64]*State, error) {
 	l := &Log{
 		fs:          fs,
 		segmentSize: cmp.Or(opts.SegmentSize, defaultSegmentSize),
+		background:  opts.Background,
 		index:       index{replicas: map[uint64]*replica{}},
 	}
 	states, err := l.recover()
