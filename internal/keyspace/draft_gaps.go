@@ -150,7 +150,8 @@ func (d *Draft) sampler(collection *Collection) func(i int) Element {
 				continue
 			}
 			drawn[n] = true
-			name, known := []byte(nil), true
+			var name []byte
+			var known bool
 			if n < len(added) {
 				name = added[n]
 			} else if name, known = d.nameAt(c, n-len(added)); !known {

@@ -100,10 +100,10 @@ func (e Edit) split(parts []Edit, size int) []Edit {
 // Apply makes an edit, to a key that has not changed since it was fetched but for
 // the earlier parts. The store has inherited the transaction's last version.
 func (s *Store) Apply(e *Edit) {
-	switch {
-	case e.kind == keep:
+	switch e.kind {
+	case keep:
 		return
-	case e.kind == remove:
+	case remove:
 		s.Delete(e.Key)
 		return
 	}

@@ -100,7 +100,7 @@ func (s *store) lock(key string) (unlock func()) {
 
 func TestAPipelineStaysInOrderForEachElementOfASpreadKey(t *testing.T) {
 	// Each member is tried, since only those in the other shard's bucket could overtake.
-	for _, member := range strings.Fields("p q r s t u") {
+	for member := range strings.FieldsSeq("p q r s t u") {
 		s := newStore(t, tuning.Default())
 		spread := func() { s.expect("OK, 0", "SPREAD {a}live SET 2", "SCARD {a}live") }
 		spread()

@@ -139,7 +139,8 @@ func (p Participant) widen(o *op) answer {
 		if budget := keyspace.Budget(maxSettling); !p.Store.SettleAll(&budget) {
 			return answer{}
 		}
-		view, ok := keyspace.View{Store: p.Store, At: p.Store.Now()}, false
+		view := keyspace.View{Store: p.Store, At: p.Store.Now()}
+		var ok bool
 		if a.listed, ok = view.List(scope, o.namespaces, request.MaxListedKeys); !ok {
 			return answer{status: tooMany}
 		}
