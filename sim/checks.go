@@ -10,11 +10,8 @@ import (
 
 	"github.com/patchouli/patchouli/internal/core"
 	"github.com/patchouli/patchouli/internal/layout"
-	"github.com/patchouli/patchouli/internal/request"
 	"github.com/patchouli/patchouli/internal/router"
 	"github.com/patchouli/patchouli/internal/wire"
-	"github.com/patchouli/patchouli/internal/workload"
-	"github.com/patchouli/patchouli/linearizability"
 	"github.com/patchouli/patchouli/shardctl"
 )
 
@@ -50,7 +47,7 @@ func (c *cluster) eventually(bound time.Duration, complaint func() error) error 
 
 func (c *cluster) checkAll() error {
 	checkRepair := func() error { return c.awaitRepair(planBound) }
-	for _, check := range []func() error{c.checkRecovery, checkRepair, c.checkConvergence, c.checkService, c.checkHistory} {
+	for _, check := range []func() error{c.checkRecovery, checkRepair, c.checkConvergence, c.checkService, c.subject.check} {
 		if c.failure == nil {
 			c.fail(check())
 		}
@@ -66,12 +63,7 @@ func (c *cluster) checkRecovery() error {
 				return fmt.Errorf("no recovery: node %s is not ready long after the faults ended\n%s leaders %v, replicas %+v", m.name, s.Waiting, s.Leaders, s.Replicas)
 			}
 		}
-		for _, client := range c.clients {
-			if client.busy {
-				return fmt.Errorf("no recovery: client %d never got an answer", client.id)
-			}
-		}
-		return nil
+		return noRecovery(c.subject.unfinished())
 	})
 }
 
@@ -117,36 +109,19 @@ func (c *cluster) checkService() error {
 	}
 	members := c.members()
 	for _, m := range members {
-		probe := request.Request{Commands: []request.Command{{Namespace: "probe", Args: [][]byte{[]byte("INCR"), []byte("probe")}}}}
 		// A leader whose disk has hung can still take a window of writes.
 		for range c.scenario.tuning.Window + 1 {
-			if err := c.demand(m, []request.Request{probe}); err != nil {
-				return err
+			if err := c.subject.demandWrite(m); err != nil {
+				return noRecovery(err)
 			}
 		}
 	}
-	const pipeline = 8
-	turn := 0
-	for reads := range slices.Chunk(c.workload.Audit(), pipeline) {
-		turn++
-		if err := c.demand(members[turn%len(members)], reads); err != nil {
-			return err
-		}
-	}
-	return nil
+	return noRecovery(c.subject.audit(members))
 }
 
-// demand requires requests to be answered by the store itself.
-func (c *cluster) demand(m *machine, requests []request.Request) error {
-	client := c.clients[0]
-	if p := m.running(); p != nil {
-		client.send(p, requests, recoveryBound, func() {})
-		c.runUntil(c.now+2*recoveryBound, func() bool { return !client.busy })
-	}
-	for i := range requests {
-		if op := workload.Operation(&requests[i], workload.Moment{}, workload.Moment{}); op.Outcome != linearizability.Answered {
-			return fmt.Errorf("no recovery: node %s answered %v with %v", m.name, op.Request, op.Reply)
-		}
+func noRecovery(err error) error {
+	if err != nil {
+		return fmt.Errorf("no recovery: %w", err)
 	}
 	return nil
 }
@@ -158,7 +133,7 @@ func (c *cluster) checkConvergence() error {
 	target := maps.Clone(c.latest)
 	return c.eventually(recoveryBound, func() error {
 		for _, g := range c.layout.Shards() {
-			if state := c.latest[g.ID]; !slices.Equal(state.serving, g.Slots) || !state.idle {
+			if state := c.latest[g.ID]; !c.scenario.custom && (!slices.Equal(state.serving, g.Slots) || !state.idle) {
 				return fmt.Errorf("shard %d serves %v (idle: %v), and the map says %v", g.ID, state.serving, state.idle, g.Slots)
 			}
 		}
@@ -211,10 +186,3 @@ func (m *machine) checkFolder(replicas []wire.ReplicaStatus) error {
 
 // timingIsPromised says whether expiry must be punctual, or only final.
 func (c *cluster) timingIsPromised() bool { return c.scenario.mostClocksGood() && !c.timeWasLost }
-
-func (c *cluster) checkHistory() error {
-	return linearizability.Check(c.workload.History(), linearizability.Options{
-		Skew:        c.scenario.tuning.ClockSkew,
-		ClocksWrong: !c.timingIsPromised(),
-	})
-}

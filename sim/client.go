@@ -12,15 +12,15 @@ import (
 // A client does what a front door does for one connection, to a node that it
 // chooses anew now and then.
 type client struct {
-	*cluster
+	*storeSubject
 	id   int
 	dice dice
 	home *machine
 	busy bool
 }
 
-func newClient(c *cluster, id int) *client {
-	return &client{cluster: c, id: id, dice: newDice(c.scenario.seed, "client", id), home: c.machines[id%len(c.machines)]}
+func newClient(c *storeSubject, id int) *client {
+	return &client{storeSubject: c, id: id, dice: newDice(c.scenario.seed, "client", id), home: c.machines[id%len(c.machines)]}
 }
 
 // work sends the workload's requests until the faults end.
@@ -65,7 +65,7 @@ func (c *client) thinkTime() time.Duration {
 func (c *client) send(p *process, requests []request.Request, timeout time.Duration, done func()) {
 	x := &exchange{client: c, process: p, requests: requests, called: c.moment(), done: done}
 	c.busy = true
-	p.exchanges = append(p.exchanges, x)
+	p.connections = append(p.connections, x)
 	c.after(timeout, x.giveUp)
 	x.proceed()
 }
@@ -88,10 +88,7 @@ func (x *exchange) proceed() {
 	switch {
 	case x.call == nil:
 		x.finish()
-		if f := x.client.atNextReply; f != nil {
-			x.client.atNextReply = nil
-			x.client.after(0, f)
-		}
+		x.client.replied()
 	case x.late:
 		x.call.Abandon("timed out")
 	default:
@@ -111,7 +108,7 @@ func (x *exchange) giveUp() {
 func (x *exchange) finish() {
 	c := x.client
 	x.over, c.busy = true, false
-	x.process.exchanges = slices.DeleteFunc(x.process.exchanges, func(other *exchange) bool { return other == x })
+	x.process.disconnect(x)
 	returned := c.moment()
 	for i := range x.requests {
 		c.recordBytes(x.requests[i].Reply)

@@ -22,8 +22,7 @@ type cluster struct {
 	network  *network
 	machines []*machine
 	byAddr   map[string]*machine // nil for an address that has been given up
-	clients  []*client
-	workload *workload.Workload
+	subject  subject
 	moments  int64
 
 	// leader is the last node to say that it leads; faults like to aim at it.
@@ -31,6 +30,8 @@ type cluster struct {
 	atNextReply func()
 	ambushes    []*ambush
 	healed      bool
+	// atEnd unwinds the fibers that belong to no node.
+	atEnd []func()
 
 	// states holds the first hash that any replica had at each index.
 	states map[stateKey]uint64
@@ -49,12 +50,11 @@ type cluster struct {
 	happened map[string]int
 }
 
-func newCluster(s scenario, trace io.Writer) *cluster {
+func newCluster(s scenario, w Workload, trace io.Writer) *cluster {
 	c := &cluster{
 		scheduler: scheduler{digest: xxhash.New()},
 		scenario:  s,
 		byAddr:    map[string]*machine{},
-		workload:  workload.New(newDice(s.seed, "workload", 0).Rand, workload.Options{TTLs: true, Sharded: true, Skew: s.tuning.ClockSkew}),
 		states:    map[stateKey]uint64{},
 		latest:    map[wire.GroupID]groupState{},
 		trace:     trace,
@@ -64,9 +64,7 @@ func newCluster(s scenario, trace io.Writer) *cluster {
 	for i := range s.nodes {
 		c.machines = append(c.machines, newMachine(c, i))
 	}
-	for id := range s.clients {
-		c.clients = append(c.clients, newClient(c, id))
-	}
+	c.subject = w.bind(c)
 	return c
 }
 
@@ -79,9 +77,7 @@ func (c *cluster) run() error {
 			c.after(m.cpu.spread(100*time.Millisecond, max(c.scenario.duration, time.Second)/2), m.join)
 		}
 	}
-	for _, client := range c.clients {
-		c.after(0, client.work)
-	}
+	c.subject.start()
 	for _, f := range c.scenario.faults {
 		c.after(f.at, func() { c.inject(f) })
 	}
@@ -134,6 +130,9 @@ func (c *cluster) dismantle() {
 	for _, m := range c.machines {
 		m.crash(false)
 	}
+	for _, end := range c.atEnd {
+		end()
+	}
 }
 
 func (c *cluster) trueTime() time.Time { return beginning.Add(c.now) }
@@ -141,6 +140,14 @@ func (c *cluster) trueTime() time.Time { return beginning.Add(c.now) }
 func (c *cluster) moment() workload.Moment {
 	c.moments++
 	return workload.Moment{Order: c.moments, Time: c.trueTime()}
+}
+
+// replied springs the fault that waits for a client to be answered.
+func (c *cluster) replied() {
+	if f := c.atNextReply; f != nil {
+		c.atNextReply = nil
+		c.after(0, f)
+	}
 }
 
 func (c *cluster) count(what string) { c.happened[what]++ }

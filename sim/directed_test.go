@@ -22,7 +22,7 @@ func calm(t *testing.T, founders, joiners int) *cluster {
 		clockErrors: make([]time.Duration, founders+joiners),
 	}
 	s.tuning.SegmentSize = 64 << 10
-	c := newCluster(s, nil)
+	c := newCluster(s, ownWorkload{}, nil)
 	t.Cleanup(c.dismantle)
 	return c
 }

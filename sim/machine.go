@@ -12,7 +12,6 @@ import (
 	"github.com/patchouli/patchouli/internal/directory"
 	"github.com/patchouli/patchouli/internal/founding"
 	"github.com/patchouli/patchouli/internal/simdisk"
-	"github.com/patchouli/patchouli/internal/steward"
 	"github.com/patchouli/patchouli/internal/vfs"
 )
 
@@ -79,6 +78,9 @@ func (m *machine) plan() founding.Plan {
 		Name: m.name, Addr: m.addr, Zone: fmt.Sprint("zone", m.index%3), Router: m.index >= s.nodes-s.routers,
 		Machine: core.StoreMachine, Shards: s.shards, Settings: s.settings,
 	}
+	if s.custom {
+		plan.Machine = core.CustomMachine
+	}
 	if m.index < s.founders && !m.rejoins {
 		for _, founder := range m.machines[:s.founders] {
 			plan.Founders = append(plan.Founders, founding.Founder{Name: founder.name, Addr: founder.addr})
@@ -120,7 +122,7 @@ func (m *machine) boot() {
 			Workers:  m.scenario.workers,
 			Tuning:   m.scenario.tuning,
 			Logger:   slog.New(logWatcher{machine: m}),
-			NewShard: steward.NewStore,
+			NewShard: m.subject.newShard,
 			OnReady:  func(ready bool) { p.ready = ready },
 			OnState:  m.checkState,
 			OnStep:   p.takeStep,

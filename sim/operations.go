@@ -43,7 +43,7 @@ func (s strike) someShard() int {
 // moveSlots aims at a key that is in use; most slots are empty.
 func (s strike) moveSlots() {
 	slot := s.dice.IntN(slots.Count)
-	if keys := s.workload.Keys(); len(keys) > 0 {
+	if keys := s.subject.keys(); len(keys) > 0 {
 		slot = sm.Slot([]byte(oneOf(s.dice, keys...)))
 	}
 	reach := oneOf(s.dice, 0, 500, 3000)

@@ -25,7 +25,14 @@ type process struct {
 	// pausedUntil holds back all that the process would do, as SIGSTOP does.
 	pausedUntil time.Duration
 	fibers      []*fiber
-	exchanges   []*exchange
+	connections []connection
+}
+
+// A connection is a client's call in flight. If the process dies, so does the connection.
+type connection interface{ finish() }
+
+func (p *process) disconnect(c connection) {
+	p.connections = slices.DeleteFunc(p.connections, func(other connection) bool { return other == c })
 }
 
 // later runs f after d, or after a pause that is then under way, or never if the
@@ -81,8 +88,8 @@ func (p *process) end() {
 	if p.node != nil {
 		_ = p.node.Close() // it can only complain of the crash
 	}
-	for _, x := range slices.Clone(p.exchanges) {
-		x.finish()
+	for _, c := range slices.Clone(p.connections) {
+		c.finish()
 	}
 }
 

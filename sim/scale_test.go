@@ -29,7 +29,7 @@ func TestALargeClusterGrowsAndRepairsItself(t *testing.T) {
 		clockErrors: make([]time.Duration, nodes),
 	}
 	s.tuning.SegmentSize = 256 << 10
-	c := newCluster(s, nil)
+	c := newCluster(s, ownWorkload{}, nil)
 	defer c.dismantle()
 	phase := func(name string, check func() error) {
 		t.Helper()
@@ -65,9 +65,7 @@ func TestALargeClusterGrowsAndRepairsItself(t *testing.T) {
 	for _, m := range c.machines {
 		m.join()
 	}
-	for _, client := range c.clients {
-		client.work()
-	}
+	c.subject.start()
 	phase("found and join", func() error {
 		return await("all are ready", func() bool {
 			return !slices.ContainsFunc(c.machines, func(m *machine) bool { return m.running() == nil || !m.process.ready })
@@ -86,5 +84,5 @@ func TestALargeClusterGrowsAndRepairsItself(t *testing.T) {
 	})
 	c.heal()
 	phase("check", c.checkAll)
-	t.Logf("%d nodes, %d shards, %d operations, a map of %d bytes", nodes, len(c.layout.Shards()), len(c.workload.History()), len(c.layout.Append(nil)))
+	t.Logf("%d nodes, %d shards, %d operations, a map of %d bytes", nodes, len(c.layout.Shards()), c.subject.ops(), len(c.layout.Append(nil)))
 }

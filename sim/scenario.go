@@ -18,8 +18,12 @@ type scenario struct {
 	nodes, founders, routers int
 	shards, workers          int
 	settings                 layout.Settings
-	clients                  int
-	tuning                   tuning.Tuning
+	// custom says that the shard is a user's state machine, and not the store.
+	custom bool
+	// The clients begin at workFrom.
+	clients  int
+	workFrom time.Duration
+	tuning   tuning.Tuning
 
 	// The usual worst cases, apart from faults.
 	latency, syncTime, cpuDelay time.Duration

@@ -28,6 +28,8 @@ type Options struct {
 	// Duration is the simulated time under faults; recovery comes on top. Zero
 	// means DefaultDuration.
 	Duration time.Duration
+	// Workload is what the cluster runs. Nil means the store, with commands of every kind.
+	Workload Workload
 	// Trace, if set, gets the faults, the nodes' logs and the clients' requests.
 	Trace io.Writer
 }
@@ -53,12 +55,17 @@ func Run(opts Options) Result {
 
 func run(opts Options) (Result, *cluster) {
 	duration := cmp.Or(opts.Duration, DefaultDuration)
-	c := newCluster(drawScenario(opts.Seed, duration), opts.Trace)
+	if opts.Workload == nil {
+		opts.Workload = ownWorkload{}
+	}
+	s := drawScenario(opts.Seed, duration)
+	opts.Workload.fit(&s)
+	c := newCluster(s, opts.Workload, opts.Trace)
 	err := c.run()
 	if err != nil {
 		err = withReplay(err, opts.Seed, duration)
 	}
-	return Result{Err: err, Digest: c.digest.Sum64(), Ops: len(c.workload.History()), Simulated: c.now}, c
+	return Result{Err: err, Digest: c.digest.Sum64(), Ops: c.subject.ops(), Simulated: c.now}, c
 }
 
 func withReplay(err error, seed uint64, duration time.Duration) error {

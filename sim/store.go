@@ -1,0 +1,103 @@
+package sim
+
+import (
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/slots"
+	"github.com/patchouli/patchouli/internal/steward"
+	"github.com/patchouli/patchouli/internal/workload"
+	"github.com/patchouli/patchouli/linearizability"
+	"github.com/patchouli/patchouli/raftnode"
+)
+
+// ownWorkload tests the store itself, with commands of every kind.
+type ownWorkload struct{}
+
+func (ownWorkload) fit(*scenario) {}
+
+func (ownWorkload) bind(c *cluster) subject {
+	opts := workload.Options{TTLs: true, Sharded: true, Skew: c.scenario.tuning.ClockSkew}
+	s := &storeSubject{cluster: c, workload: workload.New(newDice(c.scenario.seed, "workload", 0).Rand, opts)}
+	for id := range c.scenario.clients {
+		s.clients = append(s.clients, newClient(s, id))
+	}
+	s.auditor = newClient(s, c.scenario.clients)
+	return s
+}
+
+type storeSubject struct {
+	*cluster
+	workload *workload.Workload
+	clients  []*client
+	auditor  *client
+}
+
+func (*storeSubject) newShard(quota int64, served slots.Range) raftnode.StateMachine {
+	return steward.NewStore(quota, served)
+}
+
+func (s *storeSubject) start() {
+	for _, client := range s.clients {
+		s.after(s.scenario.workFrom, client.work)
+	}
+}
+
+func (s *storeSubject) keys() []string { return s.workload.Keys() }
+
+func (s *storeSubject) unfinished() error {
+	for _, client := range s.clients {
+		if client.busy {
+			return fmt.Errorf("client %d never got an answer", client.id)
+		}
+	}
+	return nil
+}
+
+func (s *storeSubject) demandWrite(m *machine) error {
+	probe := request.Command{Namespace: "probe", Args: [][]byte{[]byte("INCR"), []byte("probe")}}
+	return s.demand(m, []request.Request{{Commands: []request.Command{probe}}})
+}
+
+// audit reads back all that the workload ever wrote.
+func (s *storeSubject) audit(through []*machine) error {
+	const pipeline = 8
+	turn := 0
+	for reads := range slices.Chunk(s.workload.Audit(), pipeline) {
+		turn++
+		if err := s.demand(through[turn%len(through)], reads); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// demand requires requests to be answered by the store itself.
+func (s *storeSubject) demand(m *machine, requests []request.Request) error {
+	if p := m.running(); p != nil {
+		s.auditor.send(p, requests, recoveryBound, func() {})
+		s.runUntil(s.now+2*recoveryBound, func() bool { return !s.auditor.busy })
+	}
+	for i := range requests {
+		if op := workload.Operation(&requests[i], workload.Moment{}, workload.Moment{}); op.Outcome != linearizability.Answered {
+			return fmt.Errorf("node %s answered %v with %v", m.name, op.Request, op.Reply)
+		}
+	}
+	return nil
+}
+
+func (s *storeSubject) check() error {
+	return linearizability.Check(s.workload.History(), s.allowance())
+}
+
+func (s *storeSubject) ops() int { return len(s.workload.History()) }
+
+func (s *storeSubject) draw(w io.Writer) error {
+	return linearizability.Visualize(w, s.workload.History(), s.allowance())
+}
+
+func (s *storeSubject) allowance() linearizability.Options {
+	return linearizability.Options{Skew: s.scenario.tuning.ClockSkew, ClocksWrong: !s.timingIsPromised()}
+}
