@@ -56,7 +56,7 @@ func (r *replica) applyStamped(data []byte) error {
 		return err
 	}
 	r.compare(e.check)
-	r.state.apply(e, r.report)
+	r.state.apply(e, r.report, r.Loop.Reach)
 	for _, b := range e.batches {
 		delete(r.accepted, b.BatchID)
 	}

@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/patchouli/patchouli/internal/codec"
+	"github.com/patchouli/patchouli/internal/probe"
 	"github.com/patchouli/patchouli/internal/wal"
 	"github.com/patchouli/patchouli/internal/wire"
 )
@@ -93,12 +94,12 @@ func TestAViewRestoresTheStateAsItWas(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		moving, still := newState(&transcript{}), newState(&transcript{})
 		for _, e := range rapid.SliceOf(rapid.Custom(drawEntry)).Draw(t, "before") {
-			moving.apply(e, func(wire.Result) {})
-			still.apply(e, func(wire.Result) {})
+			moving.apply(e, func(wire.Result) {}, func(*probe.Probe) {})
+			still.apply(e, func(wire.Result) {}, func(*probe.Probe) {})
 		}
 		v := moving.view()
 		for _, e := range rapid.SliceOf(rapid.Custom(drawEntry)).Draw(t, "after") {
-			moving.apply(e, func(wire.Result) {})
+			moving.apply(e, func(wire.Result) {}, func(*probe.Probe) {})
 		}
 
 		restored := newState(&transcript{})

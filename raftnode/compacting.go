@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/patchouli/patchouli/internal/probe"
 	"github.com/patchouli/patchouli/internal/wal"
 )
 
@@ -43,6 +44,7 @@ func (r *replica) maybeCompact() {
 	}
 	v, size := r.state.view(), r.state.size()
 	r.logged = 0
+	r.Loop.Reach(probe.SnapshotBegun)
 	var bytes int64
 	r.queueFileJob(func(ctx context.Context) (err error) {
 		bytes, err = saveView(ctx, r.Files, r.ID, v, r.Tuning.ChunkSize)
@@ -52,6 +54,7 @@ func (r *replica) maybeCompact() {
 		previous := r.base
 		r.setBase(v.applied, bytes, size)
 		r.write(wal.Update{Compacted: &v.applied}, func() { r.removeFile(previous.Index) })
+		r.Loop.Reach(probe.SnapshotSaved)
 		r.log.Info("saved a snapshot", "index", v.applied.Index, "bytes", bytes)
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 
+	"github.com/patchouli/patchouli/internal/probe"
 	"github.com/patchouli/patchouli/internal/wal"
 )
 
@@ -32,6 +33,9 @@ func (r *replica) persist(m *pb.Message, voted bool) {
 		afterSync = r.install()
 		update.Installed = new(r.base)
 	}
+	if len(update.Entries) > 0 && update.Entries[0].GetIndex() <= r.lastIndex() {
+		r.Loop.Reach(probe.TailOverwritten)
+	}
 	must(r.entries.Append(update.Entries))
 
 	// A new commit index alone is not worth a sync; it goes with the next write.
@@ -39,6 +43,7 @@ func (r *replica) persist(m *pb.Message, voted bool) {
 		w := r.write(update, afterSync)
 		if voted {
 			r.unsyncedVote = w
+			r.Loop.Reach(probe.Voted)
 		}
 	}
 	// Even with nothing to write, a response may vouch for an earlier write.

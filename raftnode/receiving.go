@@ -6,6 +6,7 @@ import (
 
 	pb "go.etcd.io/raft/v3/raftpb"
 
+	"github.com/patchouli/patchouli/internal/probe"
 	"github.com/patchouli/patchouli/internal/snapshot"
 	"github.com/patchouli/patchouli/internal/wire"
 )
@@ -65,6 +66,7 @@ func (r *replica) storeChunk(in *incoming, c chunk) {
 	r.queueFileJob(func(context.Context) error { return in.store(r.Files, c) }, func() {
 		in.busy, in.heard, in.next = false, r.Loop.Now(), c.chunkID
 		in.next.number++
+		r.Loop.Reach(probe.ChunkStored)
 		switch {
 		case len(c.block) > 0 && r.removed:
 			r.dropIncoming()
@@ -120,6 +122,7 @@ func (r *replica) install() (afterSync func()) {
 	in, previous := r.incoming, r.base
 	r.incoming = nil
 	r.adopt(in.state, in.bytes)
+	r.Loop.Reach(probe.SnapshotInstalled)
 	r.log.Info("installed a snapshot", "index", r.base.Index, "bytes", in.bytes)
 	return func() { r.removeFile(previous.Index) }
 }
@@ -143,6 +146,7 @@ func (r *replica) dropIncoming() {
 		return
 	}
 	r.incoming = nil
+	r.Loop.Reach(probe.TransferDropped)
 	r.dropped = append(r.dropped, in)
 	r.queueFileJob(func(context.Context) error {
 		in.abort()

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/patchouli/patchouli/internal/loop"
+	"github.com/patchouli/patchouli/internal/probe"
 	"github.com/patchouli/patchouli/internal/vfs"
 	"github.com/patchouli/patchouli/internal/wal"
 	"github.com/patchouli/patchouli/internal/wire"
@@ -121,6 +122,7 @@ func (r *replica) adopt(s *state, bytes int64) {
 // remove deletes the replica, behind the file jobs that are under way.
 func (r *replica) remove(done func()) {
 	r.log.Info("deleting a replica")
+	r.Loop.Reach(probe.ReplicaDeleted)
 	r.removed = true
 	r.stopSending()
 	if r.incoming != nil && !r.incoming.busy {
@@ -258,6 +260,9 @@ func (r *replica) changeLeader(previous wire.ReplicaID) {
 		r.log.Info("new leader", "leader", r.Peers.Find(r.leader.Node()).Name, "term", r.hard.GetTerm())
 	} else if previous != 0 {
 		r.log.Info("no leader", "term", r.hard.GetTerm())
+	}
+	if r.leading() {
+		r.Loop.Reach(probe.Elected)
 	}
 	r.proposing, r.reshaping, r.leaderSince = proposing{}, reshaping{}, r.Loop.Now()
 	r.wake()

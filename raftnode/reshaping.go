@@ -8,6 +8,7 @@ import (
 	"go.etcd.io/raft/v3/tracker"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/patchouli/patchouli/internal/probe"
 	"github.com/patchouli/patchouli/internal/wire"
 )
 
@@ -124,6 +125,7 @@ func (r *replica) applyChange(data []byte) error {
 		return nil
 	}
 	r.raft.ApplyConfChange(change)
+	r.Loop.Reach(probe.MembersChanged)
 	if out := r.outgoingTo(id); out != nil && change.GetType() == pb.ConfChangeRemoveNode {
 		r.endSending(out)
 	}
@@ -151,6 +153,7 @@ func (r *replica) offerOffice(acceptable func(wire.ReplicaID) bool) (offered boo
 		return false
 	}
 	r.lastHeir = heirs[(slices.Index(heirs, r.lastHeir)+1)%len(heirs)]
+	r.Loop.Reach(probe.OfficeOffered)
 	r.raft.TransferLeader(uint64(r.lastHeir))
 	r.wake()
 	r.advance.Pull()

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/patchouli/patchouli/internal/codec"
+	"github.com/patchouli/patchouli/internal/probe"
 	"github.com/patchouli/patchouli/internal/wire"
 )
 
@@ -62,6 +63,7 @@ func (h *Host) receiveBeats(from wire.NodeID, body []byte) {
 			r.silentTicks = 0
 		}
 		if !following || r.hard.GetCommit() != commit {
+			r.Loop.Reach(probe.LeaderWoken)
 			h.cfg.Peers.Tell(wire.Wake, from, group, nil)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"go.etcd.io/raft/v3"
 
+	"github.com/patchouli/patchouli/internal/probe"
 	"github.com/patchouli/patchouli/internal/snapshot"
 	"github.com/patchouli/patchouli/internal/wire"
 )
@@ -45,6 +46,7 @@ func (r *replica) startSending(to wire.ReplicaID) {
 	}}
 	out.next, out.stop = iter.Pull2(snapshot.Blocks(v.rows, r.Tuning.ChunkSize))
 	r.outgoing = append(r.outgoing, out)
+	r.Loop.Reach(probe.SnapshotOffered)
 	r.log.Info("sending a snapshot", "to", r.Peers.Find(to.Node()).Name, "index", v.applied.Index)
 	r.readChunk(out)
 }

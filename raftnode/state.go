@@ -7,6 +7,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/patchouli/patchouli/internal/codec"
+	"github.com/patchouli/patchouli/internal/probe"
 	"github.com/patchouli/patchouli/internal/tuning"
 	"github.com/patchouli/patchouli/internal/wal"
 	"github.com/patchouli/patchouli/internal/wire"
@@ -44,7 +45,7 @@ func newState(machine StateMachine) *state {
 
 // apply runs the entry at s.applied and reports the result of each batch whose
 // router may be waiting.
-func (s *state) apply(e entry, report func(wire.Result)) {
+func (s *state) apply(e entry, report func(wire.Result), reach func(*probe.Probe)) {
 	s.time, s.stampTerm = max(s.time, e.stamp), s.applied.Term
 	now := utc(s.time)
 	if timed, ok := s.machine.(Timed); ok {
@@ -52,14 +53,21 @@ func (s *state) apply(e entry, report func(wire.Result)) {
 	}
 	seeds := rand.NewPCG(e.seed, s.applied.Index)
 	for _, b := range e.batches {
+		ran := false
 		replies, wanted := s.sessions.once(b, func() wire.List {
+			ran = true
 			replies := runOps(s.machine.Apply, b.Ops, now, seeds)
 			s.replyHash = mix(s.replyHash, xxhash.Sum64(replies))
 			return replies
 		})
-		if wanted {
-			report(wire.Result{BatchID: b.BatchID, Replies: replies})
+		if !wanted {
+			reach(probe.BatchRefused)
+			continue
 		}
+		if !ran {
+			reach(probe.RetryAnswered)
+		}
+		report(wire.Result{BatchID: b.BatchID, Replies: replies})
 	}
 	if carrier, ok := s.machine.(timeCarrier); ok {
 		s.time = max(s.time, carrier.Time())

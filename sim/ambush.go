@@ -3,36 +3,45 @@ package sim
 import (
 	"slices"
 	"time"
+
+	"github.com/patchouli/patchouli/internal/probe"
 )
 
-// steps are those of a transaction across shards, and of whoever ends it for a coordinator.
-var steps = []string{"open", "lock", "peek", "widen", "stage", "decide", "withdraw", "unwiden", "apply", "forget", "resolve"}
-
-// An ambush waits for a node to take a step, and strikes that node before the step has
-// left, while it is on its way, or once it has run.
+// An ambush waits for a node to reach a probe, and strikes that node at once, or within
+// the time that the step takes to reach a disk or a peer.
 type ambush struct {
 	strike
-	step string
-	harm func(strike)
+	probes []*probe.Probe
+	harm   func(strike)
 }
 
 var ambushKinds = []*faultKind{
 	{"crash at a step", ambushWith(strike.crash)},
+	{"crash at a disk operation after a step", ambushWith(strike.crashSoon)},
+	{"blackout at a step", ambushWith(strike.blackout)},
 	{"pause at a step", ambushWith(strike.pause)},
 	{"isolation at a step", ambushWith(strike.isolate)},
 	{"clogged links at a step", ambushWith(strike.clogSome)},
+}
+
+// ambushAreas favours the protocols with the most steps.
+var ambushAreas = []probe.Area{
+	probe.Transaction, probe.Transaction, probe.Transaction, probe.Transaction, probe.Move, probe.Move,
+	probe.Snapshot, probe.Snapshot, probe.Log, probe.Election, probe.Members,
 }
 
 func ambushWith(harm func(strike)) func(strike) {
 	return func(s strike) {
 		// Mostly for longer than a lease, so that others take over from the victim.
 		s.lasting = s.dice.between(0, 3*s.scenario.tuning.Lease())
-		s.ambushes = append(s.ambushes, &ambush{s, oneOf(s.dice, steps...), harm})
+		area := oneOf(s.dice, ambushAreas...)
+		steps := slices.DeleteFunc(probe.All(), func(p *probe.Probe) bool { return p.Area != area })
+		s.ambushes = append(s.ambushes, &ambush{s, []*probe.Probe{oneOf(s.dice, steps...), oneOf(s.dice, steps...)}, harm})
 	}
 }
 
-func (p *process) takeStep(step string) {
-	i := slices.IndexFunc(p.ambushes, func(a *ambush) bool { return a.step == step })
+func (p *process) springAmbush(at *probe.Probe) {
+	i := slices.IndexFunc(p.ambushes, func(a *ambush) bool { return slices.Contains(a.probes, at) })
 	if i < 0 {
 		return
 	}
@@ -41,8 +50,9 @@ func (p *process) takeStep(step string) {
 	roundTrip := 4*p.scenario.latency + p.scenario.syncTime
 	p.after(oneOf[time.Duration](a.dice, 0, a.dice.between(0, roundTrip)), func() {
 		if !p.healed {
-			p.tracef("fault: ambush of %s at %s, for %v", p.name, step, a.lasting)
-			p.count("ambush at " + step)
+			p.tracef("fault: ambush of %s at %q, for %v", p.name, at, a.lasting)
+			p.count(ambushProbe(at.Area))
+			p.timeline.fault("the ambush strikes "+p.name+" at "+at.String(), p.now, a.lasting)
 			p.troubleFor(a.lasting)
 			a.harm(a.strike)
 		}

@@ -26,12 +26,31 @@ const (
 	pollInterval = 100 * time.Millisecond
 )
 
+// The names of the checks.
+const (
+	checkRunning     = "no panic or stop"
+	checkEquality    = "equal replicas"
+	checkOwnership   = "one owner"
+	checkTime        = "agreed time"
+	checkLiveness    = "liveness"
+	checkConvergence = "convergence"
+	checkHistory     = "history"
+	checkOther       = "invariant"
+)
+
+// violate fails the run by the named check, unless err is nil or it has failed already.
+func (c *cluster) violate(check string, err error) {
+	if c.failure == nil && err != nil {
+		c.failure, c.failedCheck = err, check
+	}
+}
+
 // members returns the machines that must serve once the faults have ended.
 func (c *cluster) members() []*machine {
 	return slices.DeleteFunc(slices.Clone(c.machines), func(m *machine) bool {
 		// A node that is removed before it has heard of its admission just keeps asking.
 		removed := m.dismissed && c.layout.NodeNamed(m.name) == nil
-		return m.out || m.hung || removed
+		return m.out || m.broken || removed
 	})
 }
 
@@ -46,24 +65,39 @@ func (c *cluster) eventually(bound time.Duration, complaint func() error) error 
 }
 
 func (c *cluster) checkAll() error {
-	checkRepair := func() error { return c.awaitRepair(planBound) }
-	for _, check := range []func() error{c.checkRecovery, checkRepair, c.checkConvergence, c.checkService, c.subject.check} {
+	for _, step := range []struct {
+		check string
+		run   func() error
+	}{
+		{checkLiveness, c.checkRecovery},
+		{checkLiveness, func() error { return c.awaitRepair(planBound) }},
+		{checkConvergence, c.awaitConvergence},
+		{checkLiveness, c.checkService},
+		{checkHistory, c.subject.check},
+	} {
 		if c.failure == nil {
-			c.fail(check())
+			c.violate(step.check, step.run())
 		}
 	}
 	return c.failure
 }
 
 func (c *cluster) checkRecovery() error {
+	if err := c.awaitReady(c.members); err != nil {
+		return noRecovery(err)
+	}
+	return noRecovery(c.eventually(aftermath+recoveryBound, c.subject.unfinished))
+}
+
+func (c *cluster) awaitReady(nodes func() []*machine) error {
 	return c.eventually(aftermath+recoveryBound, func() error {
-		for _, m := range c.members() {
+		for _, m := range nodes() {
 			if p := m.running(); p == nil || !p.ready || p.retired {
 				s := m.status()
-				return fmt.Errorf("no recovery: node %s is not ready long after the faults ended\n%s leaders %v, replicas %+v", m.name, s.Waiting, s.Leaders, s.Replicas)
+				return fmt.Errorf("node %s is not ready long after the faults ended\n%s leaders %v, replicas %+v", m.name, s.Waiting, s.Leaders, s.Replicas)
 			}
 		}
-		return noRecovery(c.subject.unfinished())
+		return nil
 	})
 }
 
@@ -102,18 +136,10 @@ func (c *cluster) unfinishedIn(o *shardctl.Overview) error {
 // checkService has every node take a write, and then reads back all that the
 // workload ever wrote.
 func (c *cluster) checkService() error {
-	if c.scenario.leaderHangs && c.survivesALoss() {
-		c.tracef("the disk of %s hangs", c.leader.name)
-		c.count("hung disk")
-		c.leader.hung = true
-	}
 	members := c.members()
 	for _, m := range members {
-		// A leader whose disk has hung can still take a window of writes.
-		for range c.scenario.tuning.Window + 1 {
-			if err := c.subject.demandWrite(m); err != nil {
-				return noRecovery(err)
-			}
+		if err := c.subject.demandWrite(m); err != nil {
+			return noRecovery(err)
 		}
 	}
 	return noRecovery(c.subject.audit(members))
@@ -126,10 +152,10 @@ func noRecovery(err error) error {
 	return nil
 }
 
-// checkConvergence requires the map to be true: each node holds exactly the replicas
+// awaitConvergence requires the map to be true: each node holds exactly the replicas
 // that it names, all caught up, and each shard serves exactly its slots, with nothing
 // left over from a move or a transaction and no stray file.
-func (c *cluster) checkConvergence() error {
+func (c *cluster) awaitConvergence() error {
 	target := maps.Clone(c.latest)
 	return c.eventually(recoveryBound, func() error {
 		for _, g := range c.layout.Shards() {

@@ -53,10 +53,10 @@ func (c *client) thinkTime() time.Duration {
 		return c.dice.between(0, time.Millisecond)
 	}
 	rest := c.dice.spread(20*time.Millisecond, 2*time.Second)
-	next := slices.IndexFunc(c.scenario.faults, func(f fault) bool { return f.at > c.now })
+	next := slices.IndexFunc(c.scenario.faults, func(f Fault) bool { return f.At > c.now })
 	if next >= 0 && c.dice.percent(70) {
 		lead := c.dice.between(0, 4*(c.scenario.latency+c.scenario.syncTime))
-		rest = min(rest, max(0, c.scenario.faults[next].at-lead-c.now))
+		rest = min(rest, max(0, c.scenario.faults[next].At-lead-c.now))
 	}
 	return rest
 }

@@ -8,9 +8,12 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/probe"
 	"github.com/patchouli/patchouli/internal/wire"
 	"github.com/patchouli/patchouli/internal/workload"
 )
+
+const latestJoin = 15 * time.Second
 
 // beginning is true time when a run starts.
 var beginning = time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
@@ -29,7 +32,9 @@ type cluster struct {
 	leader      *machine
 	atNextReply func()
 	ambushes    []*ambush
-	healed      bool
+	// outage, if set, goes on when the other faults end.
+	outage *strike
+	healed bool
 	// atEnd unwinds the fibers that belong to no node.
 	atEnd []func()
 
@@ -45,8 +50,13 @@ type cluster struct {
 	// timeWasLost says that faults made a node work without ever having agreed on a time.
 	timeWasLost bool
 
-	trace io.Writer
-	// happened counts faults and log messages, to show what the run has reached.
+	// failedCheck names the check that failed.
+	failedCheck string
+
+	trace    io.Writer
+	timeline timeline
+	// reached counts the core's probes, and happened the simulator's own.
+	reached  map[*probe.Probe]int
 	happened map[string]int
 }
 
@@ -58,6 +68,7 @@ func newCluster(s scenario, w Workload, trace io.Writer) *cluster {
 		states:    map[stateKey]uint64{},
 		latest:    map[wire.GroupID]groupState{},
 		trace:     trace,
+		reached:   map[*probe.Probe]int{},
 		happened:  map[string]int{},
 	}
 	c.network = newNetwork(c)
@@ -73,17 +84,17 @@ func (c *cluster) run() error {
 	c.traceScenario()
 	for _, m := range c.machines {
 		c.after(m.cpu.between(0, 200*time.Millisecond), m.boot)
-		if m.out {
-			c.after(m.cpu.spread(100*time.Millisecond, max(c.scenario.duration, time.Second)/2), m.join)
+		if at := m.cpu.spread(100*time.Millisecond, latestJoin); m.out && at < c.scenario.duration {
+			c.after(at, m.join)
 		}
 	}
 	c.subject.start()
 	for _, f := range c.scenario.faults {
-		c.after(f.at, func() { c.inject(f) })
+		c.after(f.At, func() { c.inject(f) })
 	}
 	c.runFor(c.scenario.duration)
 
-	c.heal()
+	c.endFaults()
 	err := c.checkAll()
 	if err != nil && c.layout != nil {
 		c.tracef("the last map: %+v", *c.layout)
@@ -149,5 +160,3 @@ func (c *cluster) replied() {
 		c.after(0, f)
 	}
 }
-
-func (c *cluster) count(what string) { c.happened[what]++ }

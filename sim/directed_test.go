@@ -19,7 +19,6 @@ func calm(t *testing.T, founders, joiners int) *cluster {
 		settings: layout.Settings{Replicas: 3, MoveRate: 32 << 20},
 		tuning:   tuning.Default(),
 		latency:  time.Millisecond, syncTime: time.Millisecond, cpuDelay: 10 * time.Microsecond,
-		clockErrors: make([]time.Duration, founders+joiners),
 	}
 	s.tuning.SegmentSize = 64 << 10
 	c := newCluster(s, ownWorkload{}, nil)

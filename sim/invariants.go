@@ -31,7 +31,7 @@ func (m *machine) checkState(group wire.GroupID, index, hash uint64, state raftn
 	m.record(index, hash)
 	key := stateKey{group, index}
 	if first, seen := m.states[key]; seen && first != hash {
-		m.fail(fmt.Errorf("replicas diverged: node %s has another state at index %d of group %d", m.name, index, group))
+		m.violate(checkEquality, fmt.Errorf("replicas diverged: node %s has another state at index %d of group %d", m.name, index, group))
 	}
 	m.states[key] = hash
 
@@ -54,7 +54,7 @@ func (m *machine) checkState(group wire.GroupID, index, hash uint64, state raftn
 		m.checkOneOwner(group, gained)
 		if before.index > 0 {
 			m.tracef("shard %d now serves %v too", group, gained)
-			m.count("moved slots")
+			m.count(slotsMoved)
 		}
 	}
 }
@@ -62,7 +62,7 @@ func (m *machine) checkState(group wire.GroupID, index, hash uint64, state raftn
 func (c *cluster) checkOneOwner(group wire.GroupID, gained slots.Set) {
 	for _, other := range slices.Sorted(maps.Keys(c.latest)) {
 		if other != group && gained.Without(c.latest[other].serving...).Len() < gained.Len() {
-			c.fail(fmt.Errorf("a slot has two owners: shard %d took %v while shard %d serves %v", group, gained, other, c.latest[other].serving))
+			c.violate(checkOwnership, fmt.Errorf("a slot has two owners: shard %d took %v while shard %d serves %v", group, gained, other, c.latest[other].serving))
 		}
 	}
 }
@@ -84,7 +84,7 @@ func (c *cluster) troubleFor(d time.Duration) {
 // things expire, only while something keeps it from the good clocks.
 func (m *machine) checkLossOfTime() {
 	m.timeWasLost = true
-	if m.scenario.mostClocksGood() && m.now > m.troubledUntil && !m.missesANode() {
-		m.fail(fmt.Errorf("node %s found no agreed time, with most clocks good and no fault under way", m.name))
+	if m.scenario.mostClocksGood() && m.now > m.troubledUntil && !m.missesANode() && !m.inOutage() {
+		m.violate(checkTime, fmt.Errorf("node %s found no agreed time, with most clocks good and no fault under way", m.name))
 	}
 }

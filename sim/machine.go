@@ -43,8 +43,9 @@ type machine struct {
 	rejoins bool
 	// damaged allows the node to stop for that reason.
 	damaged bool
-	// hung makes every disk operation take for ever.
-	hung bool
+	// broken excuses the node from serving. If it is also keptDown it does not start,
+	// and if it is hung every disk operation takes for ever.
+	broken, keptDown, hung bool
 }
 
 func newMachine(c *cluster, index int) *machine {
@@ -53,9 +54,9 @@ func newMachine(c *cluster, index int) *machine {
 		index:      index,
 		name:       fmt.Sprint("n", index+1),
 		out:        index >= c.scenario.founders,
-		cpu:        newDice(c.scenario.seed, "cpu", index),
-		media:      newDice(c.scenario.seed, "disk", index),
-		clockError: c.scenario.clockErrors[index],
+		cpu:        newDice(c.scenario.timingSeed(), "cpu", index),
+		media:      newDice(c.scenario.timingSeed(), "disk", index),
+		clockError: c.scenario.drawGoodClockError(newDice(c.scenario.seed, "clock", index)),
 	}
 	m.wipe()
 	m.relocate()
@@ -91,7 +92,7 @@ func (m *machine) plan() founding.Plan {
 	// own flags name nobody.
 	plan.Join = m.addr
 	for _, other := range slices.Backward(m.machines) {
-		if other != m && !other.out && (m.layout == nil || m.layout.NodeNamed(other.name) != nil) {
+		if other != m && !other.out && !other.broken && (m.layout == nil || m.layout.NodeNamed(other.name) != nil) {
 			plan.Join = other.addr
 		}
 	}
@@ -100,10 +101,11 @@ func (m *machine) plan() founding.Plan {
 
 // boot starts the node, unless it runs.
 func (m *machine) boot() {
-	if m.process != nil || m.out {
+	if m.process != nil || m.out || m.keptDown {
 		return
 	}
 	m.tracef("%s boots", m.name)
+	m.timeline.boot(m.name, m.now)
 	p := &process{machine: m, started: m.now}
 	m.process = p
 	p.spawn(func() {
@@ -125,7 +127,6 @@ func (m *machine) boot() {
 			NewShard: m.subject.newShard,
 			OnReady:  func(ready bool) { p.ready = ready },
 			OnState:  m.checkState,
-			OnStep:   p.takeStep,
 		})
 		p.node.Start()
 	})
@@ -167,6 +168,7 @@ func (m *machine) crash(powerCut bool) {
 	}
 	if p := m.process; p != nil {
 		m.process = nil
+		m.timeline.crash(m.name, m.now)
 		p.end()
 	}
 }
@@ -176,11 +178,11 @@ func (m *machine) exited(p *process, reason error) {
 	m.tracef("%s stops: %v", m.name, reason)
 	switch {
 	case errors.Is(reason, errDiskFault), errors.Is(reason, syscall.ENOSPC):
-		m.count("stopped on a disk error")
+		m.count(stoppedOnDiskError)
 		m.after(restartDelay, m.boot)
 		m.troubleFor(restartDelay)
 	case errors.Is(reason, directory.ErrRemoved) && m.dismissed:
-		m.count("removed a node")
+		m.count(nodeRemoved)
 		m.out = true
 		m.redirectFrom(m.addr)
 	case errors.Is(reason, vfs.ErrDamaged) && m.damaged:
@@ -189,7 +191,7 @@ func (m *machine) exited(p *process, reason error) {
 		m.wipe()
 		m.after(restartDelay, m.boot)
 	default:
-		m.fail(fmt.Errorf("node %s stopped: %w", m.name, reason))
+		m.violate(checkRunning, fmt.Errorf("node %s stopped: %w", m.name, reason))
 	}
 	if m.process == p {
 		m.crash(false)

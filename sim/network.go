@@ -9,13 +9,17 @@ import (
 type network struct {
 	cluster *cluster
 	links   [][]link // by sender, then receiver
-	weather weather
+	// The climate lasts long, and a storm overrides it.
+	climate, storm           weather
+	climateUntil, stormUntil time.Duration
 }
 
 type link struct {
 	dice dice
 	// The link loses everything until cutUntil, and holds everything until heldUntil.
 	cutUntil, heldUntil time.Duration
+	// Until echoUntil it repeats everything after echoDelay.
+	echoUntil, echoDelay time.Duration
 }
 
 // weather is how badly the network treats each frame, in percent.
@@ -26,13 +30,24 @@ type weather struct {
 }
 
 func newNetwork(c *cluster) *network {
-	n := &network{cluster: c, links: make([][]link, c.scenario.nodes), weather: c.scenario.weather}
+	n := &network{cluster: c, links: make([][]link, c.scenario.nodes)}
 	for from := range n.links {
 		for to := range n.links {
-			n.links[from] = append(n.links[from], link{dice: newDice(c.scenario.seed, "link", from<<16+to)})
+			n.links[from] = append(n.links[from], link{dice: newDice(c.scenario.timingSeed(), "link", from<<16+to)})
 		}
 	}
 	return n
+}
+
+func (n *network) weather() weather {
+	switch now := n.cluster.now; {
+	case now < n.stormUntil:
+		return n.storm
+	case now < n.climateUntil:
+		return n.climate
+	default:
+		return weather{}
+	}
 }
 
 func (n *network) send(from int, addr string, frame []byte) {
@@ -41,17 +56,20 @@ func (n *network) send(from int, addr string, frame []byte) {
 	if to == nil {
 		return
 	}
-	l := &n.links[from][to.index]
-	if c.now < l.cutUntil || l.dice.percent(n.weather.loss) {
+	l, weather := &n.links[from][to.index], n.weather()
+	if c.now < l.echoUntil {
+		n.deliver(to, l.echoDelay, bytes.Clone(frame))
+	}
+	if c.now < l.cutUntil || l.dice.percent(weather.loss) {
 		return
 	}
 	// Every frame draws its own delay, so those sent close together change places.
 	delay := max(0, l.heldUntil-c.now) + l.dice.between(c.scenario.latency/4, c.scenario.latency)
-	if l.dice.percent(n.weather.duplication) {
-		n.deliver(to, delay+l.dice.spread(time.Millisecond, n.weather.straggle), bytes.Clone(frame))
+	if l.dice.percent(weather.duplication) {
+		n.deliver(to, delay+l.dice.spread(time.Millisecond, weather.straggle), bytes.Clone(frame))
 	}
-	if l.dice.percent(n.weather.straggling) {
-		delay += l.dice.spread(time.Millisecond, n.weather.straggle)
+	if l.dice.percent(weather.straggling) {
+		delay += l.dice.spread(time.Millisecond, weather.straggle)
 	}
 	n.deliver(to, delay, frame)
 }
@@ -66,10 +84,10 @@ func (n *network) deliver(to *machine, delay time.Duration, frame []byte) {
 }
 
 func (n *network) heal() {
-	n.weather = weather{}
+	n.climateUntil, n.stormUntil = 0, 0
 	for _, links := range n.links {
 		for to := range links {
-			links[to].cutUntil, links[to].heldUntil = 0, 0
+			links[to] = link{dice: links[to].dice}
 		}
 	}
 }

@@ -33,6 +33,11 @@ var operationKinds = []*faultKind{
 	{"cancel", func(s strike) { s.onLastPlan(shardctl.Cancel) }},
 }
 
+var plannedChanges = []shardctl.Kind{
+	shardctl.MoveSlots, shardctl.AddShards, shardctl.RemoveShard, shardctl.Rebalance, shardctl.TransferLeadership,
+	shardctl.DrainNode, shardctl.UndrainNode, shardctl.RemoveNode, shardctl.ReplaceNode,
+}
+
 func (s strike) someShard() int {
 	if s.layout == nil {
 		return 1
@@ -93,7 +98,7 @@ func (s strike) change(change shardctl.Change) {
 			id, err := shardctl.ParseReply(reply)
 			s.tracef("submitted plan %d (error: %v): %v", id, err, plan)
 			if err == nil {
-				s.count("planned " + string(change.Kind))
+				s.count(planProbe(change.Kind))
 			}
 		})
 	})

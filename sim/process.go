@@ -10,6 +10,7 @@ import (
 
 	"github.com/patchouli/patchouli/internal/core"
 	"github.com/patchouli/patchouli/internal/loop"
+	"github.com/patchouli/patchouli/internal/probe"
 )
 
 // A process is one boot of a machine, and the loop.World of the node in it.
@@ -37,22 +38,22 @@ func (p *process) disconnect(c connection) {
 
 // later runs f after d, or after a pause that is then under way, or never if the
 // process has died. A panic in it fails the run.
-func (p *process) later(d time.Duration, f func()) {
-	p.after(d, func() {
-		switch {
-		case p.dead:
-		case p.now < p.pausedUntil:
-			p.later(p.pausedUntil-p.now, f)
-		default:
-			p.guard(f)
-		}
-	})
+func (p *process) later(d time.Duration, f func()) { p.schedule(d, event{p, f}) }
+
+func (p *process) execute(f func()) {
+	switch {
+	case p.dead:
+	case p.now < p.pausedUntil:
+		p.later(p.pausedUntil-p.now, f)
+	default:
+		p.guard(f)
+	}
 }
 
 func (p *process) guard(f func()) {
 	defer func() {
 		if v := recover(); v != nil {
-			p.fail(fmt.Errorf("node %s panicked: %v\n%s", p.name, v, debug.Stack()))
+			p.violate(checkRunning, fmt.Errorf("node %s panicked: %v\n%s", p.name, v, debug.Stack()))
 		}
 	}()
 	f()
@@ -172,5 +173,7 @@ func (l *eventLoop) Go(job func(context.Context) error, done func()) {
 }
 
 func (l *eventLoop) Now() time.Duration { return l.process.now - l.process.started }
+
+func (l *eventLoop) Reach(at *probe.Probe) { l.process.reach(at) }
 
 func (l *eventLoop) Rand() *rand.Rand { return l.rand }

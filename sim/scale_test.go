@@ -26,7 +26,6 @@ func TestALargeClusterGrowsAndRepairsItself(t *testing.T) {
 		settings: layout.Settings{Replicas: 3, MoveRate: 32 << 20, ReplaceAfter: 10 * time.Second},
 		tuning:   tuning.Default(),
 		latency:  500 * time.Microsecond, syncTime: time.Millisecond, cpuDelay: 10 * time.Microsecond,
-		clockErrors: make([]time.Duration, nodes),
 	}
 	s.tuning.SegmentSize = 256 << 10
 	c := newCluster(s, ownWorkload{}, nil)
@@ -57,7 +56,7 @@ func TestALargeClusterGrowsAndRepairsItself(t *testing.T) {
 		return counts
 	}
 	carryOut := func(change shardctl.Change) error {
-		planned := "planned " + string(change.Kind)
+		planned := planProbe(change.Kind)
 		strike{cluster: c, dice: newDice(s.seed, planned, 0)}.change(change)
 		return errors.Join(await(planned, func() bool { return c.happened[planned] > 0 }), c.awaitRepair(30*time.Minute))
 	}

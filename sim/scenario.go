@@ -27,19 +27,17 @@ type scenario struct {
 
 	// The usual worst cases, apart from faults.
 	latency, syncTime, cpuDelay time.Duration
-	weather                     weather
+	// variation draws those delays anew, and leaves the rest as it is.
+	variation uint64
 
 	// The clocks of the first wrongClocks nodes, counted from firstWrongClock, may
 	// be off by any amount. The others are good.
 	wrongClocks, firstWrongClock int
-	clockErrors                  []time.Duration
 
-	faults []fault // in order of time
-	// leaderHangs makes a leader's disk stop for good, once the cluster has recovered.
-	leaderHangs bool
+	faults []Fault // in order of time
 }
 
-func drawScenario(seed uint64, duration time.Duration) scenario {
+func drawScenario(seed uint64, duration time.Duration, script *Script) scenario {
 	d := newDice(seed, "scenario", 0)
 	s := scenario{
 		seed:     seed,
@@ -63,17 +61,24 @@ func drawScenario(seed uint64, duration time.Duration) scenario {
 	if joiners > 0 && d.percent(30) {
 		s.routers = 1
 	}
-	if d.percent(60) {
-		s.weather = drawWeather(d, 3)
+	if script != nil {
+		script.shape(&s)
 	}
-	s.drawClocks(d)
-	s.leaderHangs = d.percent(15)
-	s.drawFaults(newDice(seed, "faults", 0), faultKinds)
-	s.drawFaults(newDice(seed, "operations", 0), operationKinds)
-	s.drawFaults(newDice(seed, "ambushes", 0), ambushKinds)
-	slices.SortStableFunc(s.faults, func(a, b fault) int { return cmp.Compare(a.at, b.at) })
+	s.wrongClocks = oneOf(d, 0, s.minority(), s.minority(), s.minority(), s.nodes)
+	s.firstWrongClock = d.IntN(s.nodes)
+	if script != nil {
+		s.faults = slices.Clone(script.Faults)
+	} else {
+		s.drawFaults(d)
+	}
+	slices.SortStableFunc(s.faults, func(a, b Fault) int { return cmp.Compare(a.At, b.At) })
+	if !slices.ContainsFunc(s.faults, func(f Fault) bool { kind := kindNamed(f.Kind); return kind == wrongClocks || kind == clockJump }) {
+		s.wrongClocks = 0
+	}
 	return s
 }
+
+func (s *scenario) timingSeed() uint64 { return s.seed + s.variation*0x9e3779b97f4a7c15 }
 
 // drawTuning shrinks the limits, so that a few hundred writes reach them all.
 func drawTuning(d dice) tuning.Tuning {
@@ -92,27 +97,14 @@ func drawTuning(d dice) tuning.Tuning {
 	return t
 }
 
-func drawWeather(d dice, worstPercent int) weather {
-	return weather{
-		loss:        d.IntN(worstPercent + 1),
-		duplication: d.IntN(worstPercent + 1),
-		straggling:  d.IntN(worstPercent + 1),
-		straggle:    d.spread(10*time.Millisecond, 10*time.Second),
-	}
-}
-
-func (s *scenario) drawClocks(d dice) {
-	s.wrongClocks = oneOf(d, 0, s.minority(), s.minority(), s.minority(), s.nodes)
-	s.firstWrongClock = d.IntN(s.nodes)
-	for node := range s.nodes {
-		s.clockErrors = append(s.clockErrors, s.drawClockError(d, node))
-	}
-}
-
 func (s *scenario) drawClockError(d dice, node int) time.Duration {
 	if (node-s.firstWrongClock+s.nodes)%s.nodes < s.wrongClocks && d.percent(70) {
 		return oneOf[time.Duration](d, -1, 1) * d.spread(s.tuning.ClockSkew/8, oneOf(d, 10*time.Second, 1000*time.Hour))
 	}
+	return s.drawGoodClockError(d)
+}
+
+func (s *scenario) drawGoodClockError(d dice) time.Duration {
 	return d.between(-s.tuning.ClockSkew/8, s.tuning.ClockSkew/8)
 }
 
@@ -122,21 +114,37 @@ func (s *scenario) mostClocksGood() bool { return s.wrongClocks <= s.minority() 
 // minority is a number of nodes that stays one, however nodes come and go.
 func (s *scenario) minority() int { return (min(s.founders, s.settings.Replicas) - 1) / 2 }
 
-// drawFaults uses only some kinds of fault in each run: a few kinds, often, reach
+func (s *scenario) drawFaults(d dice) {
+	if d.percent(60) {
+		s.faults = append(s.faults, Fault{Kind: badWeather.name, For: s.duration, Seed: d.Uint64()})
+	}
+	if s.wrongClocks > 0 {
+		s.faults = append(s.faults, Fault{Kind: wrongClocks.name, Seed: d.Uint64()})
+	}
+	s.drawSeries(newDice(s.seed, "faults", 0), faultKinds)
+	s.drawSeries(newDice(s.seed, "operations", 0), operationKinds)
+	s.drawSeries(newDice(s.seed, "ambushes", 0), ambushKinds)
+	if d.percent(50) {
+		s.faults = append(s.faults, Fault{Kind: lastingHarm.name, At: s.duration, Seed: d.Uint64()})
+	}
+}
+
+// drawSeries uses only some kinds of fault in each run: a few kinds, often, reach
 // states that an even mix of all would keep undoing.
-func (s *scenario) drawFaults(d dice, all []*faultKind) {
-	kinds := slices.DeleteFunc(slices.Clone(all), func(*faultKind) bool { return d.percent(50) })
+func (s *scenario) drawSeries(d dice, all []*faultKind) {
+	leftOut := oneOf(d, 50, 50, 80)
+	kinds := slices.DeleteFunc(slices.Clone(all), func(*faultKind) bool { return d.percent(leftOut) })
 	if len(kinds) == 0 {
 		return
 	}
 	gap := d.spread(time.Second, 8*time.Second)
 	at := d.spread(time.Millisecond, gap) // early enough, at times, to disturb founding
 	for ; at < s.duration; at += d.between(0, gap) {
-		s.faults = append(s.faults, fault{
-			kind:    oneOf(d, kinds...),
-			at:      at,
-			lasting: d.spread(50*time.Millisecond, 5*time.Second),
-			seed:    d.Uint64(),
+		s.faults = append(s.faults, Fault{
+			Kind: oneOf(d, kinds...).name,
+			At:   at.Truncate(time.Millisecond),
+			For:  d.spread(50*time.Millisecond, 5*time.Second).Truncate(time.Millisecond),
+			Seed: d.Uint64(),
 		})
 	}
 }

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"container/heap"
 	"encoding/binary"
 	"iter"
 	"time"
@@ -13,7 +12,6 @@ import (
 type scheduler struct {
 	now    time.Duration
 	queue  eventQueue
-	serial uint64
 	digest *xxhash.Digest
 	// fiber is the one that is running, if any.
 	fiber *fiber
@@ -21,31 +19,31 @@ type scheduler struct {
 	failure error
 }
 
+// An event belongs to a process, or else to the world.
 type event struct {
-	at     time.Duration
-	serial uint64 // breaks ties, first come first served
-	run    func()
+	process *process
+	run     func()
 }
 
-func (s *scheduler) after(d time.Duration, run func()) {
-	s.serial++
-	// Fix, unlike Push, takes no interface, which would allocate for each event.
-	s.queue = append(s.queue, event{at: s.now + d, serial: s.serial, run: run})
-	heap.Fix(&s.queue, len(s.queue)-1)
-}
+func (s *scheduler) after(d time.Duration, run func()) { s.schedule(d, event{run: run}) }
+
+func (s *scheduler) schedule(d time.Duration, e event) { s.queue.push(s.now+d, e) }
 
 // runUntil runs events until done holds, a check has failed or the deadline has come.
 func (s *scheduler) runUntil(deadline time.Duration, done func() bool) {
 	for s.failure == nil && !done() {
-		if len(s.queue) == 0 || s.queue[0].at > deadline {
+		if !s.queue.dueBy(deadline) {
 			s.now = max(s.now, deadline)
 			return
 		}
-		next := s.queue[0]
-		heap.Pop(&s.queue)
-		s.now = next.at
-		s.record(uint64(next.at), next.serial)
-		next.run()
+		turn, next := s.queue.pop()
+		s.now = turn.at
+		s.record(uint64(turn.at), turn.serial)
+		if next.process != nil {
+			next.process.execute(next.run)
+		} else {
+			next.run()
+		}
 	}
 }
 
@@ -66,21 +64,6 @@ func (s *scheduler) record(a, b uint64) {
 }
 
 func (s *scheduler) recordBytes(b []byte) { _, _ = s.digest.Write(b) } // it cannot fail
-
-type eventQueue []event
-
-func (q eventQueue) Len() int      { return len(q) }
-func (q eventQueue) Swap(i, j int) { q[i], q[j] = q[j], q[i] }
-func (q eventQueue) Less(i, j int) bool {
-	return q[i].at < q[j].at || (q[i].at == q[j].at && q[i].serial < q[j].serial)
-}
-func (q *eventQueue) Push(e any) { *q = append(*q, e.(event)) }
-func (q *eventQueue) Pop() any {
-	last := len(*q) - 1
-	(*q)[last] = event{}
-	*q = (*q)[:last]
-	return nil
-}
 
 // A fiber is code that can wait in the middle, as the users of a disk do. It is a
 // coroutine: it runs only while the scheduler waits for it.

@@ -3,8 +3,8 @@ package sim
 import (
 	"errors"
 	"io"
+	"reflect"
 	"runtime"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -23,40 +23,22 @@ func TestSeedsPassAndReachTheRarePaths(t *testing.T) {
 	if testing.Short() {
 		t.Skip("runs many seeds")
 	}
-	happened := map[string]int{}
-	ops, timedDespiteWrongClock := 0, 0
-	for seed := range uint64(seeds) {
-		result, c := run(Options{Seed: seed, Duration: testDuration})
+	coverage, ops := Coverage{}, 0
+	for _, result := range Seeds(Options{Duration: testDuration}, seeds) {
 		if result.Err != nil {
 			t.Fatal(result.Err)
 		}
-		for what, count := range c.happened {
-			happened[what] += count
-		}
+		coverage.Add(result.Coverage)
 		ops += result.Ops
-		if c.scenario.wrongClocks > 0 && c.timingIsPromised() {
-			timedDespiteWrongClock++
-		}
 	}
-	wanted := []string{"saved a snapshot", "installed a snapshot", "no leader", "hung disk", "stopped on a disk error", "the clock alarm is over",
-		"lost a disk", "the data folder is damaged", "removed a node", "deleting a replica", "changed the members", "moved slots", "a move was interrupted",
-		"planned add-shards", "planned remove-shard", "planned move-slots", "planned rebalance", "planned drain-node", "planned replace-node", "planned transfer-leadership"}
-	for _, step := range steps {
-		wanted = append(wanted, "ambush at "+step)
-	}
-	for _, kind := range slices.Concat(faultKinds, operationKinds, ambushKinds) {
-		wanted = append(wanted, kind.name)
-	}
-	for _, what := range wanted {
-		if happened[what] == 0 {
-			t.Errorf("%q never happened", what)
-		}
+	if missed := coverage.Missed(); len(missed) > 0 {
+		t.Errorf("never reached: %q", missed)
 	}
 	if ops < 500*seeds {
 		t.Errorf("only %d operations were checked", ops)
 	}
-	if timedDespiteWrongClock < seeds/10 {
-		t.Errorf("only %d seeds checked the timing of expiry beside a wrong clock", timedDespiteWrongClock)
+	if timed := coverage[timedBesideWrongClock]; timed < seeds/10 {
+		t.Errorf("only %d seeds checked the timing of expiry beside a wrong clock", timed)
 	}
 }
 
@@ -67,8 +49,8 @@ func TestASeedReplays(t *testing.T) {
 		runtime.GOMAXPROCS(1)
 		first := Run(Options{Seed: seed, Duration: testDuration})
 		runtime.GOMAXPROCS(4)
-		second := Run(Options{Seed: seed, Duration: testDuration, Trace: io.Discard})
-		if first.Err != nil || first != second {
+		second := Run(Options{Seed: seed, Duration: testDuration, Script: &first.Script, Trace: io.Discard})
+		if first.Err != nil || !reflect.DeepEqual(first, second) {
 			t.Fatalf("seed %d gave %+v, and then %+v", seed, first, second)
 		}
 		if digests[first.Digest] {
@@ -80,7 +62,7 @@ func TestASeedReplays(t *testing.T) {
 
 func TestAFailureSaysHowToReplayIt(t *testing.T) {
 	cause := errors.New("a check failed")
-	err := withReplay(cause, 42, 90*time.Second)
+	err := withReplay(cause, Options{Seed: 42, Duration: 90 * time.Second})
 	if !errors.Is(err, cause) || !strings.HasSuffix(err.Error(), "patchouli sim --seed 42 --for 1m30s --trace") {
 		t.Fatalf("got %q", err)
 	}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+
+	"github.com/patchouli/patchouli/internal/layout"
 )
 
 func (c *cluster) tracef(format string, args ...any) {
@@ -16,10 +18,10 @@ func (c *cluster) tracef(format string, args ...any) {
 
 func (c *cluster) traceScenario() {
 	s := c.scenario
-	c.tracef("seed %d: %d nodes, %d clients, latency %v, sync %v, weather %+v", s.seed, s.nodes, s.clients, s.latency, s.syncTime, s.weather)
+	c.tracef("seed %d: %d nodes, %d clients, latency %v, sync %v", s.seed, s.nodes, s.clients, s.latency, s.syncTime)
 	c.tracef("%d founders, %d routers, %d shards, %d workers, %+v", s.founders, s.routers, s.shards, s.workers, s.settings)
 	c.tracef("limits %+v", s.tuning)
-	c.tracef("clock errors %v, of which %d may be wrong", s.clockErrors, s.wrongClocks)
+	c.tracef("%d clocks may be wrong", s.wrongClocks)
 }
 
 // A logWatcher reads a node's log, as an operator would.
@@ -33,8 +35,8 @@ func (w logWatcher) Enabled(_ context.Context, level slog.Level) bool {
 }
 
 func (w logWatcher) Handle(_ context.Context, r slog.Record) error {
-	if r.Level >= slog.LevelInfo {
-		w.count(r.Message)
+	if r.Message == "new leader" || r.Message == "no leader" {
+		w.timeline.depose(w.name, w.group(), w.now)
 	}
 	if strings.HasPrefix(r.Message, "no agreed time") {
 		w.checkLossOfTime()
@@ -43,6 +45,7 @@ func (w logWatcher) Handle(_ context.Context, r slog.Record) error {
 	r.Attrs(func(a slog.Attr) bool {
 		if a.Key == "leader" && a.Value.String() == w.name {
 			w.leader = w.machine
+			w.timeline.elect(w.name, w.group(), w.now)
 		}
 		if w.trace != nil {
 			fmt.Fprintf(&attrs, " %v", a)
@@ -51,6 +54,14 @@ func (w logWatcher) Handle(_ context.Context, r slog.Record) error {
 	})
 	w.tracef("%s: %v %s%s", w.name, w.about, r.Message, &attrs)
 	return nil
+}
+
+// group names the group that a replica's log is about.
+func (w logWatcher) group() string {
+	if id := w.about[0].Value.String(); id != fmt.Sprint(layout.Controller) {
+		return "shard " + id
+	}
+	return "controller"
 }
 
 func (w logWatcher) WithAttrs(attrs []slog.Attr) slog.Handler { return logWatcher{w.machine, attrs} }

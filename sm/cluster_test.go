@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/patchouli/patchouli/internal/handoff"
+	"github.com/patchouli/patchouli/internal/probe"
 	"github.com/patchouli/patchouli/internal/slots"
 )
 
@@ -226,6 +227,8 @@ func (m *testMover) Sleep(time.Duration) error {
 }
 
 func (m *testMover) Now() time.Duration { return m.clock }
+
+func (*testMover) Reach(*probe.Probe) {}
 
 func (m *testMover) Progress(_ uint64, copied, total int64) {
 	if copied < 0 || copied > total {

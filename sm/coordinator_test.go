@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/patchouli/patchouli/internal/keyspace"
+	"github.com/patchouli/patchouli/internal/probe"
 	"github.com/patchouli/patchouli/internal/reply"
 	"github.com/patchouli/patchouli/internal/request"
 	"github.com/patchouli/patchouli/internal/slots"
@@ -72,6 +73,8 @@ func (n *testNode) Exchange(messages []txn.Message) error {
 	}
 	return n.Sleep(0)
 }
+
+func (*testNode) Reach(*probe.Probe) {}
 
 func (*testNode) Release() {}
 

@@ -1,26 +1,40 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"os"
-	"runtime"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/patchouli/patchouli/sim"
 )
 
-// maxSimulated bounds a run's memory: its whole history is kept for the checker.
-const maxSimulated = time.Hour
+const (
+	// maxSimulated bounds a run's memory: its whole history is kept for the checker.
+	maxSimulated  = time.Hour
+	progressEvery = 5 * time.Second
+	// A run keeps a few megabytes and allocates fifty, so by default the collector
+	// would take a quarter of the time.
+	simGCPercent   = 1000
+	simMemoryLimit = 2 << 30
+)
 
 type simCommand struct {
-	Seed  uint64        `default:"1" placeholder:"N" help:"First seed (${default})."`
-	Seeds uint64        `default:"1" placeholder:"COUNT" help:"How many seeds to run (${default})."`
-	For   time.Duration `default:"60s" help:"Simulated time under faults, for each seed."`
-	JSON  bool          `xor:"output" help:"Print one line of JSON for each seed."`
-	Trace bool          `xor:"output" help:"Print every fault, log line and request of one seed."`
+	Seed     uint64        `default:"1" placeholder:"N" help:"First seed (${default})."`
+	Seeds    uint64        `default:"1" placeholder:"COUNT" help:"How many seeds to run (${default})."`
+	For      time.Duration `default:"60s" help:"Simulated time under faults, for each seed."`
+	Replay   string        `placeholder:"FILE" help:"Run a saved or typed script, in place of --seed and --for."`
+	JSON     bool          `xor:"output" help:"Print one line of JSON for each seed, and shrink nothing."`
+	Trace    bool          `xor:"output" help:"Print every fault, log line and request of one seed, and shrink nothing."`
+	Coverage bool          `help:"Print how often each probe was reached, and fail if one never was."`
+	Out      string        `default:"sim-failures" placeholder:"DIR" help:"Where to save the first failure, once shrunk (${default})."`
 }
 
 func (c *simCommand) Validate() error {
@@ -35,80 +49,121 @@ func (c *simCommand) Validate() error {
 	return nil
 }
 
+func (c *simCommand) Run() (err error) {
+	debug.SetGCPercent(simGCPercent)
+	debug.SetMemoryLimit(simMemoryLimit)
+	opts := sim.Options{Seed: c.Seed, Duration: c.For}
+	if c.Replay != "" {
+		if opts, err = sim.Load(c.Replay); err != nil {
+			return err
+		}
+	}
+	results := sim.Seeds(opts, c.Seeds)
+	if c.Trace {
+		opts.Trace = os.Stdout
+		results = func(yield func(uint64, sim.Result) bool) { yield(opts.Seed, sim.Run(opts)) }
+	}
+
+	total := simTotal{began: time.Now(), wanted: c.Seeds, coverage: sim.Coverage{}}
+	for seed, result := range results {
+		if result.Err != nil && total.failed == 0 {
+			opts.Seed = seed
+		}
+		total.add(result)
+		if err := c.print(seed, result); err != nil {
+			return err
+		}
+	}
+	if !c.JSON {
+		fmt.Println(&total)
+	}
+	if c.Coverage {
+		err = printCoverage(total.coverage)
+	}
+	if total.failed == 0 {
+		return err
+	}
+	if !c.JSON && !c.Trace {
+		err = errors.Join(err, c.shrink(opts))
+	}
+	return errors.Join(fmt.Errorf("%d of %d seeds failed", total.failed, c.Seeds), err)
+}
+
 type seedReport struct {
 	Seed      uint64  `json:"seed"`
 	OK        bool    `json:"ok"`
 	Digest    string  `json:"digest"`
 	Ops       int     `json:"ops"`
 	Simulated float64 `json:"simulated_seconds"`
+	Check     string  `json:"check,omitempty"`
 	Error     string  `json:"error,omitempty"`
 }
 
-func (c *simCommand) Run() error {
-	began := time.Now()
-	var failed, ops int
-	var simulated float64
-	for pending := range c.startSeeds() {
-		report := <-pending
-		if err := c.print(report); err != nil {
-			return err
-		}
-		if !report.OK {
-			failed++
-		}
-		ops, simulated = ops+report.Ops, simulated+report.Simulated
+func (c *simCommand) print(seed uint64, result sim.Result) (err error) {
+	r := seedReport{seed, result.Err == nil, fmt.Sprintf("%016x", result.Digest), result.Ops, result.Simulated.Seconds(), result.Check, ""}
+	if !r.OK {
+		r.Error = result.Err.Error()
 	}
-	if failed > 0 {
-		return fmt.Errorf("%d of %d seeds failed", failed, c.Seeds)
+	switch {
+	case c.JSON:
+		err = json.NewEncoder(os.Stdout).Encode(r)
+	case !r.OK:
+		_, err = fmt.Println(r.Error)
+	case c.Seeds == 1:
+		_, err = fmt.Printf("seed %d: ok, %d operations, digest %s\n", r.Seed, r.Ops, r.Digest)
 	}
-	if !c.JSON {
-		fmt.Printf("%d of %d seeds passed: %d operations checked in %.0f simulated seconds, in %v\n",
-			c.Seeds, c.Seeds, ops, simulated, time.Since(began).Round(time.Millisecond))
+	return err
+}
+
+func (c *simCommand) shrink(opts sim.Options) error {
+	fmt.Printf("shrinking seed %d, for up to %v\n", opts.Seed, sim.ShrinkTime)
+	ctx, cancel := context.WithTimeout(context.Background(), sim.ShrinkTime)
+	defer cancel()
+	small, result := sim.Shrink(ctx, opts)
+	stem := filepath.Join(c.Out, fmt.Sprint("seed-", opts.Seed))
+	if err := sim.Save(stem, small); err != nil {
+		return fmt.Errorf("saving the failure: %w", err)
+	}
+	fmt.Printf("shrunk to %d faults and %d operations in %v\nlook at: %s.html\nreplay: patchouli sim --replay %[4]s.json --trace\n",
+		len(small.Script.Faults), result.Ops, small.Duration, stem)
+	return nil
+}
+
+// printCoverage keeps to standard error, which leaves the lines of --json alone.
+func printCoverage(coverage sim.Coverage) error {
+	for _, name := range slices.Sorted(maps.Keys(coverage)) {
+		fmt.Fprintf(os.Stderr, "%10d  %s\n", coverage[name], name)
+	}
+	if missed := coverage.Missed(); len(missed) > 0 {
+		return fmt.Errorf("never reached: %q", missed)
 	}
 	return nil
 }
 
-// startSeeds runs seeds on every core, and yields their reports in order.
-func (c *simCommand) startSeeds() <-chan chan seedReport {
-	reports := make(chan chan seedReport, runtime.GOMAXPROCS(0))
-	go func() {
-		defer close(reports)
-		for i := range c.Seeds {
-			pending := make(chan seedReport, 1)
-			reports <- pending
-			go func() { pending <- c.runSeed(c.Seed + i) }()
-		}
-	}()
-	return reports
+// A simTotal adds results up, and shows progress on standard error.
+type simTotal struct {
+	began               time.Time
+	shownAfter          time.Duration
+	wanted, run, failed uint64
+	ops                 int
+	simulated           time.Duration
+	coverage            sim.Coverage
 }
 
-func (c *simCommand) runSeed(seed uint64) seedReport {
-	opts := sim.Options{Seed: seed, Duration: c.For}
-	if c.Trace {
-		opts.Trace = os.Stdout
-	}
-	result := sim.Run(opts)
-	report := seedReport{
-		Seed:      seed,
-		OK:        result.Err == nil,
-		Digest:    fmt.Sprintf("%016x", result.Digest),
-		Ops:       result.Ops,
-		Simulated: result.Simulated.Seconds(),
-	}
+func (t *simTotal) add(result sim.Result) {
+	t.run, t.ops, t.simulated = t.run+1, t.ops+result.Ops, t.simulated+result.Simulated
 	if result.Err != nil {
-		report.Error = result.Err.Error()
+		t.failed++
 	}
-	return report
+	t.coverage.Add(result.Coverage)
+	if took := time.Since(t.began); took-t.shownAfter >= progressEvery {
+		t.shownAfter = took
+		rate := float64(t.run) / took.Seconds()
+		fmt.Fprintf(os.Stderr, "%d of %d seeds, %d failed, %.1f a second, %.0f s to go\n", t.run, t.wanted, t.failed, rate, float64(t.wanted-t.run)/rate)
+	}
 }
 
-func (c *simCommand) print(r seedReport) (err error) {
-	switch {
-	case c.JSON:
-		err = json.NewEncoder(os.Stdout).Encode(r)
-	case r.OK:
-		_, err = fmt.Printf("seed %d: ok, %d operations, digest %s\n", r.Seed, r.Ops, r.Digest)
-	default:
-		_, err = fmt.Println(r.Error)
-	}
-	return err
+func (t *simTotal) String() string {
+	return fmt.Sprintf("%d of %d seeds passed in %v: %d operations checked in %.0f simulated seconds; %d of %d probes reached",
+		t.run-t.failed, t.run, time.Since(t.began).Round(time.Millisecond), t.ops, t.simulated.Seconds(), len(t.coverage)-len(t.coverage.Missed()), len(t.coverage))
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/patchouli/patchouli/internal/codec"
 	"github.com/patchouli/patchouli/internal/loop"
+	"github.com/patchouli/patchouli/internal/probe"
 	"github.com/patchouli/patchouli/internal/wire"
 )
 
@@ -196,8 +197,10 @@ func (e *Exchange) readOwnClock() (reading, bool) {
 func (e *Exchange) setAlarm(alarm bool) {
 	switch {
 	case alarm && !e.alarm:
+		e.Loop.Reach(probe.ClockAlarm)
 		e.Logger.Warn("no majority of clocks agrees; time runs on by the monotonic clock", "tolerance", e.Skew/4)
 	case !alarm && e.alarm:
+		e.Loop.Reach(probe.ClockAlarmOver)
 		e.Logger.Info("the clock alarm is over")
 	}
 	e.alarm = alarm

@@ -9,6 +9,7 @@ import (
 	"github.com/patchouli/patchouli/internal/directory"
 	"github.com/patchouli/patchouli/internal/founding"
 	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/probe"
 	"github.com/patchouli/patchouli/internal/vfs"
 	"github.com/patchouli/patchouli/internal/wal"
 	"github.com/patchouli/patchouli/internal/wire"
@@ -17,6 +18,7 @@ import (
 
 func (n *Node) boot() {
 	if n.folder.Identity.Rejoining {
+		n.supervisor.Reach(probe.DamageFound)
 		n.cfg.Logger.Warn("the data was damaged and its files are set aside; rejoining to be refilled")
 	}
 	n.founding = founding.Start(founding.Config{
@@ -41,6 +43,7 @@ func (n *Node) boot() {
 // adopt saves the identity last: a folder that claims a cluster and has no log is
 // damaged, while one that was cut short before that simply begins again.
 func (n *Node) adopt(m *layout.Map, self wire.NodeID) {
+	n.supervisor.Reach(probe.Joined)
 	folder := n.folder
 	folder.Map, folder.Identity.Node, folder.Identity.Rejoining = m, self, false
 	n.supervisor.Go(func(context.Context) error {
@@ -65,6 +68,7 @@ func (n *Node) adopt(m *layout.Map, self wire.NodeID) {
 func (n *Node) logOptions() wal.Options {
 	return wal.Options{
 		SegmentSize: n.cfg.Tuning.SegmentSize,
+		Reach:       n.disk.Reach,
 		Background: func(job func() error) {
 			n.disk.Go(func(context.Context) error { return job() }, func() {})
 		},

@@ -49,8 +49,6 @@ type Config struct {
 	OnReady func(ready bool)
 	// OnState, if set, lets a simulator watch the replicas' states.
 	OnState func(group wire.GroupID, index, hash uint64, machine raftnode.StateMachine)
-	// OnStep, if set, lets a simulator aim faults at the steps of transactions.
-	OnStep func(step string)
 }
 
 // A Node is one boot of one node. Each group of fields belongs to the loop that heads it.
@@ -92,7 +90,7 @@ func New(cfg Config) *Node {
 		folder:     cfg.Folder,
 		routing:    cfg.World.NewLoop(),
 	}
-	n.router = router.New(router.Config{Loop: n.routing, Tuning: cfg.Tuning, OnReady: cfg.OnReady, OnStep: cfg.OnStep})
+	n.router = router.New(router.Config{Loop: n.routing, Tuning: cfg.Tuning, OnReady: cfg.OnReady})
 	for range cfg.Workers {
 		n.workers = append(n.workers, &worker{loop: cfg.World.NewLoop()})
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/patchouli/patchouli/internal/layout"
 	"github.com/patchouli/patchouli/internal/loop"
+	"github.com/patchouli/patchouli/internal/probe"
 	"github.com/patchouli/patchouli/internal/wire"
 	"github.com/patchouli/patchouli/shardctl"
 )
@@ -231,6 +232,7 @@ func (p *Protocol) maybeFound() {
 		p.World.Stop(fmt.Errorf("founding the cluster: %w", err))
 		return
 	}
+	p.Loop.Reach(probe.Founded)
 	p.consider(first, plan.Addr)
 }
 

@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/patchouli/patchouli/internal/keyspace"
+	"github.com/patchouli/patchouli/internal/probe"
 	"github.com/patchouli/patchouli/internal/slots"
 )
 
@@ -42,6 +43,7 @@ func newPair() *pair {
 
 func (p *pair) Order() (Order, bool)                         { return p.order, true }
 func (p *pair) Now() time.Duration                           { return p.clock }
+func (*pair) Reach(*probe.Probe)                             {}
 func (p *pair) Progress(_ uint64, copied, total int64)       { p.copied, p.total = copied, total }
 func (p *pair) AtSender(run []byte) ([]byte, error)          { return p.at(p.from, run) }
 func (p *pair) AtShard(_ uint32, run []byte) ([]byte, error) { return p.at(p.to, run) }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/patchouli/patchouli/internal/keyspace"
+	"github.com/patchouli/patchouli/internal/probe"
 	"github.com/patchouli/patchouli/internal/slots"
 )
 
@@ -32,6 +33,7 @@ type Env interface {
 	Now() time.Duration
 	// Progress tells how many logical bytes have been copied. The total is an estimate.
 	Progress(move uint64, copied, total int64)
+	Reach(*probe.Probe)
 }
 
 const (
@@ -45,6 +47,11 @@ const (
 	applyPoll = time.Millisecond
 	poll      = 20 * time.Millisecond
 )
+
+var probes = [...]*probe.Probe{
+	prepare: probe.MovePrepare, freeze: probe.MoveFreeze, release: probe.MoveRelease, thaw: probe.MoveThaw, cancel: probe.MoveCancel,
+	begin: probe.MoveBegin, chunk: probe.MoveChunk, activate: probe.MoveActivate, abort: probe.MoveAbort,
+}
 
 // errAttemptOver ends an attempt, but not the mover.
 var errAttemptOver = errors.New("the attempt is over")
@@ -91,9 +98,15 @@ type mover struct {
 	chunkSize keyspace.Volume
 }
 
-func (m *mover) atSender(o op) (outcome, error) { return outcomeOf(m.env.AtSender(o.encode())) }
+func (m *mover) atSender(o op) (outcome, error) {
+	m.env.Reach(probes[o.kind])
+	return outcomeOf(m.env.AtSender(o.encode()))
+}
 
-func (m *mover) atReceiver(o op) (outcome, error) { return outcomeOf(m.env.AtShard(o.to, o.encode())) }
+func (m *mover) atReceiver(o op) (outcome, error) {
+	m.env.Reach(probes[o.kind])
+	return outcomeOf(m.env.AtShard(o.to, o.encode()))
+}
 
 func outcomeOf(result []byte, err error) (outcome, error) {
 	if err != nil {

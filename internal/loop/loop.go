@@ -10,6 +10,8 @@ import (
 	"context"
 	"math/rand/v2"
 	"time"
+
+	"github.com/patchouli/patchouli/internal/probe"
 )
 
 // A Loop runs events one at a time. Only Post may be called from outside them.
@@ -28,6 +30,8 @@ type Loop interface {
 	Now() time.Duration
 	// Rand returns the loop's own source of randomness.
 	Rand() *rand.Rand
+	// Reach notes that the core has come to a probe. It changes nothing.
+	Reach(*probe.Probe)
 }
 
 // A World is what one boot of one node runs in. Any loop may use it.

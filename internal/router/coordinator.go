@@ -155,6 +155,7 @@ func (c *coordinator) renew() {
 	r := c.router
 	op := &Op{Group: wire.GroupID(m.Shard), Data: m.Data, Mode: Write, Done: func([]byte, *Failure) { c.renewal = nil }}
 	c.renewal = op
+	r.Loop.Reach(m.Step())
 	op.start(r)
 	r.Loop.After(r.Tuning.Lease(), func() { op.cancel(tooSlow) })
 }

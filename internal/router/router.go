@@ -18,6 +18,7 @@ import (
 	"github.com/patchouli/patchouli/internal/keyspace"
 	"github.com/patchouli/patchouli/internal/layout"
 	"github.com/patchouli/patchouli/internal/loop"
+	"github.com/patchouli/patchouli/internal/probe"
 	"github.com/patchouli/patchouli/internal/slots"
 	"github.com/patchouli/patchouli/internal/tuning"
 	"github.com/patchouli/patchouli/internal/txn"
@@ -31,8 +32,6 @@ type Config struct {
 	// OnReady is told when the node becomes able to serve every slot, and when it
 	// ceases to be.
 	OnReady func(ready bool)
-	// OnStep, if set, is told of each step of a transaction across shards as it is sent.
-	OnStep func(step string)
 }
 
 // A Router runs on one loop, from which all its methods must be called.
@@ -153,6 +152,7 @@ func (r *Router) setOwner(owned slots.Range, group wire.GroupID) {
 // redirect takes a shard's word on where slots went. If the shard does not know, or
 // names one that we do not, the map is the best guess.
 func (r *Router) redirect(moved slots.Range, to wire.GroupID) {
+	r.Loop.Reach(probe.Redirected)
 	if to != layout.Controller && r.byGroup[to] != nil {
 		r.setOwner(moved, to)
 		return

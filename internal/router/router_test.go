@@ -10,6 +10,7 @@ import (
 
 	"github.com/patchouli/patchouli/internal/codec"
 	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/probe"
 	"github.com/patchouli/patchouli/internal/reply"
 	"github.com/patchouli/patchouli/internal/request"
 	"github.com/patchouli/patchouli/internal/slots"
@@ -26,6 +27,7 @@ type stillLoop struct {
 func (l *stillLoop) Post(event func())                   { l.queue = append(l.queue, event) }
 func (l *stillLoop) After(_ time.Duration, event func()) { l.timers = append(l.timers, event) }
 func (l *stillLoop) Now() time.Duration                  { return l.now }
+func (*stillLoop) Reach(*probe.Probe)                    {}
 func (*stillLoop) Rand() *rand.Rand                      { return rand.New(rand.NewPCG(1, 1)) }
 
 func (l *stillLoop) Go(job func(context.Context) error, done func()) {

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/patchouli/patchouli/internal/probe"
 	"github.com/patchouli/patchouli/internal/slots"
 	"github.com/patchouli/patchouli/internal/txn"
 	"github.com/patchouli/patchouli/internal/wire"
@@ -135,6 +136,8 @@ func (t *routine) Owner(slot int) uint32 { return uint32(t.router.owners[slot]) 
 
 func (t *routine) Redirect(moved slots.Range, to uint32) { t.router.redirect(moved, wire.GroupID(to)) }
 
+func (t *routine) Reach(p *probe.Probe) { t.router.Loop.Reach(p) }
+
 func (t *routine) Exchange(messages []txn.Message) error {
 	if err := t.failed(); err != nil {
 		return err
@@ -146,9 +149,7 @@ func (t *routine) Exchange(messages []txn.Message) error {
 		if t.travel += t.router.Tuning.Patience(len(m.Data)) - t.router.Tuning.Patience(0); m.Decides {
 			t.decisive = &t.ops[i]
 		}
-		if t.router.OnStep != nil {
-			t.router.OnStep(m.Step())
-		}
+		t.Reach(m.Step())
 		t.ops[i].start(t.router)
 	}
 	err := t.await()

@@ -64,6 +64,20 @@ func (d *Disk) PowerCut() {
 	}
 }
 
+// FlipBit changes one bit of a file, counted round from its start, in the cache and on
+// the disk. An empty or missing file stays as it is.
+func (d *Disk) FlipBit(name string, bit uint64) {
+	node := d.visible[name]
+	if node == nil || node.size() == 0 {
+		return
+	}
+	at, mask := bit/8%uint64(node.size()), byte(1)<<(bit%8)
+	node.visible[at] ^= mask
+	if at < uint64(len(node.durable)) {
+		node.durable[at] ^= mask
+	}
+}
+
 // luck says, at each call, whether one more unsynced change reaches the disk.
 type luck func() bool
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/patchouli/patchouli/internal/handoff"
 	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/probe"
 	"github.com/patchouli/patchouli/internal/router"
 	"github.com/patchouli/patchouli/internal/wire"
 )
@@ -115,6 +116,8 @@ func (m *mover) Sleep(d time.Duration) error {
 }
 
 func (m *mover) Now() time.Duration { return m.steward.loop.Now() }
+
+func (m *mover) Reach(p *probe.Probe) { m.steward.loop.Reach(p) }
 
 func (m *mover) Progress(move uint64, copied, total int64) {
 	m.progress = layout.Progress{Move: move, Copied: copied, Total: total}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/patchouli/patchouli/internal/codec"
 	"github.com/patchouli/patchouli/internal/keyspace"
+	"github.com/patchouli/patchouli/internal/probe"
 	"github.com/patchouli/patchouli/internal/reply"
 	"github.com/patchouli/patchouli/internal/request"
 	"github.com/patchouli/patchouli/internal/slots"
@@ -25,6 +26,7 @@ type Env interface {
 	Sleep(d time.Duration) error
 	// Compute runs work that would hold up others.
 	Compute(work func()) error
+	Reach(*probe.Probe)
 }
 
 // A Path is the way by which a message reaches a shard.
@@ -236,6 +238,9 @@ func Resolve(env Env, chunkSize int, shard uint32, t Trace) error {
 		if err != nil {
 			return err
 		}
+		env.Reach(probe.CommitFinished)
+	} else if len(t.keys) > 0 {
+		env.Reach(probe.LockBroken)
 	}
 	var unlock commit
 	if t.wide {

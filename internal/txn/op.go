@@ -5,6 +5,7 @@ import (
 
 	"github.com/patchouli/patchouli/internal/codec"
 	"github.com/patchouli/patchouli/internal/keyspace"
+	"github.com/patchouli/patchouli/internal/probe"
 	"github.com/patchouli/patchouli/internal/slots"
 )
 
@@ -32,13 +33,13 @@ const (
 	stage    // stores a part of what a large commit will have left to do
 )
 
-var kindNames = [...]string{
-	open: "open", renew: "renew", lock: "lock", peek: "peek", widen: "widen",
-	decide: "decide", unwiden: "unwiden", apply: "apply", forget: "forget", resolve: "resolve", withdraw: "withdraw", stage: "stage",
+var probes = [...]*probe.Probe{
+	open: probe.TxnOpen, renew: probe.TxnRenew, lock: probe.TxnLock, peek: probe.TxnPeek, widen: probe.TxnWiden, decide: probe.TxnDecide,
+	unwiden: probe.TxnUnwiden, apply: probe.TxnApply, forget: probe.TxnForget, resolve: probe.TxnResolve, withdraw: probe.TxnWithdraw, stage: probe.TxnStage,
 }
 
-// Step names what a message asks of its shard.
-func (m *Message) Step() string { return kindNames[m.Data[1]] }
+// Step is what a message asks of its shard.
+func (m *Message) Step() *probe.Probe { return probes[m.Data[1]] }
 
 // An op is one step at one shard. Each kind leaves some fields empty.
 type op struct {

@@ -3,6 +3,7 @@ package wal
 import (
 	"fmt"
 
+	"github.com/patchouli/patchouli/internal/probe"
 	"github.com/patchouli/patchouli/internal/vfs"
 )
 
@@ -30,12 +31,14 @@ func (l *Log) reclaim() error {
 				return err
 			}
 			rewrites++
+			l.reach(probe.SegmentRewritten)
 		}
 		l.sealedSize -= l.footprint(&l.segments[dead])
 	}
 	if dead == 0 {
 		return nil
 	}
+	l.reach(probe.SegmentDropped)
 	dropped := l.segments[:dead]
 	l.segments = l.segments[dead:]
 	if err := writeManifest(l.fs, l.segments); err != nil {

@@ -8,6 +8,7 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 
 	"github.com/patchouli/patchouli/internal/codec"
+	"github.com/patchouli/patchouli/internal/probe"
 )
 
 // recover changes nothing on disk until it has found all of the log sound.
@@ -69,6 +70,9 @@ func (l *Log) replay(s *segment, openEnded bool, visit func(change)) (last []byt
 		return nil, damaged("%s has lost the synced record at sector %d", s.name(), scanner.position)
 	}
 	s.sectors = scanner.position
+	if rest := data[min(s.size(), int64(len(data))):]; bytes.Count(rest, []byte{0}) < len(rest) {
+		l.reach(probe.TornTail)
+	}
 	return last, nil
 }
 

@@ -17,6 +17,7 @@ import (
 
 	"go.etcd.io/raft/v3/raftpb"
 
+	"github.com/patchouli/patchouli/internal/probe"
 	"github.com/patchouli/patchouli/internal/vfs"
 )
 
@@ -71,6 +72,8 @@ type Options struct {
 	// Background, if set, runs the removal of dropped segments, which can take as long
 	// as a hundred appends, beside them. It answers for the job's error.
 	Background func(job func() error)
+	// Reach, if set, is told of the probes.
+	Reach func(*probe.Probe)
 }
 
 // Log is an open log.
@@ -78,6 +81,7 @@ type Log struct {
 	fs          vfs.FS
 	segmentSize int64
 	background  func(job func() error)
+	reach       func(*probe.Probe)
 	index
 	sealedSize int64 // the sum of the footprints of all segments but the last
 
@@ -106,7 +110,11 @@ func Open(fs vfs.FS, opts Options) (*Log, map[uint64]*State, error) {
 		fs:          fs,
 		segmentSize: cmp.Or(opts.SegmentSize, defaultSegmentSize),
 		background:  opts.Background,
+		reach:       opts.Reach,
 		index:       index{replicas: map[uint64]*replica{}},
+	}
+	if l.reach == nil {
+		l.reach = func(*probe.Probe) {}
 	}
 	states, err := l.recover()
 	if err != nil {
@@ -211,6 +219,7 @@ func (l *Log) startSegment() error {
 	if err := l.closeFile(); err != nil {
 		return err
 	}
+	l.reach(probe.SegmentBegun)
 	next := segment{number: 1}
 	if len(l.segments) > 0 {
 		last := l.active()

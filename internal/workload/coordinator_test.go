@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/patchouli/patchouli/internal/keyspace"
+	"github.com/patchouli/patchouli/internal/probe"
 	"github.com/patchouli/patchouli/internal/reply"
 	"github.com/patchouli/patchouli/internal/request"
 	"github.com/patchouli/patchouli/internal/slots"
@@ -40,6 +41,7 @@ type soleShard struct {
 
 func (soleShard) Owner(int) uint32             { return 1 }
 func (soleShard) Redirect(slots.Range, uint32) {}
+func (soleShard) Reach(*probe.Probe)           {}
 func (soleShard) Release()                     {}
 func (soleShard) Sleep(time.Duration) error    { return nil }
 

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/patchouli/patchouli/internal/loop"
+	"github.com/patchouli/patchouli/internal/probe"
 )
 
 // A World is a loop.World. A panic in an event or a job stops it, with the panic
@@ -164,3 +165,5 @@ func (l *eventLoop) Go(job func(context.Context) error, done func()) {
 func (l *eventLoop) Now() time.Duration { return time.Since(l.world.started) }
 
 func (l *eventLoop) Rand() *rand.Rand { return l.rand }
+
+func (*eventLoop) Reach(*probe.Probe) {}

@@ -1,0 +1,100 @@
+// Package probe names the steps of the core's protocols, and its rare paths.
+//
+// The core reports each to its loop as it gets there. A real node ignores that. The
+// simulator counts them, to show what its runs have reached, and aims faults at them.
+package probe
+
+import "slices"
+
+// A Probe is one place in the core.
+type Probe struct {
+	Area Area
+	Name string
+}
+
+// An Area is a protocol.
+type Area string
+
+// The areas.
+const (
+	Log         Area = "log"
+	Election    Area = "election"
+	Snapshot    Area = "snapshot"
+	Members     Area = "members"
+	Session     Area = "session"
+	Clock       Area = "clock"
+	Move        Area = "move"
+	Transaction Area = "transaction"
+)
+
+// The probes.
+var (
+	TornTail         = define(Log, "a torn tail was cut")
+	SegmentBegun     = define(Log, "a segment was begun")
+	SegmentRewritten = define(Log, "a segment was rewritten")
+	SegmentDropped   = define(Log, "a segment was dropped")
+	TailOverwritten  = define(Log, "a leader overwrote entries")
+	DamageFound      = define(Log, "damaged files were set aside")
+
+	Voted         = define(Election, "the term or the vote changed")
+	Elected       = define(Election, "a leader was elected")
+	OfficeOffered = define(Election, "a leader handed over")
+	LeaderWoken   = define(Election, "a follower woke a resting leader")
+
+	SnapshotBegun     = define(Snapshot, "begun")
+	SnapshotSaved     = define(Snapshot, "saved")
+	SnapshotOffered   = define(Snapshot, "a transfer began")
+	ChunkStored       = define(Snapshot, "a chunk was stored")
+	TransferDropped   = define(Snapshot, "a transfer was given up")
+	SnapshotInstalled = define(Snapshot, "installed")
+
+	Founded        = define(Members, "a cluster was founded")
+	Joined         = define(Members, "a node adopted its first map")
+	MembersChanged = define(Members, "a group's members changed")
+	ReplicaDeleted = define(Members, "a replica was deleted")
+
+	RetryAnswered = define(Session, "a retry was answered from a session")
+	BatchRefused  = define(Session, "a forgotten batch was refused")
+
+	ClockAlarm     = define(Clock, "no majority agreed")
+	ClockAlarmOver = define(Clock, "a majority agreed again")
+
+	MovePrepare  = define(Move, "prepare")
+	MoveBegin    = define(Move, "begin")
+	MoveChunk    = define(Move, "chunk")
+	MoveFreeze   = define(Move, "freeze")
+	MoveActivate = define(Move, "activate")
+	MoveRelease  = define(Move, "release")
+	MoveAbort    = define(Move, "abort")
+	MoveThaw     = define(Move, "thaw")
+	MoveCancel   = define(Move, "cancel")
+	Redirected   = define(Move, "a request followed its slot")
+
+	TxnOpen        = define(Transaction, "open")
+	TxnRenew       = define(Transaction, "renew")
+	TxnLock        = define(Transaction, "lock")
+	TxnPeek        = define(Transaction, "peek")
+	TxnWiden       = define(Transaction, "widen")
+	TxnStage       = define(Transaction, "stage")
+	TxnDecide      = define(Transaction, "decide")
+	TxnWithdraw    = define(Transaction, "withdraw")
+	TxnUnwiden     = define(Transaction, "unwiden")
+	TxnApply       = define(Transaction, "apply")
+	TxnForget      = define(Transaction, "forget")
+	TxnResolve     = define(Transaction, "resolve")
+	LockBroken     = define(Transaction, "a lock was broken")
+	CommitFinished = define(Transaction, "another node finished a commit")
+)
+
+var all []*Probe
+
+func define(area Area, name string) *Probe {
+	p := &Probe{area, name}
+	all = append(all, p)
+	return p
+}
+
+// All returns every probe, by area.
+func All() []*Probe { return slices.Clone(all) }
+
+func (p *Probe) String() string { return string(p.Area) + ": " + p.Name }
