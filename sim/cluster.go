@@ -104,7 +104,7 @@ func (c *cluster) heal() {
 		m.slowUntil, m.beforeDiskOp = 0, nil
 		m.disk.SetCapacity(0)
 		if m.stranded() {
-			m.crash(false)
+			m.redirect()
 		}
 		m.boot()
 	}
@@ -115,9 +115,23 @@ func (c *cluster) heal() {
 func (c *cluster) redirectFrom(addr string) {
 	for _, m := range c.machines {
 		if c.healed && m.stranded() && slices.Contains(m.process.contacts, addr) {
-			m.crash(false)
-			m.boot()
+			m.redirect()
 		}
+	}
+}
+
+// redirect restarts a stranded node with the flags of the day. A founder's can name only
+// founders, so if none is left another node's must name it.
+func (m *machine) redirect() {
+	m.crash(false)
+	m.boot()
+	others := slices.DeleteFunc(m.members(), func(other *machine) bool { return other == m })
+	linked := slices.ContainsFunc(others, func(other *machine) bool {
+		return slices.Contains(m.plan().Contacts(), other.addr) || other.process != nil && slices.Contains(other.process.contacts, m.addr)
+	})
+	if i := slices.IndexFunc(others, func(other *machine) bool { return other.plan().Join == m.addr }); !linked && i >= 0 {
+		others[i].crash(false)
+		others[i].boot()
 	}
 }
 

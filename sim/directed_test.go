@@ -110,3 +110,23 @@ func TestALostNodeExcusesALossOfTimeOnlyUntilItIsBack(t *testing.T) {
 		t.Fatal("the excuse does not end")
 	}
 }
+
+// No flags that a founder may have name a member, once the other founders have left.
+func TestAWipedFounderThatOutlivedTheOthersIsFound(t *testing.T) {
+	c := calm(t, 2, 3)
+	c.settle(t)
+	gone, last := c.machines[0], c.machines[1]
+	strike{cluster: c, dice: newDice(1, "operator", 0), victim: gone}.change(shardctl.Change{Kind: shardctl.RemoveNode, Node: gone.name})
+	if c.runUntil(c.now+recoveryBound, func() bool { return gone.out }); !gone.out {
+		t.Fatal("the first founder did not leave")
+	}
+	last.crash(true)
+	last.wipe()
+	last.relocate()
+	last.boot()
+	c.runFor(time.Second)
+	c.heal()
+	if err := c.checkAll(); err != nil {
+		t.Fatal(err)
+	}
+}
