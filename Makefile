@@ -18,7 +18,7 @@ race:
 
 # Runs each seed twice, on one processor and on all, and compares the digests.
 seeds: build
-	bin/patchouli sim --seeds $(SEEDS) --for 30s --json > bin/seeds.json || { grep '"ok":false' bin/seeds.json; exit 1; }
+	bin/patchouli sim --seeds $(SEEDS) --for 30s --json --coverage > bin/seeds.json || { grep '"ok":false' bin/seeds.json; exit 1; }
 	GOMAXPROCS=1 bin/patchouli sim --seeds $(SEEDS) --for 30s --json | diff bin/seeds.json -
 	@echo "$(SEEDS) seeds passed and replayed"
 

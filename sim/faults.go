@@ -67,7 +67,7 @@ func FaultKinds() (names []string) {
 	for _, kind := range allKinds() {
 		names = append(names, kind.name)
 	}
-	return names
+	return slices.Compact(names)
 }
 
 // A strike is a fault as it happens.

@@ -16,9 +16,7 @@ const adminTimeout = 4 * time.Second
 // An operator's commands come at moments as ill-chosen as any other fault's. Many
 // make no sense by then, and are refused.
 var operationKinds = []*faultKind{
-	{"move slots", strike.moveSlots},
-	{"move more slots", strike.moveSlots},
-	{"move slots again", strike.moveSlots},
+	slotMove, slotMove, slotMove,
 	{"add a shard", func(s strike) { s.change(shardctl.Change{Kind: shardctl.AddShards, Count: 1}) }},
 	{"remove a shard", func(s strike) { s.change(shardctl.Change{Kind: shardctl.RemoveShard, Shard: s.someShard()}) }},
 	{"rebalance", func(s strike) { s.change(shardctl.Change{Kind: shardctl.Rebalance}) }},
@@ -37,6 +35,8 @@ var plannedChanges = []shardctl.Kind{
 	shardctl.MoveSlots, shardctl.AddShards, shardctl.RemoveShard, shardctl.Rebalance, shardctl.TransferLeadership,
 	shardctl.DrainNode, shardctl.UndrainNode, shardctl.RemoveNode, shardctl.ReplaceNode,
 }
+
+var slotMove = &faultKind{"move slots", strike.moveSlots}
 
 func (s strike) someShard() int {
 	if s.layout == nil {
