@@ -97,8 +97,8 @@ var mutants = []mutant{
 	},
 	{
 		"read past a prepared write", "sm/admit.go",
-		"l.Held() && (!stale || l.Parts > 0",
-		"l.Held() && (r.logged || l.Parts > 0",
+		"l.Held() && (!passesLocks || l.HalfDone()",
+		"l.Held() && (r.logged || l.HalfDone()",
 	},
 	{
 		"let a late decision hit the node's next transaction", "internal/txn/participant.go",

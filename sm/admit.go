@@ -69,23 +69,41 @@ func (r *runner) meetsLock(q *decoded) bool {
 	if !stale && r.store.WideLock().Held() {
 		return true
 	}
+	// A commit may reach the keys of one shard in several entries, so even a stale read
+	// can pass a lock only if it reads nothing else.
+	passesLocks := stale && q.flags&flagTransaction == 0 && !q.steps[0].hasSeveralKeys()
 	for i := range q.steps {
 		s := &q.steps[i]
-		if !stale && (s.reach == everySlot || s.reach == itsCursor) {
-			// A lone listing is not atomic, and owes nothing to transactions that began after it.
-			if q.flags&flagTransaction != 0 || !s.lists() {
-				q.mark = keyspace.Mark{}
-			}
-			var locked bool
-			if q.mark, locked = r.store.Outlasting(r.call.scope, q.mark); locked {
+		if (s.reach == everySlot || s.reach == itsCursor) && r.scopeMeetsLock(q, s, passesLocks) {
+			return true
+		}
+		for k := range s.keys() {
+			// It may see the past, but not half an edit or an expiry that may not happen.
+			if l := r.store.LockOn(k); l.Held() && (!passesLocks || l.HalfDone() || r.store.Due(k, r.store.Now())) {
 				return true
 			}
 		}
-		for k := range s.keys() {
-			// A stale read may see the past, but not half an edit or an expiry that may not happen.
-			if l := r.store.LockOn(k); l.Held() && (!stale || l.Parts > 0 || r.store.Due(k, r.store.Now())) {
-				return true
-			}
+	}
+	return false
+}
+
+// scopeMeetsLock is meetsLock for a step that lists or flushes.
+func (r *runner) scopeMeetsLock(q *decoded, s *step, passesLocks bool) (locked bool) {
+	// A lone listing is not atomic, and owes nothing to transactions that began after it.
+	if q.flags&flagTransaction != 0 || !s.lists() {
+		q.mark = keyspace.Mark{}
+	}
+	if !passesLocks {
+		q.mark, locked = r.store.Outlasting(r.call.scope, q.mark)
+	}
+	return locked || r.store.HidesKeys(r.call.scope)
+}
+
+func (s *step) hasSeveralKeys() bool {
+	count := 0
+	for range s.keyPositions(s.args) {
+		if count++; count > 1 {
+			return true
 		}
 	}
 	return false

@@ -56,6 +56,8 @@ type Lock struct {
 	Heir   Claim     // who has it next, if anyone
 	Parts  uint64    // how many parts of an Edit have been applied
 	Scope  slots.Set // what the holder of a wide lock has been granted
+	// Flushed is set from the holder's flush until its Edit, which may bring the key back.
+	Flushed bool
 
 	since uint64 // a version
 }
@@ -63,12 +65,22 @@ type Lock struct {
 // Held reports whether there is a lock.
 func (l Lock) Held() bool { return l.Holder.Stamp != 0 }
 
+// HalfDone reports whether the key is in a state that its holder only passes through.
+func (l Lock) HalfDone() bool { return l.Flushed || l.Parts > 0 }
+
 func (l Lock) appendTo(dst []byte) []byte {
-	return l.Scope.Append(codec.AppendUvarints(l.Heir.Append(l.Holder.Append(dst)), l.Parts, l.since))
+	var flushed uint64
+	if l.Flushed {
+		flushed = 1
+	}
+	return l.Scope.Append(codec.AppendUvarints(l.Heir.Append(l.Holder.Append(dst)), l.Parts, flushed, l.since))
 }
 
 func readLock(in *codec.Reader) Lock {
-	return Lock{Holder: ReadClaim(in), Heir: ReadClaim(in), Parts: in.Uvarint(), since: in.Uvarint(), Scope: slots.ReadSet(in)}
+	return Lock{
+		Holder: ReadClaim(in), Heir: ReadClaim(in), Parts: in.Uvarint(), Flushed: in.Uvarint() != 0,
+		since: in.Uvarint(), Scope: slots.ReadSet(in),
+	}
 }
 
 var wideLockRow = string(appendTable(nil, slots.Count, tableLock))
@@ -159,6 +171,31 @@ func (s *Store) Locks(scope slots.Set) iter.Seq2[Key, Lock] {
 			}
 		}
 	}
+}
+
+// NoteFlush sets Flushed in an attempt's locks on a scope's keys.
+func (s *Store) NoteFlush(scope slots.Set, a Attempt) {
+	var keys []Key
+	for k, l := range s.Locks(scope) {
+		if l.Holder.Attempt == a {
+			keys = append(keys, k)
+		}
+	}
+	for _, k := range keys {
+		l := s.LockOn(k)
+		l.Flushed = true
+		s.SetLock(k, l)
+	}
+}
+
+// HidesKeys reports whether a flush has taken keys from a scope that its transaction may bring back.
+func (s *Store) HidesKeys(scope slots.Set) bool {
+	for _, l := range s.Locks(scope) {
+		if l.Flushed {
+			return true
+		}
+	}
+	return false
 }
 
 // Due reports whether k or one of its elements is due at now, even if it is locked.

@@ -195,6 +195,9 @@ func (p Participant) unwiden(o *op) {
 		for _, namespace := range o.namespaces {
 			p.Store.Flush(l.Scope, namespace)
 		}
+		if len(o.namespaces) > 0 {
+			p.Store.NoteFlush(l.Scope, o.claim.Attempt)
+		}
 	}
 	if next, changed := p.without(l, o.claim.Attempt); changed {
 		p.Store.SetWideLock(next)
