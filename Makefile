@@ -1,4 +1,6 @@
 SEEDS ?= 5000
+# The seed of the property tests. With 0 each run draws its own.
+export RAPID_SEED ?= 1
 
 .PHONY: build test lint race seeds mutants bench
 

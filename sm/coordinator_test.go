@@ -26,6 +26,7 @@ type testNode struct {
 	unsent  []func() // the ops that were on their way by then
 	decided bool     // a deciding op has run
 	traffic int      // bytes, both ways
+	guess   uint32   // at who has the slots that nobody serves
 	// after, if set, runs after each op that it sends.
 	after func(*txn.Message)
 }
@@ -42,12 +43,13 @@ func (n *testNode) Owner(slot int) uint32 {
 			return id
 		}
 	}
-	return n.anyShard()
+	return 1 + n.guess
 }
 
 func (*testNode) Redirect(slots.Range, uint32) {}
 
 func (n *testNode) Exchange(messages []txn.Message) error {
+	n.guess = n.Uint32N(shardCount)
 	for _, i := range n.Perm(len(messages)) {
 		m, now := &messages[i], n.now
 		send := func() {
@@ -180,9 +182,9 @@ func TestACommittedWriteHoldsUpItsReaders(t *testing.T) {
 	n.expect("set b old px 10", "OK")
 	c, _ := n.execute(parseLine("set a new; persist b; set {b}2 new"))
 	m := n.shards[1].head
-	m.Advance(epoch + 20)
+	n.log(1, func(m *Machine) []byte { m.Advance(epoch + 20); return nil })
 	for _, line := range []string{"get b", "del b", "dbsize", "flushall"} {
-		if got := decodeOutcomes(t, m.Apply(nil, encodeRun(t, parseLine(line)), 1))[0]; got.verdict == request.Answered {
+		if got := decodeOutcomes(t, n.apply(1, encodeRun(t, parseLine(line))))[0]; got.verdict == request.Answered {
 			t.Errorf("%s gave %v", line, got)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 // An Env is the world of a coordinator or a resolver, which passes on any of its errors.
 type Env interface {
 	// Owner returns the shard that is thought to serve a slot, and Redirect corrects that.
+	// Two calls in a row must agree, or the parts of an edit could overtake each other.
 	Owner(slot int) uint32
 	Redirect(moved slots.Range, to uint32)
 	// Exchange has each message run at most once, side by side, and sets its Result.
