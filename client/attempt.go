@@ -15,7 +15,7 @@ import (
 type attempt struct {
 	series *series
 
-	mu     sync.Mutex
+	mu     sync.Locker
 	buffer buffer
 	// failure, once set, is the answer to every request.
 	failure *Error

@@ -4,6 +4,7 @@ import (
 	"context"
 	"strconv"
 
+	"github.com/patchouli/patchouli/internal/host"
 	"github.com/patchouli/patchouli/internal/reply"
 	"github.com/patchouli/patchouli/internal/request"
 )
@@ -18,7 +19,11 @@ type Client struct {
 // New returns a client of the default namespace, "0". It is for the packages
 // that provide a store; applications get their client from one of those.
 func New(backend request.Backend) *Client {
-	return &Client{store: &store{backend: backend}, namespace: request.DefaultNamespace}
+	h, ok := backend.(host.Host)
+	if !ok {
+		h = host.Real{}
+	}
+	return &Client{store: &store{backend: backend, host: h}, namespace: request.DefaultNamespace}
 }
 
 // Namespace returns a client of the named namespace. A namespace needs no
@@ -80,6 +85,7 @@ func (c *Client) SetQuota(limit int64) *Action {
 type store struct {
 	backend request.Backend
 	attempt *attempt // in place of the backend, inside Txn
+	host    host.Host
 }
 
 // accepts reports whether s may run what the clients of other have made.

@@ -44,5 +44,5 @@
 // is a copy that belongs to the caller.
 //
 // Clients and keys are immutable and safe for concurrent use. Operations,
-// batches and pipelines are not. A [Lease] runs a goroutine until it ends.
+// batches and pipelines are not. A [Lease] renews itself until it ends.
 package client

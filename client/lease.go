@@ -3,9 +3,11 @@ package client
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
+	"github.com/patchouli/patchouli/internal/host"
 	"github.com/patchouli/patchouli/internal/tuning"
 )
 
@@ -25,20 +27,28 @@ const renewalRetryPause = 50 * time.Millisecond
 // process can stall right after it has looked. To be safe from that, guard writes
 // to the store with [Lease.IfHeld], and to anything else with [Lease.Token].
 type Lease struct {
+	host  host.Host
 	atom  Atom
 	owner string // the atom's value, which no other lease shares
 	ttl   time.Duration
 	token uint64
 
-	ctx context.Context
-	end context.CancelCauseFunc
+	ctx    context.Context
+	cancel context.CancelCauseFunc
 
 	mu         sync.Mutex
 	validUntil time.Time
-	lapse      *time.Timer // fires at validUntil
+	// These stop the timers for validUntil and for the next renewal.
+	stopLapse, stopRenewal func()
 
-	unlocking sync.Mutex
+	unlocking sync.Locker
 	maybeFree bool // an Unlock has deleted the atom, or may have
+}
+
+func newLease(atom Atom, ttl time.Duration) *Lease {
+	h := atom.client.store.host
+	owner := fmt.Sprintf("%016x%016x", h.Uint64(), h.Uint64())
+	return &Lease{host: h, atom: atom, owner: owner, ttl: ttl, unlocking: h.NewMutex()}
 }
 
 // Token returns the fencing token: a number greater than that of every earlier
@@ -67,7 +77,9 @@ func (l *Lease) IfHeld() Condition { return l.atom.IfValue([]byte(l.owner)) }
 // lease has ended all the same, and the lock is free after its TTL or another Unlock.
 func (l *Lease) Unlock(ctx context.Context) error {
 	lostBefore := l.Err()
+	l.mu.Lock()
 	l.end(newError(codeLockLost, "the lease has been unlocked"))
+	l.mu.Unlock()
 
 	l.unlocking.Lock()
 	defer l.unlocking.Unlock()
@@ -93,7 +105,7 @@ func (l *Lease) deletion() *Op[bool] {
 
 // abandon tries to free a lock whose lease never began.
 func (l *Lease) abandon(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), l.ttl)
+	ctx, cancel := l.host.WithTimeout(context.WithoutCancel(ctx), l.ttl)
 	defer cancel()
 	_, _ = l.deletion().Run(ctx) // or else it expires
 }
@@ -104,7 +116,7 @@ func (l *Lease) term() time.Duration { return l.ttl - clockSkew - l.ttl/100 }
 
 // renew restarts the lock's TTL if it is still ours, and returns its version.
 func (l *Lease) renew(ctx context.Context) (version uint64, validUntil time.Time, err error) {
-	validUntil = time.Now().Add(l.term())
+	validUntil = l.host.Now().Add(l.term())
 	read := l.atom.Version()
 	_ = l.atom.client.Batch(l.atom.Expire(l.ttl), read).If(l.IfHeld()).Run(ctx) // read has its error
 	version, err = read.Result()
@@ -114,44 +126,57 @@ func (l *Lease) renew(ctx context.Context) (version uint64, validUntil time.Time
 // begin starts the lease of a lock that may have been taken. Any version that the
 // atom has while it is ours lies between those of the holders before and after.
 func (l *Lease) begin(ctx context.Context) (err error) {
-	for !time.Now().Before(l.validUntil) {
+	for !l.host.Now().Before(l.validUntil) {
 		if l.token, l.validUntil, err = l.renew(ctx); err != nil {
 			return err
 		}
 	}
-	l.ctx, l.end = context.WithCancelCause(context.WithoutCancel(ctx))
-	l.lapse = time.AfterFunc(time.Until(l.validUntil), func() { _ = l.Err() })
-	go l.keep()
+	l.ctx, l.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.setTimers(0)
 	return nil
 }
 
-// keep renews the lease until it ends. A renewal whose outcome is unknown counts for
-// nothing, and is safe to repeat.
+// keep renews the lease, and sets a timer to do so again. A renewal whose outcome is
+// unknown counts for nothing, and is safe to repeat.
 func (l *Lease) keep() {
-	defer l.lapse.Stop()
-	// Only this goroutine changes validUntil.
-	untilDue := func() time.Duration { return time.Until(l.validUntil) - l.term()/3*2 }
-	for sleep(l.ctx, untilDue()); l.Err() == nil; sleep(l.ctx, max(untilDue(), renewalRetryPause)) {
-		switch _, validUntil, err := l.renew(l.ctx); {
-		case err == nil:
-			l.extend(validUntil)
-		case errors.Is(err, ErrConditionFailed):
-			l.end(lockGone())
-		}
+	if l.Err() != nil {
+		return
 	}
-}
+	_, validUntil, err := l.renew(l.ctx)
 
-func (l *Lease) extend(validUntil time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.checkClock()
-	l.validUntil = validUntil
-	l.lapse.Reset(time.Until(validUntil))
+	switch {
+	case err == nil:
+		l.validUntil = validUntil
+	case errors.Is(err, ErrConditionFailed):
+		l.end(lockGone())
+	}
+	if l.ctx.Err() == nil {
+		l.stopLapse()
+		l.setTimers(renewalRetryPause)
+	}
+}
+
+// setTimers, like checkClock and end, needs l.mu.
+func (l *Lease) setTimers(leastPause time.Duration) {
+	left := l.validUntil.Sub(l.host.Now())
+	l.stopLapse = l.host.AfterFunc(left, func() { _ = l.Err() })
+	l.stopRenewal = l.host.AfterFunc(max(left-l.term()/3*2, leastPause), l.keep)
 }
 
 // checkClock ends a lease that has run out. After a stall, the timer may not have yet.
 func (l *Lease) checkClock() {
-	if !time.Now().Before(l.validUntil) {
+	if !l.host.Now().Before(l.validUntil) {
 		l.end(newError(codeLockLost, "the lease could not be renewed in time"))
 	}
+}
+
+func (l *Lease) end(cause error) {
+	l.cancel(cause)
+	l.stopLapse()
+	l.stopRenewal()
 }

@@ -2,11 +2,11 @@ package client
 
 import (
 	"context"
-	cryptorand "crypto/rand"
 	"errors"
 	"math/rand/v2"
 	"time"
 
+	"github.com/patchouli/patchouli/internal/host"
 	"github.com/patchouli/patchouli/internal/request"
 )
 
@@ -21,7 +21,8 @@ const (
 func (c *Client) Lock(ctx context.Context, name string, ttl time.Duration) (*Lease, error) {
 	lease, err := c.TryLock(ctx, name, ttl)
 	for pause := firstLockPause; errors.Is(err, ErrLockTaken); pause = min(2*pause, longestLockPause) {
-		sleep(ctx, pause/2+rand.N(pause/2))
+		jitter := time.Duration(rand.New(c.store.host).Int64N(int64(pause / 2)))
+		host.Sleep(ctx, c.store.host, pause/2+jitter)
 		lease, err = c.TryLock(ctx, name, ttl)
 		if ctx.Err() != nil && errors.Is(err, ErrNotApplied) {
 			return nil, lockTaken(ctx.Err())
@@ -44,7 +45,7 @@ func (c *Client) TryLock(ctx context.Context, name string, ttl time.Duration) (*
 	if ttl < minLockTTL {
 		return nil, newError(codeGeneric, "a lock's TTL must be at least %v, not %v", minLockTTL, ttl)
 	}
-	l := &Lease{atom: Atom{Key{&Client{store: c.store, namespace: c.namespace}, name}}, owner: cryptorand.Text(), ttl: ttl}
+	l := newLease(Atom{Key{&Client{store: c.store, namespace: c.namespace}, name}}, ttl)
 	err := c.Txn(ctx, func(tx *Client) error {
 		switch _, err := tx.Atom(name).Get().Run(ctx); {
 		case err == nil:
@@ -60,7 +61,7 @@ func (c *Client) TryLock(ctx context.Context, name string, ttl time.Duration) (*
 	}
 	// The first renewal also settles a commit whose outcome is unknown.
 	if l.begin(ctx) != nil {
-		go l.abandon(ctx)
+		l.host.Go(func() { l.abandon(ctx) })
 		e := newError(request.Uncertain, "the lock may have been taken, but is not held")
 		e.cause = ctx.Err()
 		return nil, e
@@ -70,11 +71,4 @@ func (c *Client) TryLock(ctx context.Context, name string, ttl time.Duration) (*
 
 func lockTaken(cause error) error {
 	return &Error{Code: codeLockTaken, Message: "the lock has another holder", cause: cause}
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }

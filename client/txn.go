@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"math/rand/v2"
 
 	"github.com/patchouli/patchouli/internal/request"
 )
@@ -39,7 +38,7 @@ func (c *Client) Txn(ctx context.Context, fn func(tx *Client) error) error {
 	defer s.end(ctx)
 	for run := 0; ; run++ {
 		if run == optimisticRuns {
-			s.hold = rand.Uint64() | 1
+			s.hold = c.store.host.Uint64() | 1
 		}
 		if ctx.Err() != nil {
 			return storeError(ctx, request.Unavailable+" the transaction was not committed")
@@ -54,7 +53,7 @@ func (c *Client) Txn(ctx context.Context, fn func(tx *Client) error) error {
 }
 
 func runOnce(ctx context.Context, s *series, namespace string, fn func(*Client) error) (conflict bool, err error) {
-	a := &attempt{series: s}
+	a := &attempt{series: s, mu: s.store.host.NewMutex()}
 	returned := false
 	defer func() {
 		// A panic that stands is not recovered, so it keeps its stack.
@@ -64,7 +63,7 @@ func runOnce(ctx context.Context, s *series, namespace string, fn func(*Client) 
 			}
 		}
 	}()
-	err = fn(&Client{store: &store{attempt: a}, namespace: namespace})
+	err = fn(&Client{store: &store{attempt: a, host: s.store.host}, namespace: namespace})
 	returned = true
 
 	conflict, failure := a.finish(ctx, err == nil)
@@ -115,13 +114,11 @@ func (s *series) end(ctx context.Context) {
 	if !s.open {
 		return
 	}
-	sending, done := context.WithTimeout(context.WithoutCancel(ctx), request.MaxHoldIdle)
-	go func() {
+	h := s.store.host
+	sending, done := h.WithTimeout(context.WithoutCancel(ctx), request.MaxHoldIdle)
+	h.Go(func() {
 		defer done()
 		s.store.execute(sending, []request.Request{{Transaction: true, Hold: s.hold}})
-	}()
-	select {
-	case <-sending.Done():
-	case <-ctx.Done():
-	}
+	})
+	h.Wait(sending, ctx)
 }
