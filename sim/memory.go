@@ -119,7 +119,7 @@ func (n *memoryNode) setClocks(elapsed time.Duration) {
 func (n *memoryNode) catchUp() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.events.runFor(2 * tuning.Default().Tick)
+	n.events.runFor(layout.ReportInterval)
 }
 
 func (n *memoryNode) NewLoop() loop.Loop     { return memoryLoop{n} }
