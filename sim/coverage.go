@@ -64,7 +64,9 @@ func (c *cluster) coverage() Coverage {
 		all[p.String()] = c.reached[p]
 	}
 	for _, kind := range allKinds() {
-		all[faultProbe(kind)] = 0
+		if kind != clientStall { // which only a Program has
+			all[faultProbe(kind)] = 0
+		}
 	}
 	for _, area := range ambushAreas {
 		all[ambushProbe(area)] = 0

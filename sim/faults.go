@@ -59,7 +59,7 @@ var (
 )
 
 func allKinds() []*faultKind {
-	return slices.Concat(faultKinds, ambushKinds, operationKinds, []*faultKind{badWeather, wrongClocks, lastingHarm})
+	return slices.Concat(faultKinds, ambushKinds, operationKinds, []*faultKind{badWeather, wrongClocks, lastingHarm, clientStall})
 }
 
 // FaultKinds returns the names that a [Fault] may have.

@@ -16,6 +16,7 @@ import (
 	"github.com/patchouli/patchouli/internal/host"
 	"github.com/patchouli/patchouli/internal/layout"
 	"github.com/patchouli/patchouli/internal/loop"
+	"github.com/patchouli/patchouli/internal/probe"
 	"github.com/patchouli/patchouli/internal/request"
 	"github.com/patchouli/patchouli/internal/router"
 	"github.com/patchouli/patchouli/internal/simdisk"
@@ -50,8 +51,8 @@ func (h memoryHost) AfterFunc(d time.Duration, f func()) (stop func()) {
 
 // A memoryNode is a node and its loop.World, which its callers take turns to run.
 //
-// Its timers are not tied to its clocks. They fire when a call has to wait for one, or
-// the clocks have moved, so a year passes as quickly as a second.
+// Its timers are not tied to its clocks. They run on a little with each call and each
+// move of the clocks, so a year passes as quickly as a second.
 type memoryNode struct {
 	mu      sync.Mutex
 	events  scheduler
@@ -99,7 +100,7 @@ func (n *memoryNode) Execute(ctx context.Context, requests []request.Request) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.node.Submit(call)
-	for n.events.runFor(0); !over; n.events.runFor(poll) {
+	for n.events.runFor(poll); !over; n.events.runFor(poll) {
 		n.mu.Unlock()
 		host.Sleep(ctx, host.Real{}, poll)
 		n.mu.Lock()
@@ -139,6 +140,8 @@ func (l memoryLoop) Post(event func())                   { l.After(0, event) }
 func (l memoryLoop) After(d time.Duration, event func()) { l.node.events.after(d, event) }
 func (l memoryLoop) Now() time.Duration                  { return l.node.elapsed }
 func (l memoryLoop) Rand() *rand.Rand                    { return l.node.dice.Rand }
+
+func (memoryLoop) Reach(*probe.Probe) {}
 
 func (l memoryLoop) Go(job func(context.Context) error, done func()) {
 	l.Post(func() {

@@ -25,20 +25,32 @@ import (
 // A run fails if the code panics or returns an error.
 type Program[State any] struct {
 	// Work is one piece of work. Each process calls it again and again until the
-	// faults end. It and the tasks that it starts must return within 30 seconds of that.
+	// faults end. It and the tasks that it starts must return within 30 seconds of the
+	// cluster's recovery.
 	Work func(*Env, *State) error
 	// Check, if set, runs once, when all work has ended and the cluster has recovered.
 	Check func(*Env, *State) error
 }
 
 const (
-	longestStall = 20 * time.Second
-	checkBound   = 10 * time.Minute
+	checkBound = 10 * time.Minute
 	// maxAimedKeys bounds the keys that are remembered for moves to aim at.
 	maxAimedKeys = 64
 )
 
-func (Program[State]) fit(*scenario) {}
+func (p Program[State]) validate() error {
+	if p.Work == nil {
+		return errors.New("the Program has no Work")
+	}
+	return nil
+}
+
+func (Program[State]) fit(s *scenario) {
+	s.roomyQueues()
+	if !s.scripted {
+		s.drawStalls()
+	}
+}
 
 func (p Program[State]) bind(c *cluster) subject {
 	state := new(State)
@@ -58,17 +70,11 @@ type programSubject struct {
 	tasks            *tasks
 	work, finalCheck func(*Env) error
 	// serving holds the nodes that have passed the cluster's own checks.
-	serving  []*machine
-	stalls   []stall // that are due, in turn
-	usedKeys []string
-	requests int
-}
-
-// A stall stops the process that takes a certain step from now. Counting steps, not
-// time, finds the short stretch between a look at a lease and the write that relies on it.
-type stall struct {
-	steps   int
-	lasting time.Duration
+	serving    []*machine
+	stalls     []stall // that are due, in turn
+	usesLeases bool
+	usedKeys   []string
+	requests   int
 }
 
 func (*programSubject) newShard(quota int64, served slots.Range) raftnode.StateMachine {
@@ -76,35 +82,9 @@ func (*programSubject) newShard(quota int64, served slots.Range) raftnode.StateM
 }
 
 func (s *programSubject) start() {
-	if s.work == nil {
-		s.fail(errors.New("the Program has no Work"))
-		return
-	}
 	for id := range s.scenario.clients {
 		e := newEnv(s, id)
 		s.after(s.scenario.workFrom, func() { e.spawn("Work", e.keepWorking) })
-	}
-	// Stalls come with the faults, so a schedule with fewer faults has fewer stalls.
-	for _, f := range s.scenario.faults {
-		if d := newDice(f.seed, "stall", 0); d.percent(30) {
-			due := stall{steps: d.IntN(16), lasting: oneOf(d, d.spread(time.Millisecond, longestStall), d.between(0, longestStall))}
-			s.after(f.at, func() { s.stalls = append(s.stalls, due) })
-		}
-	}
-}
-
-// step marks a point at which e may stall.
-func (s *programSubject) step(e *Env) {
-	if len(s.stalls) == 0 || s.healed {
-		return
-	}
-	if s.stalls[0].steps--; s.stalls[0].steps < 0 {
-		lasting := min(s.stalls[0].lasting, s.scenario.duration-s.now)
-		s.stalls = s.stalls[1:]
-		s.tracef("fault: process %d stalls for %v", e.id, lasting)
-		s.count("stalled a process")
-		e.stalledUntil = s.now + lasting
-		e.yield()
 	}
 }
 

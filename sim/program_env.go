@@ -20,23 +20,27 @@ type Env struct {
 	run    *programSubject
 	id     int
 	client *api.Client
-	// dice is the simulator's and the client's chance, and rand the user's.
-	dice dice
-	rand *rand.Rand
-	home *machine
+	// cpu decides how tasks interleave, dice the simulator's and the client's other
+	// choices, and rand the user's.
+	cpu, dice dice
+	rand      *rand.Rand
+	home      *machine
 	// stalledUntil holds back all the process's tasks and timers, as SIGSTOP does.
 	stalledUntil time.Duration
+	// leaseTimers counts the client's timers, which it has only while it holds a lease.
+	leaseTimers int
 }
 
 func newEnv(run *programSubject, id int) *Env {
 	seed := run.scenario.seed
 	e := &Env{run: run, id: id, dice: newDice(seed, "process", id), rand: newDice(seed, "program", id).Rand}
+	e.cpu = newDice(run.scenario.timingSeed(), "process cpu", id)
 	e.client = api.New(envHost{e})
 	return e
 }
 
 // Client returns the process's client. Its calls go to any node, and fail as they
-// would on a real one that is cut off, overloaded or stopped.
+// would on a real one that is cut off or stopped.
 func (e *Env) Client() *api.Client { return e.client }
 
 // ID numbers the processes of a run from 0.

@@ -79,13 +79,22 @@ func describeReply(encoded []byte) string {
 }
 
 func (h envHost) AfterFunc(d time.Duration, f func()) (stop func()) {
-	stopped := false
+	h.leaseTimers++
+	h.run.usesLeases = true
+	set := true
+	stop = func() {
+		if set {
+			set = false
+			h.leaseTimers--
+		}
+	}
 	h.schedule(d, func() {
-		if !stopped {
+		if set {
+			stop()
 			h.Go(f)
 		}
 	})
-	return func() { stopped = true }
+	return stop
 }
 
 func (h envHost) Go(f func()) { h.spawn("", func() error { f(); return nil }) }

@@ -40,7 +40,7 @@ func (e *Env) spawn(name string, body func() error) {
 	t := &task{env: e, name: name}
 	t.fiber = ts.cluster.newFiber(func() {
 		if err := contain(body); err != nil && !ts.unwound {
-			ts.cluster.fail(fmt.Errorf("%v failed at %v: %w", t, ts.cluster.now, err))
+			ts.cluster.violate(checkUsersCode, fmt.Errorf("%v failed at %v: %w", t, ts.cluster.now, err))
 		}
 		ts.all = slices.DeleteFunc(ts.all, func(other *task) bool { return other == t })
 		ts.stir()
@@ -61,7 +61,7 @@ func (ts *tasks) giveTurn(t *task) {
 		return
 	}
 	t.scheduled = true
-	t.env.schedule(t.env.dice.between(time.Microsecond, time.Microsecond+ts.cluster.scenario.cpuDelay), func() {
+	t.env.schedule(t.env.cpu.between(time.Microsecond, time.Microsecond+ts.cluster.scenario.cpuDelay), func() {
 		t.scheduled, ts.running = false, t
 		t.resume()
 		ts.running = nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"regexp"
 	"runtime"
 	"strconv"
@@ -77,9 +78,9 @@ func TestUsersWorkloadsReplay(t *testing.T) {
 			runtime.GOMAXPROCS(1)
 			first := sim.Run(opts)
 			runtime.GOMAXPROCS(4)
-			opts.Trace = io.Discard
+			opts.Script, opts.Trace = &first.Script, io.Discard
 			second := sim.Run(opts)
-			if first.Err != nil || second.Err != nil || first.Digest != second.Digest || first.Ops != second.Ops {
+			if first.Err != nil || !reflect.DeepEqual(first, second) {
 				t.Fatalf("%s: seed %d gave %+v, and then %+v", name, seed, first, second)
 			}
 			ops += first.Ops
@@ -236,6 +237,50 @@ func TestALeaseRenewsItselfInSimulatedTime(t *testing.T) {
 		env.Sleep(20 * time.Second)
 		return errors.Join(lease.Err(), env.Client().Batch().If(lease.IfHeld()).Run(context.Background()))
 	})
+}
+
+func TestAStallHoldsBackALeasesRenewals(t *testing.T) {
+	hold := script(func(env *sim.Env) error {
+		lease, err := env.Client().Lock(context.Background(), "lock", 5*time.Second)
+		if err != nil {
+			return nil //nolint:nilerr // the node is still starting
+		}
+		for range 100 {
+			env.Sleep(100 * time.Millisecond)
+		}
+		return errors.Join(lease.Err(), lease.Unlock(context.Background()))
+	})
+	for stall, want := range map[time.Duration]error{time.Second: nil, 5 * time.Second: client.ErrLockLost} {
+		faults := []sim.Fault{{Kind: "client stall", At: 3 * time.Second, For: stall}}
+		result := sim.Run(sim.Options{
+			Duration: 15 * time.Second, Workload: sim.Program[struct{}]{Work: hold.run},
+			Script: &sim.Script{Nodes: 1, Clients: 1, Faults: faults},
+		})
+		if !errors.Is(result.Err, want) {
+			t.Errorf("a stall of %v gave %v", stall, result.Err)
+		}
+	}
+}
+
+func TestClientsFollowTheScript(t *testing.T) {
+	first := map[int]time.Time{}
+	note := script(func(env *sim.Env) error {
+		if _, ok := first[env.ID()]; !ok {
+			first[env.ID()] = env.Now()
+		}
+		return nil
+	})
+	opts := sim.Options{Duration: 5 * time.Second, Script: &sim.Script{Clients: 2, ClientsFrom: 3 * time.Second}}
+	opts.Workload = sim.Program[struct{}]{Work: note.run}
+	succeeds(t, sim.Run(opts).Err)
+	if len(first) != 2 || first[0].Second() != 3 || first[1].Second() != 3 {
+		t.Errorf("the processes began at %v", first)
+	}
+
+	opts.Workload, opts.Script.ClientsFrom = registers(newRegisters), opts.Duration
+	if result := sim.Run(opts); result.Err != nil || result.Ops > 4 {
+		t.Errorf("two clients that begin at the very end made %d operations: %v", result.Ops, result.Err)
+	}
 }
 
 func TestACallToANodeThatCrashesHasEitherOutcome(t *testing.T) {

@@ -45,7 +45,17 @@ const (
 	maxAuditReads = 256
 )
 
-func (Replicated[State, Op]) fit(s *scenario) { s.custom, s.shards = true, 1 }
+func (r Replicated[State, Op]) validate() error {
+	if r.New == nil || r.Draw == nil || r.Step == nil {
+		return errors.New("a Replicated needs New, Draw and Step")
+	}
+	return nil
+}
+
+func (Replicated[State, Op]) fit(s *scenario) {
+	s.custom, s.shards = true, 1
+	s.roomyQueues()
+}
 
 func (r Replicated[State, Op]) bind(c *cluster) subject {
 	return &replicatedSubject[State, Op]{cluster: c, Replicated: r, ledger: &ledger{cluster: c}, audited: map[string]bool{}}
@@ -67,10 +77,6 @@ func (s *replicatedSubject[State, Op]) newShard(int64, slots.Range) raftnode.Sta
 }
 
 func (s *replicatedSubject[State, Op]) start() {
-	if s.New == nil || s.Draw == nil || s.Step == nil {
-		s.fail(errors.New("a Replicated needs New, Draw and Step"))
-		return
-	}
 	for id := range s.scenario.clients {
 		d, chance := newDice(s.scenario.seed, "client", id), newDice(s.scenario.seed, "workload", id)
 		var (
@@ -86,7 +92,7 @@ func (s *replicatedSubject[State, Op]) start() {
 			if d.percent(10) {
 				timeout = d.spread(time.Millisecond, timeout)
 			}
-			s.fail(contain(func() error {
+			s.violate(checkUsersCode, contain(func() error {
 				s.send(s.enter(id, s.Draw(chance.Rand)), home, timeout, func() { s.after(s.rest(d), work) })
 				return nil
 			}))
@@ -151,7 +157,7 @@ func (s *replicatedSubject[State, Op]) audit(through []*machine) error {
 // demand requires an operation to be answered by the machine itself.
 func (s *replicatedSubject[State, Op]) demand(r *record, m *machine) error {
 	s.send(r, m, recoveryBound, func() {})
-	s.runUntil(s.now+2*recoveryBound, func() bool { return s.busy == 0 })
+	s.runUntil(s.now+2*recoveryBound, func() bool { return r.returned != 0 })
 	switch {
 	case r.failure != nil:
 		return fmt.Errorf("node %s answered %+v with %w", m.name, r.op, r.failure)

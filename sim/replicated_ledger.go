@@ -74,9 +74,9 @@ func (l *ledger) noteApplied(r *record, seed uint64, reply []byte) {
 		r.applied, r.seed, r.reply = l.tick(), seed, bytes.Clone(reply)
 		l.checkRefusal(r)
 	case seed != r.seed:
-		l.cluster.fail(fmt.Errorf("%+v was applied twice", r.op))
+		l.cluster.violate(checkHistory, fmt.Errorf("%+v was applied twice", r.op))
 	case !bytes.Equal(reply, r.reply):
-		l.cluster.fail(fmt.Errorf("replicas diverged: %+v gave %q, and then %q on another replica or after a restart; "+
+		l.cluster.violate(checkEquality, fmt.Errorf("replicas diverged: %+v gave %q, and then %q on another replica or after a restart; "+
 			"Apply must depend only on the state and the Op, and Snapshot and Restore must keep all of the state", r.op, r.reply, reply))
 	}
 }
@@ -89,13 +89,13 @@ func (l *ledger) close(r *record, reply []byte, failure *router.Failure) {
 	case r.read:
 		r.reply = reply
 	case r.applied == 0 || !bytes.Equal(reply, r.reply):
-		l.cluster.fail(fmt.Errorf("%+v was answered with %q, which no replica gave", r.op, reply))
+		l.cluster.violate(checkHistory, fmt.Errorf("%+v was answered with %q, which no replica gave", r.op, reply))
 	}
 }
 
 func (l *ledger) checkRefusal(r *record) {
 	if r.applied != 0 && r.failure != nil && !r.failure.Uncertain {
-		l.cluster.fail(fmt.Errorf("%+v was applied, and its client was told: %w", r.op, r.failure))
+		l.cluster.violate(checkHistory, fmt.Errorf("%+v was applied, and its client was told: %w", r.op, r.failure))
 	}
 }
 

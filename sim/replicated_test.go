@@ -149,3 +149,17 @@ func TestABrokenReplicatedIsExplained(t *testing.T) {
 		failsWith(t, w, 3*time.Second, want)
 	}
 }
+
+func TestAMachineKeepsItsOneShard(t *testing.T) {
+	script := &sim.Script{Nodes: 3, Shards: 4}
+	for i, kind := range []string{"add a shard", "move slots", "remove a shard", "rebalance", "transfer leadership"} {
+		script.Faults = append(script.Faults, sim.Fault{Kind: kind, At: time.Duration(3+i) * time.Second})
+	}
+	var trace strings.Builder
+	result := sim.Run(sim.Options{Duration: 10 * time.Second, Workload: registers(newRegisters), Script: script, Trace: &trace})
+	succeeds(t, result.Err)
+	planned := result.Coverage["plan: add-shards"] + result.Coverage["plan: move-slots"] + result.Coverage["plan: remove-shard"]
+	if refused := strings.Count(trace.String(), "not planned"); planned > 0 || refused < 3 {
+		t.Errorf("%d changes of shards were planned, and %d refused", planned, refused)
+	}
+}

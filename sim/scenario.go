@@ -35,6 +35,8 @@ type scenario struct {
 	wrongClocks, firstWrongClock int
 
 	faults []Fault // in order of time
+	// scripted says that the faults are not the seed's, so a workload may add none.
+	scripted bool
 }
 
 func drawScenario(seed uint64, duration time.Duration, script *Script) scenario {
@@ -67,7 +69,7 @@ func drawScenario(seed uint64, duration time.Duration, script *Script) scenario 
 	s.wrongClocks = oneOf(d, 0, s.minority(), s.minority(), s.minority(), s.nodes)
 	s.firstWrongClock = d.IntN(s.nodes)
 	if script != nil {
-		s.faults = slices.Clone(script.Faults)
+		s.faults, s.scripted = slices.Clone(script.Faults), true
 	} else {
 		s.drawFaults(d)
 	}

@@ -39,6 +39,11 @@ type Options struct {
 func (o Options) duration() time.Duration { return cmp.Or(o.Duration, DefaultDuration) }
 
 func (o Options) validate() error {
+	if o.Workload != nil {
+		if err := o.Workload.validate(); err != nil {
+			return err
+		}
+	}
 	if err := within("the duration", o.Duration, maxDuration); err != nil || o.Script == nil {
 		return err
 	}

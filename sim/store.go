@@ -16,6 +16,8 @@ import (
 // ownWorkload tests the store itself, with commands of every kind.
 type ownWorkload struct{}
 
+func (ownWorkload) validate() error { return nil }
+
 func (ownWorkload) fit(*scenario) {}
 
 func (ownWorkload) bind(c *cluster) subject {

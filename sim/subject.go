@@ -10,6 +10,7 @@ import (
 // A Workload is what a run puts under faults. It holds no state of a run, so one
 // value serves many, also at once.
 type Workload interface {
+	validate() error
 	// fit narrows a scenario to one that the workload can run in.
 	fit(*scenario)
 	bind(*cluster) subject

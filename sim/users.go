@@ -7,7 +7,11 @@ import (
 	"time"
 
 	"github.com/patchouli/patchouli/internal/router"
+	"github.com/patchouli/patchouli/internal/tuning"
 )
+
+// checkUsersCode is failed by the errors and panics of a user's own code.
+const checkUsersCode = "the workload's own code"
 
 // A taskCall is a task that a client has given to a node, as package node does.
 type taskCall struct {
@@ -46,6 +50,10 @@ func (t *taskCall) end() {
 	}
 }
 
+// roomyQueues keeps a node from refusing the last checks because a user's code, whose
+// load we do not choose, has a few requests in flight.
+func (s *scenario) roomyQueues() { s.tuning.QueueSize = tuning.Default().QueueSize }
+
 // nextHome returns the node for a client's next piece of work: often the same one.
 func (c *cluster) nextHome(d dice, home *machine) *machine {
 	if home == nil || home.running() == nil || d.percent(30) {
@@ -61,10 +69,10 @@ func (c *cluster) rest(d dice) time.Duration {
 		return d.between(0, time.Millisecond)
 	}
 	rest := d.spread(20*time.Millisecond, 2*time.Second)
-	next := slices.IndexFunc(c.scenario.faults, func(f fault) bool { return f.at > c.now })
+	next := slices.IndexFunc(c.scenario.faults, func(f Fault) bool { return f.At > c.now })
 	if next >= 0 && d.percent(70) {
 		lead := d.between(0, 4*(c.scenario.latency+c.scenario.syncTime))
-		rest = min(rest, max(0, c.scenario.faults[next].at-lead-c.now))
+		rest = min(rest, max(0, c.scenario.faults[next].At-lead-c.now))
 	}
 	return rest
 }

@@ -31,9 +31,7 @@ func workload(credit func(context.Context, Clock, *client.Client, string, int64)
 }
 
 func TestCredit(t *testing.T) {
-	if err := firstFailure(workload(Credit), 10); err != nil {
-		t.Fatal(err)
-	}
+	sim.Test(t, sim.Options{Workload: workload(Credit), Duration: 30 * time.Second}, 4)
 }
 
 // carelessCredit takes a timeout for a failure. The write may have been applied.
@@ -52,9 +50,10 @@ func TestARetryAfterAnUnknownOutcomeIsCaught(t *testing.T) {
 	t.Log(err)
 }
 
+// firstFailure is sim.Test for a failure that is expected, and so not worth shrinking and saving.
 func firstFailure(w sim.Workload, seeds uint64) error {
-	for seed := range seeds {
-		if result := sim.Run(sim.Options{Seed: seed, Duration: 30 * time.Second, Workload: w}); result.Err != nil {
+	for _, result := range sim.Seeds(sim.Options{Workload: w, Duration: 30 * time.Second}, seeds) {
+		if result.Err != nil {
 			return result.Err
 		}
 	}

@@ -67,9 +67,7 @@ func workload(appendLine func(context.Context, *client.Client, File, string) err
 }
 
 func TestAppend(t *testing.T) {
-	if err := firstFailure(workload(Append), 10); err != nil {
-		t.Fatal(err)
-	}
+	sim.Test(t, sim.Options{Workload: workload(Append), Duration: 30 * time.Second}, 4)
 }
 
 // trustingAppend looks at its lease before it writes, and sends no token.
@@ -95,9 +93,10 @@ func TestALockWithoutItsTokenIsCaught(t *testing.T) {
 	t.Log(err)
 }
 
+// firstFailure is sim.Test for a failure that is expected, and so not worth shrinking and saving.
 func firstFailure(w sim.Workload, seeds uint64) error {
-	for seed := range seeds {
-		if result := sim.Run(sim.Options{Seed: seed, Duration: 30 * time.Second, Workload: w}); result.Err != nil {
+	for _, result := range sim.Seeds(sim.Options{Workload: w, Duration: 30 * time.Second}, seeds) {
+		if result.Err != nil {
 			return result.Err
 		}
 	}

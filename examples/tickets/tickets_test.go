@@ -42,9 +42,7 @@ func workload(newDesk func() raftnode.StateMachine) sim.Workload {
 }
 
 func TestDesk(t *testing.T) {
-	if err := firstFailure(workload(New), 10); err != nil {
-		t.Fatal(err)
-	}
+	sim.Test(t, sim.Options{Workload: workload(New), Duration: 30 * time.Second}, 4)
 }
 
 // A thriftyDesk leaves empty queues out of its snapshots. They still have a last number.
@@ -64,9 +62,10 @@ func TestAnIncompleteSnapshotIsCaught(t *testing.T) {
 	t.Log(err)
 }
 
+// firstFailure is sim.Test for a failure that is expected, and so not worth shrinking and saving.
 func firstFailure(w sim.Workload, seeds uint64) error {
-	for seed := range seeds {
-		if result := sim.Run(sim.Options{Seed: seed, Duration: 30 * time.Second, Workload: w}); result.Err != nil {
+	for _, result := range sim.Seeds(sim.Options{Workload: w, Duration: 30 * time.Second}, seeds) {
+		if result.Err != nil {
 			return result.Err
 		}
 	}
