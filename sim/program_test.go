@@ -91,18 +91,16 @@ func TestUsersWorkloadsReplay(t *testing.T) {
 	}
 }
 
-// failsWith requires one of the first seeds to fail, with an error that matches.
-func failsWith(t *testing.T, w sim.Workload, d time.Duration, pattern string) {
+// calm is a run of three nodes without faults.
+func calm(w sim.Workload) sim.Options {
+	return sim.Options{Duration: 5 * time.Second, Workload: w, Script: &sim.Script{Nodes: 3}}
+}
+
+func failsWith(t *testing.T, w sim.Workload, pattern string) {
 	t.Helper()
-	for seed := range uint64(30) {
-		if err := sim.Run(sim.Options{Seed: seed, Duration: d, Workload: w}).Err; err != nil {
-			if !regexp.MustCompile(pattern).MatchString(err.Error()) {
-				t.Fatalf("got %v, want a match of %s", err, pattern)
-			}
-			return
-		}
+	if err := sim.Run(calm(w)).Err; err == nil || !regexp.MustCompile(pattern).MatchString(err.Error()) {
+		t.Fatalf("got %v, want a match of %s", err, pattern)
 	}
-	t.Fatalf("no seed failed with %s", pattern)
 }
 
 // A script is a Program's code that needs no state.
@@ -130,9 +128,9 @@ func TestAProgramsFailureIsExplained(t *testing.T) {
 		{`Work of process 0 has not returned, and waits at .*program_test.go:\d+`, forEver, idle},
 		{`Check of process \d has not returned, and waits at .*program_test.go:\d+`, idle, forEver},
 	} {
-		failsWith(t, sim.Program[struct{}]{Work: test.work.run, Check: test.check.run}, time.Second, test.want)
+		failsWith(t, sim.Program[struct{}]{Work: test.work.run, Check: test.check.run}, test.want)
 	}
-	failsWith(t, sim.Program[int]{}, time.Second, "has no Work")
+	failsWith(t, sim.Program[int]{}, "has no Work")
 }
 
 // TestMain finds the goroutines that this would leave.
@@ -157,7 +155,7 @@ func TestTasksEndWithTheirRunWhateverTheyDefer(t *testing.T) {
 			}()
 		}
 	})
-	failsWith(t, sim.Program[struct{}]{Work: stubborn.run}, time.Second, "has not returned")
+	failsWith(t, sim.Program[struct{}]{Work: stubborn.run}, "has not returned")
 	if began == 0 || unwound != began {
 		t.Errorf("%d tasks began, and %d ran their deferred calls", began, unwound)
 	}
@@ -169,11 +167,11 @@ func TestTasksEndWithTheirRunWhateverTheyDefer(t *testing.T) {
 	escaped.Sleep(time.Second)
 }
 
-// passes runs a script as the last check, when nothing stalls.
+// passes runs a script once, as the last check.
 func passes(t *testing.T, check script) {
 	t.Helper()
 	w := sim.Program[struct{}]{Work: script(idle).run, Check: check.run}
-	succeeds(t, sim.Run(sim.Options{Duration: time.Second, Workload: w}).Err)
+	succeeds(t, sim.Run(calm(w)).Err)
 }
 
 func TestTimeoutsAreAsPackageContexts(t *testing.T) {
@@ -284,16 +282,30 @@ func TestClientsFollowTheScript(t *testing.T) {
 }
 
 func TestACallToANodeThatCrashesHasEitherOutcome(t *testing.T) {
-	for _, outcome := range []error{client.ErrNotApplied, client.ErrUnknownOutcome} {
-		write := script(func(env *sim.Env) error {
-			ctx, cancel := env.WithTimeout(context.Background(), 4*time.Second)
-			defer cancel()
-			_, err := env.Client().Atom("n").Increment(1).Run(ctx)
-			if errors.Is(err, outcome) && strings.Contains(err.Error(), "the node has stopped") {
+	var applied, unknown, refused int64
+	write := script(func(env *sim.Env) error {
+		for range 20 { // with no rest, in which a crash would meet nothing
+			switch _, err := env.Client().Atom("n").Increment(1).Run(context.Background()); {
+			case err == nil:
+				applied++
+			case !strings.Contains(err.Error(), "the node has stopped"):
 				return err
+			case errors.Is(err, client.ErrUnknownOutcome):
+				unknown++
+			case errors.Is(err, client.ErrUnavailable):
+				refused++
 			}
-			return nil
-		})
-		failsWith(t, sim.Program[struct{}]{Work: write.run}, 30*time.Second, "the node has stopped")
-	}
+		}
+		return nil
+	})
+	count := script(func(env *sim.Env) error {
+		n, err := env.Client().Atom("n").Increment(0).Run(context.Background())
+		if unknown == 0 || refused == 0 || n < applied || n > applied+unknown {
+			t.Errorf("counted %d after %d writes, %d unknown outcomes and %d refusals", n, applied, unknown, refused)
+		}
+		return err
+	})
+	opts := calm(sim.Program[struct{}]{Work: write.run, Check: count.run})
+	opts.Script.Faults = []sim.Fault{{Kind: "blackout", At: 3 * time.Second, For: time.Second}}
+	succeeds(t, sim.Run(opts).Err)
 }

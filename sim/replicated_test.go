@@ -131,7 +131,7 @@ func TestAMachinesFailureIsExplained(t *testing.T) {
 		`(?s)panicked: oops.*replicated_test.go`:        func() raftnode.StateMachine { return panickingMachine{registerMachine{}} },
 		`the alarm rang`:                                func() raftnode.StateMachine { return &alarmMachine{registerMachine: registerMachine{}} },
 	} {
-		failsWith(t, registers(newMachine), 10*time.Second, want)
+		failsWith(t, registers(newMachine), want)
 	}
 }
 
@@ -146,7 +146,7 @@ func TestABrokenReplicatedIsExplained(t *testing.T) {
 	} {
 		w := registers(newRegisters)
 		spoil(&w)
-		failsWith(t, w, 3*time.Second, want)
+		failsWith(t, w, want)
 	}
 }
 
