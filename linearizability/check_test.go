@@ -1,8 +1,10 @@
 package linearizability_test
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"html"
 	"os"
 	"path/filepath"
 	"strings"
@@ -159,5 +161,48 @@ func TestVisualizeDrawsTheKeysThatFail(t *testing.T) {
 	}
 	if err := lin.Visualize(new(strings.Builder), parse(t, "1 GET k -> nil"), lin.Options{}); err == nil {
 		t.Error("drew a history that passes")
+	}
+}
+
+func TestReportPointsOutAReplyOfTheWrongType(t *testing.T) {
+	for script, want := range map[string]bool{
+		"1 SET k v -> OK":                     true,
+		"1 multi INCR k; GET k -> ['1 '1]":    true,
+		"1 INCR k -> '2":                      false,
+		"1 SET k 1 -> +OK\n2 GET k -> [1 '1]": false,
+	} {
+		err := lin.Check(parse(t, script), lin.Options{})
+		if !errors.Is(err, lin.ErrNotLinearizable) || strings.Contains(err.Error(), "but for types") != want {
+			t.Errorf("%s: got %v", script, err)
+		}
+	}
+}
+
+// Porcupine's page has its data in a script. It gives a Description to textContent,
+// and a StateDescription and Metadata to innerHTML.
+func TestVisualizeKeepsUsersTextAsText(t *testing.T) {
+	const markup = "</script><!--<img/src=x/onerror=alert(1)>&lt"
+	script := strings.ReplaceAll("1 @X SET X X -> +OK\n2 @X GET X -> wrong", "X", markup)
+	var page strings.Builder
+	if err := lin.Visualize(&page, parse(t, script), lin.Options{}); err != nil {
+		t.Fatal(err)
+	}
+	_, embedded, _ := strings.Cut(page.String(), "const data = ")
+	embedded, _, _ = strings.Cut(embedded, "\n")
+	var data struct {
+		Partitions [1]struct {
+			History               [2]struct{ Description, Metadata string }
+			PartialLinearizations [1][1]struct{ StateDescription string }
+		}
+	}
+	if err := json.Unmarshal([]byte(embedded), &data); err != nil || strings.Contains(embedded, "<") {
+		t.Fatalf("the script's data is %s, %v", embedded, err)
+	}
+	p := data.Partitions[0]
+	if set := p.History[0]; strings.Count(set.Description, markup) != 3 || set.Metadata != "" {
+		t.Errorf("the operation is shown as %+v", set)
+	}
+	if state := p.PartialLinearizations[0][0].StateDescription; strings.Count(state, html.EscapeString(markup)) != 3 || strings.Contains(state, "<") {
+		t.Errorf("the state is shown as %s", state)
 	}
 }

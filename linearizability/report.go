@@ -71,7 +71,11 @@ func (s *search) objection(e *event) string {
 			if tries++; tries > s.maxSteps {
 				break
 			}
-			if text := reply.String(); len(replies) < maxShownReplies && !slices.Contains(replies, text) {
+			text := reply.String()
+			if !reply.matches(e.Reply) && reply.untyped().matches(e.Reply.untyped()) {
+				text += " (the same but for types: a status, a number and a string all differ)"
+			}
+			if len(replies) < maxShownReplies && !slices.Contains(replies, text) {
 				replies = append(replies, text)
 			}
 		}
@@ -80,6 +84,20 @@ func (s *search) objection(e *event) string {
 		return "\n    which returned before an expiry above could happen"
 	}
 	return "\n    where the model answers " + strings.Join(replies, " or ")
+}
+
+// untyped turns statuses and numbers into strings, as a careless recorder does.
+func (r Reply) untyped() Reply {
+	switch r.Kind {
+	case Status:
+		return bulk(r.Text)
+	case Int:
+		return bulk(r.String())
+	case Array:
+		return array(convert(r.Items, Reply.untyped))
+	default:
+		return r
+	}
 }
 
 func (e *event) String() string {

@@ -2,6 +2,7 @@ package linearizability
 
 import (
 	"cmp"
+	"html"
 	"math/big"
 	"slices"
 
@@ -61,7 +62,10 @@ func (s *search) model() porcupine.Model {
 			return sum
 		},
 		DescribeOperation: func(input, _ any) string { return input.(*event).summary() },
-		DescribeState:     func(state any) string { return join(state.(*position).worlds, " or ", s.describeWorld) },
+		// Porcupine's page shows an operation as text, but a state as HTML.
+		DescribeState: func(state any) string {
+			return html.EscapeString(join(state.(*position).worlds, " or ", s.describeWorld))
+		},
 	}
 }
 
