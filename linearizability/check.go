@@ -33,6 +33,13 @@ type Options struct {
 
 const defaultMaxSteps = 1 << 21
 
+func (o Options) validate() error {
+	if o.Skew < 0 || o.MaxSteps < 0 {
+		return fmt.Errorf("neither the skew (%v) nor the limit on steps (%d) may be negative", o.Skew, o.MaxSteps)
+	}
+	return nil
+}
+
 // Check returns nil if the history is linearizable. Otherwise its error wraps
 // [ErrNotLinearizable] or [ErrExhausted], and shows the keys and operations where
 // the search got stuck. Any other error means that the history is malformed or
@@ -48,7 +55,8 @@ func Check(history []Operation, opts Options) error {
 }
 
 // Visualize writes porcupine's HTML picture of the operations on the keys for
-// which [Check] fails. It returns an error if there are none.
+// which [Check] fails. It returns an error if there are none. The page needs no
+// other file, and shows keys and values as text, whatever they hold.
 func Visualize(w io.Writer, history []Operation, opts Options) error {
 	failed, err := findFailure(history, opts)
 	if err != nil {
@@ -66,8 +74,8 @@ func Visualize(w io.Writer, history []Operation, opts Options) error {
 // findFailure returns the first search that proves the history wrong, or else
 // the first that gave up.
 func findFailure(history []Operation, opts Options) (*search, error) {
-	if opts.Skew < 0 || opts.MaxSteps < 0 {
-		return nil, fmt.Errorf("negative Skew (%v) or MaxSteps (%d)", opts.Skew, opts.MaxSteps)
+	if err := opts.validate(); err != nil {
+		return nil, err
 	}
 	events, err := prepare(history)
 	if err != nil {

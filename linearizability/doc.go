@@ -25,6 +25,17 @@
 // complete only if it is the sole page. Inside a transaction a listing sees one
 // instant. Any listing may show a spread key for two seconds after its deadline.
 //
+// # Files
+//
+// [WriteHistory] and [ReadHistory] keep a history as JSON lines, which a program
+// in any language can record and "patchouli check" checks:
+//
+//	{"version": 1}
+//	{"client": 1, "call": 1, "return": 2, "command": ["SET", "k", "v"], "reply": {"status": "OK"}}
+//	{"client": 2, "call": 3, "command": ["DEL", "k"], "outcome": "unknown"}
+//
+// The format is defined in docs/histories.md.
+//
 // # The caller's duties
 //
 // The history starts from an empty store and holds every write, and no stale
