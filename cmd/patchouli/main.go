@@ -27,6 +27,7 @@ type commandLine struct {
 	Plan      planCommand      `cmd:"" help:"Follow and steer the plan that carries out a change."`
 	Settings  settingsCommand  `cmd:"" help:"Show or change the cluster's settings."`
 	Sim       simCommand       `cmd:"" help:"Run clusters in the simulator, under faults, and check their histories."`
+	Check     checkCommand     `cmd:"" help:"Check that a recorded history is linearizable."`
 }
 
 func newParser(cli *commandLine) *kong.Kong {
