@@ -1,6 +1,6 @@
 SEEDS ?= 5000
 
-.PHONY: build test lint race seeds mutants bench
+.PHONY: build test lint race seeds mutants torture bench
 
 build:
 	CGO_ENABLED=0 go build -o bin/patchouli ./cmd/patchouli
@@ -25,6 +25,13 @@ seeds: build
 # Plants bugs in the real code, one at a time, and requires the simulator to catch each.
 mutants:
 	PATCHOULI_MUTANTS=1 go test ./sim -run TestMutantsAreCaught -count 1 -v -timeout 60m
+
+# Runs real processes under signals and cut links, and checks their history.
+# FOR is the least time under faults, SEED is random unless given, and BUG plants one.
+torture: FOR ?= 2m
+torture:
+	go test ./internal/e2e -run '^TestTorture$$' -count 1 -v -timeout 0 \
+		-torture.for '$(FOR)' -torture.seed '$(or $(SEED),0)' -torture.bug '$(BUG)'
 
 bench:
 	cd bench && go run .

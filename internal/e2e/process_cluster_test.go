@@ -4,6 +4,7 @@ package e2e_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -26,6 +27,7 @@ type servedNode struct {
 	name, dir        string
 	peer, resp, http string
 	founders         string
+	proxy            string      // where the other founders dial it, if not at peer
 	sponsor          *servedNode // to join through
 	flags            []string    // any others
 
@@ -58,7 +60,7 @@ func (n *servedNode) choosePorts(t *testing.T) {
 func (c servedCluster) listAsFounders() {
 	var founders []string
 	for _, n := range c {
-		founders = append(founders, n.name+"="+n.peer)
+		founders = append(founders, n.name+"="+cmp.Or(n.proxy, n.peer))
 	}
 	for _, n := range c {
 		n.founders = strings.Join(founders, ",")

@@ -42,12 +42,16 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-var buildBinary = sync.OnceValues(func() (string, error) {
+var buildBinary = sync.OnceValues(func() (string, error) { return buildIn(binaryDir) })
+
+// buildIn builds the command in a folder, and returns its path.
+func buildIn(dir string, flags ...string) (string, error) {
 	const command = "github.com/patchouli/patchouli/cmd/patchouli"
-	binary := filepath.Join(binaryDir, "patchouli")
+	binary := filepath.Join(dir, "patchouli")
 	info, _ := debug.ReadBuildInfo()
 	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	if output, err := exec.Command("go", "build", fmt.Sprint("-race=", race), "-o", binary, command).CombinedOutput(); err != nil {
+	args := slices.Concat([]string{"build", fmt.Sprint("-race=", race), "-o", binary}, flags, []string{command})
+	if output, err := exec.Command("go", args...).CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building the command: %w\n%s", err, output)
 	}
 	// go test would keep a cached result after a change to source that the test
@@ -57,12 +61,16 @@ var buildBinary = sync.OnceValues(func() (string, error) {
 		_, _ = os.ReadDir(strings.TrimSpace(folder))
 	}
 	return binary, err
-})
+}
 
 func patchouliCommand(t *testing.T, args ...string) *exec.Cmd {
 	t.Helper()
 	binary, err := buildBinary()
 	succeeds(t, err)
+	return commandOf(binary, args...)
+}
+
+func commandOf(binary string, args ...string) *exec.Cmd {
 	cmd := exec.Command(binary, args...)
 	cmd.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0")
 	return cmd
@@ -73,6 +81,8 @@ type process struct {
 	cmd            *exec.Cmd
 	stdout, stderr transcript
 	exited         chan struct{}
+	// quiet keeps its standard error out of a failed test's log.
+	quiet bool
 }
 
 func launch(t *testing.T, cmd *exec.Cmd) *process {
@@ -90,7 +100,7 @@ func launch(t *testing.T, cmd *exec.Cmd) *process {
 		if strings.Contains(stderr, "DATA RACE") || strings.Contains(stderr, "\ngoroutine ") {
 			t.Error("a process raced or crashed")
 		}
-		if t.Failed() {
+		if t.Failed() && !p.quiet {
 			t.Logf("%s (%v):\n%s", strings.Join(cmd.Args[1:], " "), cmd.ProcessState, stderr)
 		}
 	})

@@ -53,14 +53,17 @@ type loadTally struct {
 	broken   int      // requests that got no reply
 }
 
-func startLoad(t *testing.T, c servedCluster) *checkedLoad { return newLoad(t, c, false) }
+func startLoad(t *testing.T, c servedCluster) *checkedLoad {
+	return newLoad(t, c, false, rand.Uint64())
+}
 
 // startShardedLoad is for a cluster that has, or will have, several shards.
-func startShardedLoad(t *testing.T, c servedCluster) *checkedLoad { return newLoad(t, c, true) }
+func startShardedLoad(t *testing.T, c servedCluster) *checkedLoad {
+	return newLoad(t, c, true, rand.Uint64())
+}
 
-func newLoad(t *testing.T, c servedCluster, sharded bool) *checkedLoad {
+func newLoad(t *testing.T, c servedCluster, sharded bool, seed uint64) *checkedLoad {
 	ctx, stop := context.WithCancel(t.Context())
-	seed := rand.Uint64()
 	t.Logf("the workload's seed is %d", seed)
 	l := &checkedLoad{
 		ctx:      ctx,
@@ -184,24 +187,43 @@ func (l *checkedLoad) progresses(t *testing.T, phase string, c servedCluster) {
 // and checks the whole history. A lost write shows as a read that cannot be.
 func (l *checkedLoad) check(t *testing.T, c servedCluster) {
 	t.Helper()
-	l.stop()
-	l.clients.Wait()
-	const auditor = -1
+	l.end()
 	for _, n := range c {
-		client, refusals := redisWithoutRetries(t, n.resp), len(l.tally(n).refusals)
-		for reads := range slices.Chunk(l.workload.Audit(), 256) {
-			if !l.exchange(auditor, n, client, reads) || len(l.tally(n).refusals) > refusals {
-				t.Fatalf("node %s did not answer the audit: %+v", n.name, l.tally(n))
-			}
+		if !l.audit(t, n) {
+			t.Fatalf("node %s did not answer the audit: %+v", n.name, l.tally(n))
 		}
 	}
-	history := l.workload.History()
 	for n, tally := range l.nodes {
 		t.Logf("node %s: %d writes acknowledged, %d without a reply, refusals %q",
 			n.name, tally.writes, tally.broken, tally.refusals)
 	}
-	began := time.Now()
-	succeeds(t, linearizability.Check(history, linearizability.Options{Skew: loadSkew}))
+	l.isLinearizable(t)
+}
+
+// end stops the clients, and waits for their last requests.
+func (l *checkedLoad) end() {
+	l.stop()
+	l.clients.Wait()
+}
+
+// audit reads all that the load ever wrote, and reports whether the node answered all.
+func (l *checkedLoad) audit(t *testing.T, n *servedNode) bool {
+	const auditor = -1
+	client, refusals := redisWithoutRetries(t, n.resp), len(l.tally(n).refusals)
+	for reads := range slices.Chunk(l.workload.Audit(), 256) {
+		if !l.exchange(auditor, n, client, reads) || len(l.tally(n).refusals) > refusals {
+			return false
+		}
+	}
+	return true
+}
+
+var loadCheckOptions = linearizability.Options{Skew: loadSkew}
+
+func (l *checkedLoad) isLinearizable(t *testing.T) {
+	t.Helper()
+	history, began := l.workload.History(), time.Now()
+	succeeds(t, linearizability.Check(history, loadCheckOptions))
 	t.Logf("%d operations are linearizable, checked in %v", len(history), time.Since(began).Round(time.Millisecond))
 }
 
