@@ -48,6 +48,7 @@ type checkedLoad struct {
 
 // A loadTally is what the clients of one node have been told.
 type loadTally struct {
+	answered int
 	writes   int      // acknowledged
 	refusals []string // UNAVAILABLE and UNCERTAIN replies
 	broken   int      // requests that got no reply
@@ -126,7 +127,10 @@ func (l *checkedLoad) exchange(id int, n *servedNode, client *redis.Client, requ
 		case op.Outcome != linearizability.Answered:
 			tally.refusals = append(tally.refusals, op.Reply.Text)
 		case op.Reply.Kind != linearizability.Error && slices.ContainsFunc(op.Request.Commands, surelyWrites):
+			tally.answered++
 			tally.writes++
+		default:
+			tally.answered++
 		}
 	}
 	return requests[len(requests)-1].Reply != nil

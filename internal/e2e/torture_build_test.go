@@ -22,7 +22,7 @@ var smallSizes = edit{
 	"internal/tuning/tuning.go", "func Default() Tuning {",
 	`func Default() Tuning {
 		t := fullSize()
-		t.SegmentSize, t.SnapshotAfter, t.LogTail, t.CatchUp = 256<<10, 64<<10, 8<<10, 16<<10
+		t.SegmentSize, t.SnapshotAfter, t.LogTail, t.CatchUp = 1<<20, 64<<10, 8<<10, 16<<10
 		t.ChunkSize, t.MoveChunkSize = 8<<10, 4<<10
 		return t
 	}

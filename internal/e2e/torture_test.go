@@ -30,12 +30,13 @@ var tortureNodes = []string{"a", "b", "c", "d", "e"}
 
 const (
 	tortureShards = 3
-	// tortureWrites is how many writes each node must acknowledge after each round. Waiting
-	// for a count, and not for a time, gives a slow machine as much to check as a fast one.
+	// tortureWrites is how many writes each node must acknowledge after each round.
 	tortureWrites = 3
+	// tortureAnswers is the least that a run must have to check. A slow machine takes longer.
+	tortureAnswers = 2000
 	// tortureOvertime is how much longer than asked a run may take to meet all that it must.
 	tortureOvertime = 3 * processPatience
-	tortureStride   = 7 // of the stock that gives moves and snapshots their bulk
+	tortureStride   = 13 // of the stock that gives moves and snapshots their bulk
 )
 
 // A torture is a cluster of real processes under load and faults.
@@ -92,11 +93,15 @@ func TestTorture(t *testing.T) {
 
 // torment deals rounds of faults, under moves, until the time is up and nothing is lacking.
 func (r *torture) torment(t *testing.T, seed uint64) {
-	ctx, stopMoving := context.WithCancel(t.Context())
-	var mover sync.WaitGroup
-	mover.Go(func() { r.moveSlots(ctx, seed) })
-	defer mover.Wait()
-	defer stopMoving()
+	ctx, stop := context.WithCancel(t.Context())
+	var churn sync.WaitGroup
+	defer churn.Wait()
+	defer stop()
+	churn.Go(func() { r.moveSlots(ctx, seed) })
+	for _, n := range r.nodes {
+		client := redisWithoutRetries(t, n.resp)
+		churn.Go(func() { padLogs(ctx, client) })
+	}
 
 	end := time.Now().Add(*tortureFor)
 	for round := range schedule(seed) {
@@ -118,22 +123,22 @@ func (r *torture) torment(t *testing.T, seed uint64) {
 // coverage counts all that must happen for a pass to mean something.
 func (r *torture) coverage() (counts string, lacking bool) {
 	var parts []string
-	count := func(what string, n int) {
-		parts, lacking = append(parts, fmt.Sprintf("%s: %d", what, n)), lacking || n == 0
+	count := func(what string, n, least int) {
+		parts, lacking = append(parts, fmt.Sprintf("%s: %d", what, n)), lacking || n < least
 	}
 	for _, f := range faults {
-		count(f.name, r.struck[f.name])
+		count(f.name, r.struck[f.name], 1)
 	}
-	count("snapshots saved", r.logged("saved a snapshot"))
-	count("snapshots installed", r.logged("installed a snapshot"))
-	count("moves done", int(r.moves.Load()))
-	var writes, failed int
+	count("snapshots saved", r.logged("saved a snapshot"), 1)
+	count("snapshots installed", r.logged("installed a snapshot"), 1)
+	count("moves done", int(r.moves.Load()), 1)
+	var answered, failed int
 	for _, n := range r.nodes {
 		tally := r.load.tally(n)
-		writes, failed = writes+tally.writes, failed+tally.broken+len(tally.refusals)
+		answered, failed = answered+tally.answered, failed+tally.broken+len(tally.refusals)
 	}
-	count("writes acknowledged", writes)
-	count("requests broken or refused", failed)
+	count("operations answered", answered, max(tortureAnswers, failed))
+	count("broken or refused", failed, 1)
 	return strings.Join(parts, ", "), lacking
 }
 

@@ -6,9 +6,12 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"time"
+
+	"github.com/redis/go-redis/v9"
 
 	"github.com/patchouli/patchouli/internal/keyspace"
 	"github.com/patchouli/patchouli/internal/slots"
@@ -17,9 +20,20 @@ import (
 
 const (
 	// A move takes about a second at this rate, so that most faults meet one.
-	tortureMoveRate  = "64KiB"
+	tortureMoveRate  = "32KiB"
 	tortureMoveSlots = 2048
 )
+
+// padLogs sends large writes that change nothing, until ctx ends. A replica gets a
+// snapshot only once it lacks more log than that would be, and on a slow machine
+// the load alone would seldom write so much during a fault.
+func padLogs(ctx context.Context, client *redis.Client) {
+	padding := make([]byte, 16<<10)
+	for i := 0; ctx.Err() == nil; i++ {
+		client.SetXX(ctx, fmt.Sprint("absent:", i), padding, 0) // faults make some fail
+		time.Sleep(100 * time.Millisecond)
+	}
+}
 
 // moveSlots keeps a move under way until ctx ends, and counts those that were done.
 func (r *torture) moveSlots(ctx context.Context, seed uint64) {
