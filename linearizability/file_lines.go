@@ -1,6 +1,7 @@
 package linearizability
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -28,6 +29,8 @@ func decodeHeader(line []byte) (Options, error) {
 		Version *int `json:"version"`
 	}
 	switch err := json.Unmarshal(line, &first); {
+	case err != nil && bytes.ContainsRune(bytes.TrimSpace(line), '\r'):
+		return Options{}, errors.New("lines must end with LF or CRLF, not with CR alone")
 	case err != nil:
 		return Options{}, fmt.Errorf("%w; %w", explain(err), errNoHeader)
 	case first.Version == nil:

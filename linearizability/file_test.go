@@ -202,6 +202,8 @@ func TestBadFilesNameTheLineAndTheCause(t *testing.T) {
 		`{"version": 1, "skew": "1"}`:            `line 1: field "skew": "1" is not a duration`,
 		`{"version": 1, "skew": 1}`:              `line 1: field "skew": JSON value must be string`,
 		`{"version": 1, "max_steps": -1}`:        "line 1: neither the skew",
+		"{\"version\": 1}\r{}\r":                 "line 1: lines must end with LF or CRLF",
+		header + `{"command": {"args": []}}`:     `line 3: field "command": want an array such as`,
 		header + header:                          `line 3: unknown field "version"`,
 		header + `{"call": 1}`:                   `line 3: "client" is missing`,
 		header + `{"client": 1}`:                 `line 3: "call" is missing`,

@@ -1,6 +1,7 @@
 package linearizability
 
 import (
+	"cmp"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -91,7 +92,7 @@ func (t *base64Text) UnmarshalText(encoded []byte) error {
 type fileCommand Command
 
 type placedCommand struct {
-	Namespace fileText   `json:"namespace"`
+	Namespace *fileText  `json:"namespace"`
 	Args      []fileText `json:"args"`
 }
 
@@ -100,21 +101,24 @@ func (c fileCommand) MarshalJSONTo(out *jsontext.Encoder) error {
 	if c.Namespace == defaultNamespace {
 		return json.MarshalEncode(out, args)
 	}
-	return json.MarshalEncode(out, placedCommand{fileText(c.Namespace), args})
+	return json.MarshalEncode(out, placedCommand{(*fileText)(&c.Namespace), args})
 }
 
 func (c *fileCommand) UnmarshalJSONFrom(in *jsontext.Decoder) (err error) {
-	placed := placedCommand{Namespace: defaultNamespace}
+	var placed placedCommand
 	switch in.PeekKind() {
 	case '[':
-		err = json.UnmarshalDecode(in, &placed.Args)
+		placed.Namespace, err = new(fileText(defaultNamespace)), json.UnmarshalDecode(in, &placed.Args)
 	case '{':
 		err = json.UnmarshalDecode(in, &placed)
 	default:
 		err = refuse(in, errNotCommand)
 	}
-	*c = fileCommand{string(placed.Namespace), convert(placed.Args, func(arg fileText) string { return string(arg) })}
-	return err
+	if err != nil || placed.Namespace == nil {
+		return cmp.Or(err, errNotCommand)
+	}
+	*c = fileCommand{string(*placed.Namespace), convert(placed.Args, func(arg fileText) string { return string(arg) })}
+	return nil
 }
 
 // A fileReply is the JSON value of its kind, or a taggedReply where JSON has none.
