@@ -34,6 +34,8 @@ var smallSizes = edit{
 var tortureBugs = map[string]edit{
 	"stale-read":   {"raftnode/reading.go", "	r.raft.ReadIndex(rd.context)\n", "	rd.confirmed = true\n"},
 	"double-write": {"raftnode/session.go", "if b.Seq <= s.highest {", "if false {"},
+	// The simulator cannot see this one, since it does not run bbolt.
+	"reused-buffer": {"internal/snapshot/bolt/writer.go", "bytes.Clone(chunk)", "bytes.TrimPrefix(chunk, nil)"},
 }
 
 func (e edit) apply(t *testing.T) (path, source string) {
