@@ -23,8 +23,9 @@ seeds: build
 	@echo "$(SEEDS) seeds passed and replayed"
 
 # Plants bugs in the real code, one at a time, and requires the simulator to catch each.
+# MUTANTS=-quick runs the subset that CI has time for.
 mutants:
-	PATCHOULI_MUTANTS=1 go test ./sim -run TestMutantsAreCaught -count 1 -v -timeout 60m
+	go run ./internal/mutants/... $(MUTANTS)
 
 bench:
 	cd bench && go run .

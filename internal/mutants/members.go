@@ -1,0 +1,55 @@
+package mutants
+
+var memberBugs = []Mutant{
+	{
+		Name: "second cluster founded over the first",
+		Does: "A blank first founder counts founders that have a cluster already among those willing to found one.",
+		Seen: Report{"hashicorp/raft", "https://github.com/hashicorp/raft/issues/122"},
+		Edits: []Edit{
+			before("internal/founding/protocol.go", "	case m.Map != nil:\n", `
+				case m.Map != nil && p.mayFound() && p.Plan.Founders[0].Name == p.Plan.Name && p.isOtherFounder(m.Name):
+					p.willing[m.Name] = m.Join
+					p.maybeFound()`),
+		},
+	},
+	{
+		Name:  "wiped node votes as its old self",
+		Does:  "A blank folder takes the place in the map that has its name.",
+		Seen:  Report{"NATS", "https://github.com/nats-io/nats-server/pull/7038"},
+		Edits: []Edit{replace("internal/founding/protocol.go", "return n.Store == p.Identity.Store", "return n.Name == p.Plan.Name")},
+	},
+	{
+		Name: "removed leader goes on leading",
+		Does: "A leader removes itself without handing over, and does not step down.",
+		Seen: Report{"etcd", "https://github.com/etcd-io/etcd/issues/11038"},
+		Edits: []Edit{
+			replace("raftnode/reshaping.go", "r.nextStep(); id == r.ID {", "r.nextStep(); false {"),
+			remove("raftnode/replica.go", "		StepDownOnRemoval:         true,\n"),
+		},
+	},
+	{
+		Name: "dropped proposal waited for",
+		Does: "Batches that Raft drops during a hand-over leave the queue but count as logged, so their copies are ignored.",
+		Seen: Report{"TiKV", "https://github.com/tikv/tikv/pull/1315"},
+		Edits: []Edit{
+			remove("raftnode/proposing.go", "		return // leadership is changing hands; if it stays here, so does the queue\n"),
+		},
+	},
+	{
+		Name:  "data race in a change of members",
+		Seen:  Report{"RedisRaft", "https://github.com/RedisLabs/redisraft/commit/d7b932c99447d8ca81c3ecd234b837acee8dcc36"},
+		Apart: "It needs threads and the race detector. The simulator runs one event at a time, and has no transport.",
+	},
+	{
+		Name:  "leader stays with a hung disk",
+		Does:  "A leader whose writes never finish does not hand over.",
+		Edits: []Edit{replace("raftnode/election.go", "r.host.retiring || r.diskStalled()", "r.host.retiring")},
+	},
+	{
+		Name: "replica deleted too soon",
+		Does: "A replica's data goes as soon as its removal is applied, before the others have logged that it is committed.",
+		Edits: []Edit{
+			replace("raftnode/members.go", "		return false\n	}\n	return true\n", "return false\n}\nif m.reached() {\nm.settled = m.epoch\n}\nreturn true\n"),
+		},
+	},
+}

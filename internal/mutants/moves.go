@@ -1,0 +1,87 @@
+package mutants
+
+// receiverHasTaken is where a mover that found a freeze learns that the slots went over.
+const receiverHasTaken = "	if out.status == activated {\n"
+
+var moveBugs = []Mutant{
+	{
+		Name:  "both shards serve a slot",
+		Does:  "A sender that missed the receiver's confirmation thaws its slots.",
+		Seen:  Report{"Kvrocks", "https://github.com/apache/kvrocks/pull/3576"},
+		Edits: []Edit{replace("internal/handoff/run.go", receiverHasTaken, "if out.status == activated && false {\n")},
+	},
+	{
+		Name: "move known only to its leader",
+		Does: "Only the replica that began a move knows that it must end the freeze.",
+		Seen: Report{"Redis Cluster", "https://github.com/redis/redis/issues/6339"},
+		Edits: []Edit{
+			after("internal/handoff/shard.go", "	servingAll bool\n", "begunHere Token"),
+			before("internal/handoff/run.go", "	t := transfer{mover: m, attempt: out.attempt}\n", "m.local.begunHere = out.Token"),
+			after("internal/handoff/run.go", "	s := source.shard()\n", "if s.phase == handingOver {\nreturn s.begunHere == s.outgoing.Token\n}"),
+		},
+	},
+	{
+		Name: "second copy undoes later writes",
+		Does: "A mover that resumes a move sends the rows once more, and the receiver takes them though it serves the slots.",
+		Seen: Report{"Undermoon", "https://github.com/doyoubi/undermoon/issues/162"},
+		Edits: []Edit{
+			after("internal/handoff/run.go", receiverHasTaken, `
+				export := m.local.store.Export(a.slots, minBacklogMemory)
+				changes := export.Copy(keyspace.Volume{Rows: maxChunkRows, Bytes: 1 << 20})
+				export.Close()
+				if _, err := m.atReceiver(op{kind: chunk, attempt: a, changes: changes}); err != nil {
+					return err
+				}`),
+			before("internal/handoff/receiver.go", "	case o.Token != s.incoming || !s.staging():\n",
+				"case s.hasTaken(o.Move) && s.store.Import(o.changes):\nreturn outcome{status: done}, nil"),
+			replace("internal/keyspace/export.go", "!s.staged.Has(slotOf(c.Key)) ||", "!s.staged.Has(slotOf(c.Key)) && !s.serves.has(slotOf(c.Key)) ||"),
+		},
+	},
+	{
+		Name: "freeze outlives its move",
+		Does: "The last range that a shard gave away is still frozen when it comes back.",
+		Seen: Report{"Kvrocks", "https://github.com/apache/kvrocks/pull/2829"},
+		Edits: []Edit{
+			after("internal/handoff/shard.go", "func (s *Shard) Frozen() slots.Range {\n", `
+				if back := s.store.Served().Within(s.outgoing.slots); s.moved && s.finished == s.outgoing.Move && len(back) > 0 {
+					return back[0]
+				}`),
+		},
+	},
+	{
+		Name: "retry follows a moved slot",
+		Does: "When the map gives a shard's slots to another, the router sends them their unanswered writes as new.",
+		Seen: Report{"YugabyteDB", "https://github.com/yugabyte/yugabyte-db/issues/14005"},
+		Edits: []Edit{
+			before("internal/router/router.go", "		r.links[i].setGroup(g)\n", "lost := len(r.links[i].group.Slots.Without(g.Slots...)) > 0"),
+			replace("internal/router/router.go", "			r.setOwner(owned, g.ID)\n		}\n	}\n	for _, l := range previous {", `
+						r.setOwner(owned, g.ID)
+					}
+					for _, f := range r.links[i].flights {
+						for _, op := range f.ops {
+							if lost && op.stage == sent && op.Mode == Write {
+								r.Loop.Post(func() {
+									if op.stage == sent {
+										op.end(nil, &Failure{Reason: shardGone})
+									}
+								})
+							}
+						}
+					}
+				}
+				for _, l := range previous {`),
+		},
+	},
+	{
+		Name:  "move leaves the versions behind",
+		Does:  "The receiver of slots does not take over the sender's last version.",
+		Edits: []Edit{replace("internal/keyspace/tenure.go", "s.Inherit(from.Now, from.Version)", "s.Inherit(from.Now, 0)")},
+	},
+	{
+		Name: "move misses deletions",
+		Does: "A row that is deleted after it was copied stays at the receiver.",
+		Edits: []Edit{
+			replace("internal/keyspace/export.go", "bytes.Compare(key, e.cursor) >= 0:", "bytes.Compare(key, e.cursor) >= 0 || !after.Exists() && tableOf(key) == tableKey:"),
+		},
+	},
+}

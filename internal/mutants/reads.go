@@ -1,0 +1,56 @@
+package mutants
+
+const readIndex = "	r.raft.ReadIndex(rd.context)\n"
+
+var readBugs = []Mutant{
+	{
+		Name: "leader reads without a quorum",
+		Does: "A leader in office confirms its own reads. Followers still ask properly.",
+		Seen: Report{"etcd", "https://github.com/etcd-io/etcd/issues/741"},
+		Edits: []Edit{
+			replace("raftnode/reading.go", readIndex, `
+				if r.inOffice() {
+					rd.confirmed, rd.index, rd.term = true, r.hard.GetCommit(), r.hard.GetTerm()
+				} else {
+					r.raft.ReadIndex(rd.context)
+				}
+			`),
+		},
+	},
+	{
+		Name:  "read ahead of the apply",
+		Does:  "A confirmed read does not wait for its index to be applied.",
+		Seen:  Report{"Consul", "https://github.com/hashicorp/consul/issues/2644"},
+		Edits: []Edit{remove("raftnode/reading.go", " || r.state.applied.Index < rd.index")},
+	},
+	{
+		Name: "read confirmed by an earlier round",
+		Does: "A new read takes the context of one that still waits, so the answer to that one confirms both.",
+		Seen: Report{"etcd", "https://github.com/etcd-io/etcd/issues/20418"},
+		Edits: []Edit{
+			before("raftnode/reading.go", "	r.reads = append(r.reads, rd)\n", `
+				if i := slices.IndexFunc(r.reads, func(rd *read) bool { return !rd.confirmed }); i >= 0 {
+					rd.context = r.reads[i].context
+				}`),
+		},
+	},
+	{
+		Name: "new leader reads from an old commit index",
+		Does: "A leader that has committed nothing in its term serves reads from the commit index that it inherited.",
+		Seen: Report{"TiKV", "https://github.com/tikv/tikv/pull/6340"},
+		Edits: []Edit{
+			replace("raftnode/reading.go", readIndex, `
+				if r.leading() && !r.inOffice() && rd.batch.Node != 0 {
+					rd.confirmed, rd.index = true, r.hard.GetCommit()
+				} else {
+					r.raft.ReadIndex(rd.context)
+				}
+			`),
+		},
+	},
+	{
+		Name:  "any replica reads by itself",
+		Does:  "No read asks for the leader's commit index.",
+		Edits: []Edit{replace("raftnode/reading.go", readIndex, "rd.confirmed = true\n")},
+	},
+}

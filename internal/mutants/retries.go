@@ -1,0 +1,50 @@
+package mutants
+
+var retryBugs = []Mutant{
+	{
+		Name:  "retry applied twice",
+		Does:  "A group runs the copy of a batch that it has run.",
+		Seen:  Report{"CockroachDB", "https://github.com/cockroachdb/cockroach/issues/10023"},
+		Edits: []Edit{replace("raftnode/session.go", "if b.Seq <= s.highest {", "if false {")},
+	},
+	{
+		Name:  "unknown outcome reported as failure",
+		Does:  "A write that times out in flight is reported as not applied.",
+		Seen:  Report{"TiDB", "https://github.com/pingcap/tidb/pull/20857"},
+		Edits: []Edit{remove("internal/router/op.go", "Uncertain: op.stage == sent && op.Mode == Write, ")},
+	},
+	{
+		Name: "late reply given to the next request",
+		Does: "The router uses an abandoned batch's number again while its reply is still due.",
+		Seen: Report{"redis-py", "https://github.com/redis/redis-py/issues/2624"},
+		Edits: []Edit{
+			after("internal/router/link.go", "			l.lanes[f.mode].inFlight--\n", "if f.batch.Seq == l.lastSeq {\nl.lastSeq--\n}"),
+		},
+	},
+	{
+		Name: "session forgotten after a fixed time",
+		Does: "A group drops a session that has been idle for 5 s, and takes a later copy of its batch for new.",
+		Seen: Report{"YugabyteDB", "https://github.com/yugabyte/yugabyte-db/issues/12874"},
+		Edits: []Edit{
+			after("raftnode/session.go", "	boot uint64\n", "used uint64"),
+			replace("raftnode/view.go", "s.boot, s.floor, s.highest)", "s.boot, s.floor, s.highest, s.used)"),
+			replace("raftnode/view.go", "highest: r.Uvarint()}", "highest: r.Uvarint(), used: r.Uvarint()}"),
+			before("raftnode/state.go", "	seeds := rand.NewPCG(", `
+				for node, session := range s.sessions {
+					if session.used == 0 {
+						session.used = uint64(s.time)
+					} else if uint64(s.time)-session.used > 5000 {
+						delete(s.sessions, node)
+					}
+				}`),
+			before("raftnode/session.go", "	s.floor = max(s.floor, b.Floor)\n", "s.used = 0"),
+		},
+	},
+	{
+		Name: "reply to an earlier boot accepted",
+		Does: "The router matches a result to its batch by number alone.",
+		Edits: []Edit{
+			replace("internal/router/link.go", "f.batch.BatchID == result.BatchID", "f.batch.Seq == result.Seq"),
+		},
+	},
+}
