@@ -38,7 +38,7 @@ type Edit struct{ File, Old, New string }
 func replace(file, old, with string) Edit { return Edit{file, old, with} }
 func remove(file, old string) Edit        { return Edit{file, old, ""} }
 func before(file, old, added string) Edit { return Edit{file, old, added + "\n" + old} }
-func after(file, old, added string) Edit  { return Edit{file, old, old + "\n" + added} }
+func after(file, old, added string) Edit  { return Edit{file, old, old + added + "\n"} }
 
 // All returns the catalogue.
 func All() []Mutant {

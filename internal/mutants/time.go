@@ -42,8 +42,8 @@ var timeBugs = []Mutant{
 		Seen: Report{"Kvrocks", "https://github.com/apache/kvrocks/issues/3635"},
 		Edits: []Edit{
 			before("sm/run.go", settleKey, `
-				view := keyspace.View{Store: r.store, At: r.now}
-				if record := view.Get(k); s.Write && !record.Exists() {
+				stored, shown := (&keyspace.View{Store: r.store}).Get(k), (&keyspace.View{Store: r.store, At: r.now}).Get(k)
+				if s.Write && stored.Deadline > r.now && !shown.Exists() {
 					continue
 				}`),
 			replace("internal/keyspace/collection.go", "		return v.Create(k, t), true\n", `
@@ -83,10 +83,8 @@ var timeBugs = []Mutant{
 					}
 				}`),
 			after("sm/element_deadlines.go", "condition option, life lifetime) error {\n", `
-				if c.exists(c.key(1)) || c.view.Due(c.key(1), c.view.At) && c.view.AnyDue(c.view.At) && c.view.Store.Now() == c.view.At {
-					defer func(at int64) { c.view.At = at }(c.view.At)
-					c.view.At = 0
-				}`),
+				defer func(at int64) { c.view.At = at }(c.view.At)
+				c.view.At = 0`),
 		},
 	},
 	{
