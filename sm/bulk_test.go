@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchouli/patchouli/internal/keyspace"
 	"github.com/patchouli/patchouli/internal/request"
 )
 
@@ -70,7 +71,7 @@ func TestHugeCollectionGoesAtOnceAndIsReclaimedInSteps(t *testing.T) {
 		expect(t, m, "1", "sadd", "s", "m1")
 		expect(t, m, `set["m1"]`, "smembers", "s")
 
-		if steps := drain(t, m); steps < many/reclaimStep/2 {
+		if steps := drain(t, m); steps < many/int(keyspace.DefaultPace.Reclaim)/2 {
 			t.Errorf("%q was reclaimed in %d steps", words, steps)
 		}
 		// The scalars, the slot's last deletion, the key and its member.

@@ -33,13 +33,6 @@ import (
 	"github.com/patchouli/patchouli/internal/txn"
 )
 
-// How many keys, elements or rows one Advance removes at most. Each takes a few
-// microseconds, so an entry stays well short of a heartbeat.
-const (
-	expiryStep  = 1024
-	reclaimStep = 2048
-)
-
 // A Machine is the data of one shard. No two of its methods may run at once,
 // not even two calls of Read.
 type Machine struct {
@@ -67,9 +60,9 @@ func NewShard(quota int64, served slots.Range) *Machine {
 // one step of expiry and reclaiming. An earlier time is ignored.
 func (m *Machine) Advance(now int64) {
 	m.store.SetTime(now)
-	budget := keyspace.Budget(expiryStep)
+	budget := m.store.Pace.Expiry
 	m.store.SettleAll(&budget)
-	m.store.Reclaim(reclaimStep)
+	m.store.Reclaim(m.store.Pace.Reclaim)
 	m.store.Commit()
 }
 

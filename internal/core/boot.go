@@ -107,7 +107,9 @@ func (n *Node) readReplicas(ctx context.Context, folder founding.Folder) (map[wi
 	if err != nil {
 		return nil, fmt.Errorf("reading the log: %w", err)
 	}
-	n.log = log
+	if n.log = log; n.cfg.OnRecovery != nil {
+		n.cfg.OnRecovery(folder.Identity.Node, logged)
+	}
 	var all []raftnode.Assignment
 	for _, w := range n.workers {
 		all = slices.Concat(all, n.assignments(w, folder.Map, folder.Identity.Node))

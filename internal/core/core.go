@@ -47,6 +47,9 @@ type Config struct {
 	NewShard func(quota int64, served slots.Range) raftnode.StateMachine
 	// OnReady is told when the node becomes able to serve, and when it ceases to be.
 	OnReady func(ready bool)
+	// OnRecovery and OnWrite, if set, let a simulator hold the log to what it was given.
+	OnRecovery func(self wire.NodeID, logged map[uint64]*wal.State)
+	OnWrite    func(wal.Update) (acknowledged func())
 	// OnState, if set, lets a simulator watch the replicas' states.
 	OnState func(group wire.GroupID, index, hash uint64, machine raftnode.StateMachine)
 	// OnStep, if set, lets a simulator aim faults at the steps of transactions.

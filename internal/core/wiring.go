@@ -21,6 +21,7 @@ func (n *Node) run(stored map[wire.ReplicaID]raftnode.Stored) {
 	routerPeers := *peers
 	n.routing.Post(func() { n.router.Connect(&routerPeers, id.Boot, m) })
 	log := journal.New(n.cfg.World, n.disk, n.log)
+	log.Witness = n.cfg.OnWrite
 	for i, w := range n.workers {
 		own := *peers
 		w.loop.Post(func() {

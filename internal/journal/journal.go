@@ -11,6 +11,10 @@ import (
 
 // A Journal owns a log and the disk loop that writes it.
 type Journal struct {
+	// Witness, if set, is shown each update, and what it returns runs as the writer
+	// is told that the update is durable.
+	Witness func(wal.Update) (acknowledged func())
+
 	world   loop.World
 	loop    loop.Loop
 	log     *wal.Log
@@ -35,6 +39,10 @@ func New(world loop.World, l loop.Loop, log *wal.Log) *Journal {
 // The writes of one loop are logged, and complete, in order. A failed write stops
 // the node: after a failed sync nobody knows what the disk holds.
 func (j *Journal) Write(caller loop.Loop, update wal.Update, done func()) {
+	if j.Witness != nil {
+		acknowledged, tell := j.Witness(update), done
+		done = func() { acknowledged(); tell() }
+	}
 	j.loop.Post(func() {
 		j.updates = append(j.updates, update)
 		j.waiters = append(j.waiters, waiter{caller, done})

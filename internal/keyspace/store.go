@@ -25,6 +25,9 @@ import (
 
 // A Store is the data of one shard. It is not safe for concurrent use.
 type Store struct {
+	// Pace must be the same on every replica. Only a simulator changes it.
+	Pace Pace
+
 	scalars
 	tenure
 	rows *rows.Tree
@@ -46,6 +49,12 @@ type Store struct {
 	rowKey  []byte // scratch for the key of a single row
 }
 
+// A Pace is how many keys, elements or rows one log entry sweeps away at most.
+type Pace struct{ Expiry, Reclaim Budget }
+
+// DefaultPace keeps an entry well short of a heartbeat: each removal takes a few microseconds.
+var DefaultPace = Pace{Expiry: 1024, Reclaim: 2048}
+
 // scalars is the replicated state that belongs to no slot.
 type scalars struct {
 	now     int64  // Unix milliseconds
@@ -62,7 +71,7 @@ type Quota struct {
 
 // New returns an empty store that serves a range of slots.
 func New(quota int64, served slots.Range) *Store {
-	s := &Store{scalars: scalars{quota: Quota{Bytes: quota}}}
+	s := &Store{Pace: DefaultPace, scalars: scalars{quota: Quota{Bytes: quota}}}
 	s.setTenure(tenure{served: slots.Set{}.With(served)})
 	for _, tree := range [...]**rows.Tree{&s.rows, &s.deadlines, &s.chores, &s.pending, &s.lapses} {
 		*tree = rows.NewTree(&s.journal)

@@ -5,7 +5,7 @@ var retryBugs = []Mutant{
 		Name:  "retry applied twice",
 		Does:  "A group runs the copy of a batch that it has run.",
 		Seen:  Report{"CockroachDB", "https://github.com/cockroachdb/cockroach/issues/10023"},
-		Edits: []Edit{replace("raftnode/session.go", "if b.Seq <= s.highest {", "if false {")},
+		Edits: []Edit{replace("raftnode/session.go", "return s.repliesTo(b.Seq), true", "return run(), true")},
 	},
 	{
 		Name:  "unknown outcome reported as failure",

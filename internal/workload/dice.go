@@ -123,10 +123,20 @@ func (d dice) read() request.Request {
 
 func (d dice) write() request.Request {
 	r := d.oneOf(d.family.pattern.writes)
+	if d.rng.IntN(8) == 0 {
+		r = d.framed(r)
+	}
 	r.AllOrNothing = r.Transaction && !d.opts.OnlyRESP && d.rng.IntN(2) == 0
 	if r.Transaction && d.rng.IntN(5) == 0 {
 		// A command that fails midway must undo all the others, or none.
 		r.Commands = slices.Insert(r.Commands, 1, d.oneOf([]string{"INCRBY $a none"}).Commands...)
 	}
 	return r
+}
+
+// framed puts a write between two reads of its key. All three share an instant, so they
+// must agree on what has expired, with no allowance for the clocks.
+func (d dice) framed(r request.Request) request.Request {
+	read := d.oneOf([]string{d.family.pattern.readWhole + " $a"}).Commands
+	return request.Request{Commands: slices.Concat(read, r.Commands, read), Transaction: true}
 }
