@@ -118,5 +118,6 @@ func (x *exchange) finish() {
 		}
 	}
 	c.workload.Record(c.id, x.requests, x.called, returned)
+	c.lookOut(x)
 	x.done()
 }

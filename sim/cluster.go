@@ -43,6 +43,7 @@ type cluster struct {
 	// latest holds each group's furthest state, and layout the controller's.
 	latest map[wire.GroupID]groupState
 	layout *layout.Map
+	logs   *logAudit
 	// lost is a node whose data is gone, until the cluster has let go of it.
 	lost wire.NodeID
 	// troubledUntil is when the faults so far will have stopped having effects.
@@ -67,6 +68,7 @@ func newCluster(s scenario, w Workload, trace io.Writer) *cluster {
 		byAddr:    map[string]*machine{},
 		states:    map[stateKey]uint64{},
 		latest:    map[wire.GroupID]groupState{},
+		logs:      newLogAudit(s.seed),
 		trace:     trace,
 		reached:   map[*probe.Probe]int{},
 		happened:  map[string]int{},

@@ -52,6 +52,7 @@ func (p *process) reach(at *probe.Probe) {
 	if p.layout != nil && len(p.layout.Moves) > 0 && duringMove[at] != "" {
 		p.count(duringMove[at])
 	}
+	p.checkDamageIsReal(at)
 	p.springAmbush(at)
 }
 

@@ -117,16 +117,18 @@ func (m *machine) boot() {
 			return
 		}
 		p.node = core.New(core.Config{
-			World:    p,
-			Plan:     plan,
-			Folder:   folder,
-			Engine:   simdisk.Engine(files),
-			Workers:  m.scenario.workers,
-			Tuning:   m.scenario.tuning,
-			Logger:   slog.New(logWatcher{machine: m}),
-			NewShard: m.subject.newShard,
-			OnReady:  func(ready bool) { p.ready = ready },
-			OnState:  m.checkState,
+			World:      p,
+			Plan:       plan,
+			Folder:     folder,
+			Engine:     simdisk.Engine(files),
+			Workers:    m.scenario.workers,
+			Tuning:     m.scenario.tuning,
+			Logger:     slog.New(logWatcher{machine: m}),
+			NewShard:   m.subject.newShard,
+			OnReady:    func(ready bool) { p.ready = ready },
+			OnState:    m.checkState,
+			OnWrite:    m.noteWrite,
+			OnRecovery: m.checkRecovered,
 		})
 		p.node.Start()
 	})

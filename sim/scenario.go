@@ -84,7 +84,7 @@ func (s *scenario) timingSeed() uint64 { return s.seed + s.variation*0x9e3779b97
 func drawTuning(d dice) tuning.Tuning {
 	t := tuning.Default()
 	t.ClockSkew = oneOf(d, 200*time.Millisecond, 400*time.Millisecond, t.ClockSkew)
-	t.Window = oneOf(d, t.Window, 2, 4)
+	t.Window = oneOf(d, t.Window, 2, 4, 16)
 	t.BatchSize = oneOf(d, 1, 200, t.BatchSize)
 	t.EntrySize = oneOf(d, 1, 500, t.EntrySize)
 	t.QueueSize = oneOf(d, 600, t.QueueSize, t.QueueSize, t.QueueSize)

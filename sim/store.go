@@ -25,6 +25,7 @@ func (ownWorkload) bind(c *cluster) subject {
 		s.clients = append(s.clients, newClient(s, id))
 	}
 	s.auditor = newClient(s, c.scenario.clients)
+	s.lookouts.chance = newDice(c.scenario.seed, "lookouts", 0)
 	return s
 }
 
@@ -33,10 +34,11 @@ type storeSubject struct {
 	workload *workload.Workload
 	clients  []*client
 	auditor  *client
+	lookouts lookouts
 }
 
-func (*storeSubject) newShard(quota int64, served slots.Range) raftnode.StateMachine {
-	return steward.NewStore(quota, served)
+func (s *storeSubject) newShard(quota int64, served slots.Range) raftnode.StateMachine {
+	return s.slowSweep(steward.NewStore(quota, served))
 }
 
 func (s *storeSubject) start() {

@@ -50,26 +50,21 @@ var moveBugs = []Mutant{
 	},
 	{
 		Name: "retry follows a moved slot",
-		Does: "When the map gives a shard's slots to another, the router sends them their unanswered writes as new.",
+		Does: "The router sends the retry of a write to its slot's new shard, which has no record of the first try.",
 		Seen: Report{"YugabyteDB", "https://github.com/yugabyte/yugabyte-db/issues/14005"},
 		Edits: []Edit{
-			before("internal/router/router.go", "		r.links[i].setGroup(g)\n", "lost := len(r.links[i].group.Slots.Without(g.Slots...)) > 0"),
-			replace("internal/router/router.go", "			r.setOwner(owned, g.ID)\n		}\n	}\n	for _, l := range previous {", `
-						r.setOwner(owned, g.ID)
+			after("internal/router/op.go", "	link  *link\n", "moved func() bool"),
+			after("internal/router/leg.go", "	l.op.Done = l.receive\n", `
+				l.op.moved = func() bool {
+					slot, _, alone := c.router.place(l.parts[0])
+					return alone && c.router.owners[slot] != group
+				}`),
+			before("internal/router/link.go", "	f.tries++\n", `
+				for _, op := range f.ops {
+					if f.tries > 0 && op.stage == sent && op.Mode == Write && op.moved != nil && op.moved() {
+						op.end(nil, &Failure{Reason: shardGone})
 					}
-					for _, f := range r.links[i].flights {
-						for _, op := range f.ops {
-							if lost && op.stage == sent && op.Mode == Write {
-								r.Loop.Post(func() {
-									if op.stage == sent {
-										op.end(nil, &Failure{Reason: shardGone})
-									}
-								})
-							}
-						}
-					}
-				}
-				for _, l := range previous {`),
+				}`),
 		},
 	},
 	{

@@ -76,6 +76,9 @@ type client struct {
 	series *series
 	scan   *scan
 	probe  probe
+
+	// readBack reads a key of its last acknowledged write, until ReadBack takes it.
+	readBack []request.Command
 }
 
 // A ticket remembers what a request was for.
@@ -276,6 +279,9 @@ func (w *Workload) settle(c *client, t ticket, r *request.Request, op *lineariza
 		t.family.inFlight--
 		if op.Outcome == linearizability.Unknown {
 			t.family.unknown++
+		}
+		if op.Outcome == linearizability.Answered {
+			c.readBack = t.family.readOf(r)
 		}
 		if w.rng.IntN(8) == 0 {
 			c.probe = w.newProbe(t.family)

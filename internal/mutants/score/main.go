@@ -104,8 +104,8 @@ func try(ctx context.Context, b builder, m mutants.Mutant) (outcome, error) {
 	}
 	// Or one seed that fails on the real code would catch every bug.
 	if o.fate == caught {
-		if control := judge(o.seeds); control.Error != "" {
-			return outcome{}, fmt.Errorf("the seed that caught it fails on the real code too: %s", control.Error)
+		if err := control(o.seeds); err != nil {
+			return outcome{}, fmt.Errorf("the seed that caught it fails on the real code too: %w", err)
 		}
 	}
 	return o, nil

@@ -20,34 +20,24 @@ const (
 // A verdict is what the simulator made of one seed. Error is empty if it passed.
 type verdict struct{ Check, Error string }
 
-func judge(seed uint64) verdict {
-	result := sim.Run(sim.Options{Seed: seed, Duration: duration})
-	if result.Err == nil {
-		return verdict{}
-	}
-	return verdict{Check: "?", Error: result.Err.Error()}
-}
-
 // play runs seeds from 1 on every core, and writes their verdicts in order.
 func play(w io.Writer, seeds uint64) error {
 	debug.SetGCPercent(400)
 	go watchHeap()
-	verdicts := make(chan chan verdict, runtime.GOMAXPROCS(0)-1)
-	go func() {
-		defer close(verdicts)
-		for i := range seeds {
-			pending := make(chan verdict, 1)
-			verdicts <- pending
-			go func() { pending <- judge(i + 1) }()
+	for _, result := range sim.Seeds(sim.Options{Seed: 1, Duration: duration}, seeds) {
+		v := verdict{Check: result.Check}
+		if result.Err != nil {
+			v.Error = result.Err.Error()
 		}
-	}()
-	for pending := range verdicts {
-		if err := json.NewEncoder(w).Encode(<-pending); err != nil {
+		if err := json.NewEncoder(w).Encode(v); err != nil {
 			return err
 		}
 	}
 	return nil
 }
+
+// control runs a seed on the code that this program was built from.
+func control(seed uint64) error { return sim.Run(sim.Options{Seed: seed, Duration: duration}).Err }
 
 func watchHeap() {
 	for range time.Tick(time.Second) {
