@@ -22,6 +22,7 @@ var ambushKinds = []*faultKind{
 	{"pause at a step", ambushWith(strike.pause)},
 	{"isolation at a step", ambushWith(strike.isolate)},
 	{"clogged links at a step", ambushWith(strike.clogSome)},
+	{"lost messages at a step", ambushWith(strike.blink)},
 }
 
 // ambushAreas favours the protocols with the most steps.

@@ -97,7 +97,7 @@ func (x *exchange) proceed() {
 }
 
 func (x *exchange) giveUp() {
-	if !x.over {
+	if !x.over && !x.waitsOn() {
 		x.late = true
 		x.process.node.Cancel(x.call, "timed out")
 	}

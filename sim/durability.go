@@ -103,6 +103,7 @@ func (m *machine) noteWrite(u wal.Update) (acknowledged func()) {
 	}
 	p := a.promises[id]
 	p.pending = append(p.pending, u)
+	m.violate(checkDurability, a.checkVote(u))
 	return func() {
 		log := &p.acknowledged
 		shape := writeShape{
@@ -117,6 +118,17 @@ func (m *machine) noteWrite(u wal.Update) (acknowledged func()) {
 			m.violate(checkDurability, m.tryPowerCut(id.Node()))
 		}
 	}
+}
+
+// checkVote requires a candidate's term to be durable before another votes for it. One
+// that forgot the term could win it twice.
+func (a *logAudit) checkVote(u wal.Update) error {
+	term, vote := u.HardState.GetTerm(), u.HardState.GetVote()
+	candidate := a.promises[wire.ReplicaID(vote)]
+	if vote == u.Replica || candidate == nil || candidate.acknowledged.term == 0 || candidate.acknowledged.term >= term {
+		return nil // at term 0 it has been deleted
+	}
+	return fmt.Errorf("replica %d votes in term %d for replica %d, which has only term %d on its disk", u.Replica, term, vote, candidate.acknowledged.term)
 }
 
 // checkRecovered compares what a boot has read with what earlier ones were promised.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/patchouli/patchouli/internal/request"
 	"github.com/patchouli/patchouli/internal/slots"
@@ -76,15 +77,26 @@ func (s *storeSubject) audit(through []*machine) error {
 	return nil
 }
 
-// demand requires requests to be answered by the store itself.
+// demand requires requests to be answered by the store itself. A tiny queue may be full
+// of others' work for a while, and that refusal alone is tried again.
 func (s *storeSubject) demand(m *machine, requests []request.Request) error {
-	if p := m.running(); p != nil {
-		s.auditor.send(p, requests, recoveryBound, func() {})
-		s.runUntil(s.now+2*recoveryBound, func() bool { return !s.auditor.busy })
-	}
-	for i := range requests {
-		if op := workload.Operation(&requests[i], workload.Moment{}, workload.Moment{}); op.Outcome != linearizability.Answered {
-			return fmt.Errorf("node %s answered %v with %v", m.name, op.Request, op.Reply)
+	for deadline := s.now + recoveryBound; len(requests) > 0; {
+		if p := m.running(); p != nil {
+			s.auditor.send(p, requests, recoveryBound, func() {})
+			s.runUntil(s.now+2*recoveryBound, func() bool { return !s.auditor.busy })
+		}
+		var refused []request.Request
+		for _, r := range requests {
+			switch op := workload.Operation(&r, workload.Moment{}, workload.Moment{}); {
+			case op.Outcome == linearizability.Answered:
+			case strings.Contains(op.Reply.Text, "too many requests are waiting") && s.now < deadline:
+				refused = append(refused, request.Request{Commands: r.Commands})
+			default:
+				return fmt.Errorf("node %s answered %v with %v", m.name, op.Request, op.Reply)
+			}
+		}
+		if requests = refused; len(refused) > 0 {
+			s.runFor(pollInterval)
 		}
 	}
 	return nil
