@@ -31,6 +31,7 @@ func (c *client) work() {
 	if !c.staysInSeries() && c.dice.percent(30) || c.home.running() == nil {
 		c.home = oneOf(c.dice, c.machines...)
 	}
+	c.avoidStalledHome()
 	p := c.home.running()
 	if p == nil {
 		c.after(c.dice.between(0, 100*time.Millisecond), c.work)

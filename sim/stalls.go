@@ -2,7 +2,8 @@ package sim
 
 import "time"
 
-// These two bring out the stall that a timeout or a new leader would otherwise end.
+// This file brings out stalls: those that a timeout or a new leader would end unseen,
+// and what the rest of the cluster does during one.
 
 // blink loses what the victim sends, for so short a time that nobody takes it for dead.
 // Only a retry can then make up for the step that it was taking.
@@ -20,4 +21,15 @@ func (x *exchange) waitsOn() bool {
 		c.after(time.Second, x.giveUp)
 	}
 	return waits
+}
+
+// avoidStalledHome has every other client follow a health check. Otherwise all soon wait
+// at the one node that is stalled, and nothing changes behind its back.
+func (c *client) avoidStalledHome() {
+	for range c.id % 2 * len(c.machines) {
+		if p := c.home.running(); p != nil && p.ready && p.pausedUntil <= c.now {
+			return
+		}
+		c.home = oneOf(c.dice, c.machines...)
+	}
 }

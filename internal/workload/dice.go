@@ -134,9 +134,13 @@ func (d dice) write() request.Request {
 	return r
 }
 
+// counts has the count that goes with each listing, which the store keeps apart from it.
+var counts = map[string]string{"HGETALL": "; HLEN $a", "SMEMBERS": "; SCARD $a"}
+
 // framed puts a write between two reads of its key. All three share an instant, so they
 // must agree on what has expired, with no allowance for the clocks.
 func (d dice) framed(r request.Request) request.Request {
-	read := d.oneOf([]string{d.family.pattern.readWhole + " $a"}).Commands
+	whole := d.family.pattern.readWhole
+	read := d.oneOf([]string{whole + " $a; PTTL $a" + counts[whole]}).Commands
 	return request.Request{Commands: slices.Concat(read, r.Commands, read), Transaction: true}
 }
