@@ -12,6 +12,8 @@ type network struct {
 	// The climate lasts long, and a storm overrides it.
 	climate, storm           weather
 	climateUntil, stormUntil time.Duration
+	// lastArrival is when all that has been sent will have arrived.
+	lastArrival time.Duration
 }
 
 type link struct {
@@ -76,6 +78,7 @@ func (n *network) send(from int, addr string, frame []byte) {
 
 // deliver reaches whichever boot of the machine runs when the frame arrives.
 func (n *network) deliver(to *machine, delay time.Duration, frame []byte) {
+	n.lastArrival = max(n.lastArrival, n.cluster.now+delay)
 	n.cluster.after(delay, func() {
 		if p := to.running(); p != nil {
 			p.node.Deliver(frame, nil)

@@ -60,9 +60,7 @@ func NewShard(quota int64, served slots.Range) *Machine {
 // one step of expiry and reclaiming. An earlier time is ignored.
 func (m *Machine) Advance(now int64) {
 	m.store.SetTime(now)
-	budget := m.store.Pace.Expiry
-	m.store.SettleAll(&budget)
-	m.store.Reclaim(m.store.Pace.Reclaim)
+	m.store.Sweep()
 	m.store.Commit()
 }
 

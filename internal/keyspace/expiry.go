@@ -2,18 +2,21 @@ package keyspace
 
 import (
 	"iter"
+	"math"
 
 	"github.com/patchouli/patchouli/internal/rows"
 	"github.com/patchouli/patchouli/internal/slots"
 )
 
-// NextWork returns when SettleAll or Reclaim next has something to do, which is
-// 0 if they have already, or when a spread key next lapses.
+// NextWork returns when Sweep next has something to do, which is
+// 0 if it has already, or when a spread key next lapses.
 func (s *Store) NextWork() (at int64, ok bool) {
-	if len(s.dropped) > 0 || s.firstChore().Exists() || s.AnyDue(s.now) {
+	if len(s.dropped) > 0 || s.firstChore().Exists() || s.AnyDue(s.now-s.Pace.Lag) {
 		return 0, true
 	}
-	at = s.agenda.first.at
+	if at = s.agenda.first.at; at != Never {
+		at += min(s.Pace.Lag, math.MaxInt64-at)
+	}
 	if lapse := s.nextLapse(); earlier(lapse, at) {
 		at = lapse
 	}
@@ -126,8 +129,17 @@ func (s *Store) spend(budget *Budget, remove func()) {
 
 // SettleAll settles keys in the order of their deadlines, and reports whether
 // nothing is due any more.
-func (s *Store) SettleAll(budget *Budget) (settled bool) {
-	for s.AnyDue(s.now) {
+func (s *Store) SettleAll(budget *Budget) (settled bool) { return s.settleDueBy(s.now, budget) }
+
+// Sweep does one log entry's share of expiry and reclaiming.
+func (s *Store) Sweep() {
+	budget := s.Pace.Expiry
+	s.settleDueBy(s.now-s.Pace.Lag, &budget)
+	s.Reclaim(s.Pace.Reclaim)
+}
+
+func (s *Store) settleDueBy(at int64, budget *Budget) (settled bool) {
+	for s.AnyDue(at) {
 		if !s.Settle(keyOfDeadline(s.seekDeadline(s.agenda.first.slot)), s.now, budget) {
 			return false
 		}

@@ -49,8 +49,13 @@ type Store struct {
 	rowKey  []byte // scratch for the key of a single row
 }
 
-// A Pace is how many keys, elements or rows one log entry sweeps away at most.
-type Pace struct{ Expiry, Reclaim Budget }
+// A Pace is how fast log entries sweep away what is gone.
+type Pace struct {
+	// Expiry and Reclaim are how many keys, elements or rows one entry removes at most.
+	Expiry, Reclaim Budget
+	// Lag is how many milliseconds expiry stays behind, as it does after a mass of deadlines.
+	Lag int64
+}
 
 // DefaultPace keeps an entry well short of a heartbeat: each removal takes a few microseconds.
 var DefaultPace = Pace{Expiry: 1024, Reclaim: 2048}

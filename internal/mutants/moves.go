@@ -1,14 +1,11 @@
 package mutants
 
-// receiverHasTaken is where a mover that found a freeze learns that the slots went over.
-const receiverHasTaken = "	if out.status == activated {\n"
-
 var moveBugs = []Mutant{
 	{
 		Name:  "both shards serve a slot",
 		Does:  "A sender that missed the receiver's confirmation thaws its slots.",
 		Seen:  Report{"Kvrocks", "https://github.com/apache/kvrocks/pull/3576"},
-		Edits: []Edit{replace("internal/handoff/run.go", receiverHasTaken, "if out.status == activated && false {\n")},
+		Edits: []Edit{replace("internal/handoff/run.go", "if out.status == activated {\n", "if out.status == activated && false {\n")},
 	},
 	{
 		Name: "move known only to its leader",
@@ -22,15 +19,14 @@ var moveBugs = []Mutant{
 	},
 	{
 		Name: "second copy undoes later writes",
-		Does: "A mover that resumes a move sends the rows once more, and the receiver takes them though it serves the slots.",
+		Does: "A chunk of a move counts as safe to repeat: its copy runs again, even once the receiver serves the slots.",
 		Seen: Report{"Undermoon", "https://github.com/doyoubi/undermoon/issues/162"},
 		Edits: []Edit{
-			after("internal/handoff/run.go", receiverHasTaken, `
-				export := m.local.store.Export(a.slots, minBacklogMemory)
-				changes := export.Copy(keyspace.Volume{Rows: maxChunkRows, Bytes: 1 << 20})
-				export.Close()
-				if _, err := m.atReceiver(op{kind: chunk, attempt: a, changes: changes}); err != nil {
-					return err
+			before("raftnode/state.go", "		if !wanted {\n", `
+				for data := range b.Ops.All() {
+					if isChunk := len(data) > 1 && data[0] == 0x80 && data[1] == 7; isChunk && !ran {
+						s.machine.Apply(Op{Data: data, Time: now})
+					}
 				}`),
 			before("internal/handoff/receiver.go", "	case o.Token != s.incoming || !s.staging():\n",
 				"case s.hasTaken(o.Move) && s.store.Import(o.changes):\nreturn outcome{status: done}, nil"),

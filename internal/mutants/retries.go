@@ -31,13 +31,11 @@ var retryBugs = []Mutant{
 			replace("raftnode/view.go", "highest: r.Uvarint()}", "highest: r.Uvarint(), used: r.Uvarint()}"),
 			before("raftnode/state.go", "	seeds := rand.NewPCG(", `
 				for node, session := range s.sessions {
-					if session.used == 0 {
-						session.used = uint64(s.time)
-					} else if uint64(s.time)-session.used > 5000 {
+					if uint64(s.time)-session.used > 5000 {
 						delete(s.sessions, node)
 					}
 				}`),
-			before("raftnode/session.go", "	s.floor = max(s.floor, b.Floor)\n", "s.used = 0"),
+			before("raftnode/state.go", "		if !wanted {\n", "s.sessions[b.Node].used = uint64(s.time)"),
 		},
 	},
 	{
