@@ -17,6 +17,7 @@ const adminTimeout = 4 * time.Second
 // make no sense by then, and are refused.
 var operationKinds = []*faultKind{
 	slotMove, slotMove, slotMove,
+	{"move the slot of a stalled request", strike.moveStalled},
 	{"add a shard", func(s strike) { s.change(shardctl.Change{Kind: shardctl.AddShards, Count: 1}) }},
 	{"remove a shard", func(s strike) { s.change(shardctl.Change{Kind: shardctl.RemoveShard, Shard: s.someShard()}) }},
 	{"rebalance", func(s strike) { s.change(shardctl.Change{Kind: shardctl.Rebalance}) }},

@@ -1,6 +1,11 @@
 package sim
 
-import "time"
+import (
+	"time"
+
+	"github.com/patchouli/patchouli/shardctl"
+	"github.com/patchouli/patchouli/sm"
+)
 
 // This file brings out stalls: those that a timeout or a new leader would end unseen,
 // and what the rest of the cluster does during one.
@@ -32,4 +37,39 @@ func (c *client) avoidStalledHome() {
 		}
 		c.home = oneOf(c.dice, c.machines...)
 	}
+}
+
+// moveStalled waits for any fault to hold up a write, and moves its slot meanwhile.
+func (s strike) moveStalled() {
+	var stalled []int
+	for _, m := range s.machines {
+		if p := m.running(); p != nil {
+			stalled = append(stalled, p.stalledSlots()...)
+		}
+	}
+	switch {
+	case s.healed:
+	case len(stalled) == 0:
+		s.after(pollInterval, s.moveStalled)
+	default:
+		slot := oneOf(s.dice, stalled...)
+		s.change(shardctl.Change{Kind: shardctl.MoveSlots, First: slot, Last: slot, Shard: s.someShard()})
+	}
+}
+
+func (p *process) stalledSlots() (stalled []int) {
+	for _, c := range p.connections {
+		x, ok := c.(*exchange)
+		if !ok || p.trueTime().Sub(x.called.Time) < 2*pollInterval {
+			continue
+		}
+		for _, r := range x.requests {
+			for _, command := range r.Commands {
+				if about, _ := sm.Lookup(command.Args[0]); r.Reply == nil && about.Write && about.FirstKey == 1 {
+					stalled = append(stalled, sm.Slot(command.Args[1]))
+				}
+			}
+		}
+	}
+	return stalled
 }
