@@ -31,6 +31,7 @@ func (c *client) work() {
 	if !c.staysInSeries() && c.dice.percent(30) || c.home.running() == nil {
 		c.home = oneOf(c.dice, c.machines...)
 	}
+	c.avoidStalledHome()
 	p := c.home.running()
 	if p == nil {
 		c.after(c.dice.between(0, 100*time.Millisecond), c.work)
@@ -97,7 +98,7 @@ func (x *exchange) proceed() {
 }
 
 func (x *exchange) giveUp() {
-	if !x.over {
+	if !x.over && !x.waitsOn() {
 		x.late = true
 		x.process.node.Cancel(x.call, "timed out")
 	}
@@ -118,5 +119,6 @@ func (x *exchange) finish() {
 		}
 	}
 	c.workload.Record(c.id, x.requests, x.called, returned)
+	c.lookOut(x)
 	x.done()
 }
