@@ -18,11 +18,8 @@ import (
 	"github.com/patchouli/patchouli/internal/wire"
 )
 
-// Flow control towards one follower: how much may be sent and not yet synced.
-const (
-	maxInflightMessages = 256
-	maxInflightBytes    = 32 << 20
-)
+// maxInflightBytes is how much may have been sent to one follower and not yet synced.
+const maxInflightBytes = 32 << 20
 
 var errOtherReplica = errors.New("meant for another replica")
 
@@ -94,7 +91,7 @@ func startReplica(h *Host, a Assignment, stored Stored) *replica {
 		AsyncStorageWrites:        true,
 		MaxSizePerMsg:             uint64(r.Tuning.EntrySize),
 		MaxCommittedSizePerReady:  uint64(r.Tuning.EntrySize),
-		MaxInflightMsgs:           maxInflightMessages,
+		MaxInflightMsgs:           r.Tuning.Appends,
 		MaxInflightBytes:          maxInflightBytes,
 		CheckQuorum:               true,
 		PreVote:                   true,

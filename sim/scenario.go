@@ -89,6 +89,9 @@ func drawTuning(d dice) tuning.Tuning {
 	t.Window = oneOf(d, t.Window, 2, 4, 16)
 	t.BatchSize = oneOf(d, 1, 200, t.BatchSize)
 	t.EntrySize = oneOf(d, 1, 500, t.EntrySize)
+	// Each message that is overtaken makes Raft send all the later ones again, so
+	// hundreds of tiny ones would swamp a node.
+	t.Appends = oneOf(d, 2, 8, 16)
 	t.QueueSize = oneOf(d, 600, t.QueueSize, t.QueueSize, t.QueueSize)
 	t.SegmentSize = oneOf[int64](d, 4<<10, 16<<10, 64<<10)
 	t.SnapshotAfter = oneOf[int64](d, 1<<10, 8<<10, 32<<10, t.SnapshotAfter)

@@ -20,6 +20,8 @@ type Tuning struct {
 	Window    int
 	BatchSize int
 	EntrySize int
+	// Appends is how many messages a leader has on their way to one follower.
+	Appends int
 	// QueueSize bounds the requests that wait at a router or a leader for one group.
 	QueueSize int
 
@@ -52,6 +54,7 @@ func Default() Tuning {
 		Window:         1,
 		BatchSize:      1 << 20,
 		EntrySize:      4 << 20,
+		Appends:        256,
 		QueueSize:      256 << 20,
 		SnapshotAfter:  64 << 20,
 		ChunkSize:      512 << 10,
