@@ -2,13 +2,17 @@ SEEDS ?= 5000
 # The seed of the property tests. With 0 each run draws its own.
 export RAPID_SEED ?= 1
 
-.PHONY: build test lint race seeds mutants bench
+.PHONY: build test slow lint race seeds mutants bench
 
 build:
 	CGO_ENABLED=0 go build -o bin/patchouli ./cmd/patchouli
 
 test:
 	go test ./...
+
+# Real processes that grow, shrink and are killed under load.
+slow:
+	PATCHOULI_SLOW=1 go test ./internal/e2e -run '^TestProcess' -parallel 1 -timeout 30m
 
 lint:
 	go vet ./...

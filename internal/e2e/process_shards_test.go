@@ -12,13 +12,13 @@ import (
 	"github.com/patchouli/patchouli/shardctl"
 )
 
-// slow marks a test that spends most of its many seconds waiting for the cluster's timers.
+// slow marks a test that takes many seconds and holds real nodes to their real timeouts.
+// `make slow` runs these one at a time, so that no other test starves the nodes.
 func slow(t *testing.T) {
 	t.Helper()
-	if testing.Short() {
-		t.Skip("slow")
+	if os.Getenv("PATCHOULI_SLOW") == "" {
+		t.Skip("slow: set PATCHOULI_SLOW=1, or run `make slow`")
 	}
-	t.Parallel()
 }
 
 func TestProcessGrowsAndShrinksUnderLoad(t *testing.T) {

@@ -189,6 +189,9 @@ func (s *diffStream) transaction() {
 	for _, key := range watched {
 		absent = absent || c.do("exists", key).text == "0"
 	}
+	// A deletion across shards is answered before it is carried out, and would trip the
+	// watch on an absent key of its slot. A listing waits for it.
+	c.do("dbsize")
 	c.do(append([]string{"watch"}, watched...)...)
 	c.watching = len(watched) > 0
 
