@@ -51,6 +51,7 @@ type replica struct {
 	election
 	timekeeping
 	proposing
+	probing
 	applying
 	reading
 	reshaping
@@ -143,6 +144,7 @@ func (r *replica) inOffice() bool { return r.leading() && r.state.applied.Term =
 
 // tick is all that an idle replica does, so it stays cheap.
 func (r *replica) tick() {
+	r.tickProbing()
 	r.tickElection()
 	r.tickReads()
 	r.tickSending()
@@ -166,6 +168,8 @@ func (r *replica) receiveRaft(body []byte) error {
 	case m.GetType() == pb.MsgSnap, m.GetType() == pb.MsgProp, raft.IsLocalMsg(m.GetType()):
 		return fmt.Errorf("%v does not travel as a Raft message", m.GetType())
 	case m.GetType() == pb.MsgTimeoutNow && r.unfit():
+		return nil
+	case m.GetType() == pb.MsgHeartbeatResp && r.holdIfProbing(m):
 		return nil
 	case m.GetType() == pb.MsgHeartbeat && m.GetCommit() > r.lastIndex():
 		// A leader tells us of commits only as far as we have acknowledged.

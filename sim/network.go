@@ -16,6 +16,7 @@ type link struct {
 	dice dice
 	// The link loses everything until cutUntil, and holds everything until heldUntil.
 	cutUntil, heldUntil time.Duration
+	offered             int // bytes
 }
 
 // weather is how badly the network treats each frame, in percent.
@@ -42,6 +43,7 @@ func (n *network) send(from int, addr string, frame []byte) {
 		return
 	}
 	l := &n.links[from][to.index]
+	l.offered += len(frame)
 	if c.now < l.cutUntil || l.dice.percent(n.weather.loss) {
 		return
 	}
