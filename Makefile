@@ -19,8 +19,10 @@ lint:
 	golangci-lint run ./...
 	cd bench && go vet ./... && golangci-lint run ./...
 
+# The real processes run apart: their timeouts are real, and the detector slows them tenfold.
 race:
-	go test -race -short ./...
+	go test -race -short $$(go list ./... | grep -v /internal/e2e)
+	go test -race -short ./internal/e2e -parallel 2
 
 # Runs each seed twice, on one processor and on all, and compares the digests.
 seeds: build

@@ -96,7 +96,6 @@ func TestProcessCatchesUpBySnapshot(t *testing.T) {
 }
 
 func TestProcessKeepsALargeValue(t *testing.T) {
-	t.Parallel()
 	c := serveCluster(t)
 	large := &ledger{valueSize: 16 * mebibyte}
 	succeeds(t, large.write(t, c.without(c.leader(t))[0].resp, 1))
