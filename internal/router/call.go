@@ -155,6 +155,7 @@ func (c *Call) beginRound() {
 	c.legs, c.blocked = c.planRound(), false
 	if c.open = len(c.legs); c.open == 0 {
 		c.router.coordinate(c)
+		return // if that is refused at once, the next round has begun and c.legs are its
 	}
 	for _, l := range c.legs {
 		l.op.start(c.router)

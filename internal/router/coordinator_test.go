@@ -194,3 +194,23 @@ func TestALongPipelineOfTransactionsIsAnsweredInPasses(t *testing.T) {
 		t.Fatal("the second has shared the first one's timeout")
 	}
 }
+
+func TestWhatFollowsATransactionThatIsRefusedAtOnceRunsOnce(t *testing.T) {
+	rehearsal := command("EXISTS a")
+	rehearsal.Hold, rehearsal.Rehearse = 1, true
+	invalid := request.Request{Transaction: true, Commands: append(command("MSET a 1 b 5").Commands, command("SETQUOTA 0").Commands...)}
+
+	for refusal, first := range map[string]request.Request{request.Unavailable: rehearsal, "ERR": invalid} {
+		t.Run(refusal, func(t *testing.T) {
+			limits := tuning.Default()
+			limits.QueueSize = 500
+			s := newStore(t, limits)
+			s.call("SET a " + strings.Repeat("v", limits.QueueSize)) // fills that shard's queue
+			requests, ended := []request.Request{first, command("INCR b")}, false
+			s.Start(NewCall(requests, func() { ended = true }))
+			s.finish(requests, &ended)
+			wantReply(t, requests[0], refusal)
+			s.expect("1", "GET b")
+		})
+	}
+}

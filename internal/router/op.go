@@ -56,7 +56,12 @@ func (f Failure) Error() string {
 	return request.Unavailable + " the request was not applied: " + f.Reason
 }
 
+// start may end the op before it returns.
 func (op *Op) start(r *Router) {
+	if op.stage != fresh {
+		// It would travel under two numbers, and the group would apply both.
+		panic("router: broken invariant: an operation was started twice")
+	}
 	if l := r.byGroup[op.Group]; l != nil {
 		l.submit(op)
 	} else {
