@@ -2,7 +2,7 @@ SEEDS ?= 5000
 # The seed of the property tests. With 0 each run draws its own.
 export RAPID_SEED ?= 1
 
-.PHONY: build test lint race seeds mutants torture bench
+.PHONY: build test slow lint race seeds mutants torture bench
 
 build:
 	CGO_ENABLED=0 go build -o bin/patchouli ./cmd/patchouli
@@ -10,13 +10,19 @@ build:
 test:
 	go test ./...
 
+# Real processes that grow, shrink and are killed under load.
+slow:
+	PATCHOULI_SLOW=1 go test ./internal/e2e -run '^TestProcess' -parallel 1 -timeout 30m
+
 lint:
 	go vet ./...
 	golangci-lint run ./...
 	cd bench && go vet ./... && golangci-lint run ./...
 
+# The real processes run apart: their timeouts are real, and the detector slows them tenfold.
 race:
-	go test -race -short ./...
+	go test -race -short $$(go list ./... | grep -v /internal/e2e)
+	go test -race -short ./internal/e2e -parallel 2
 
 # Runs each seed twice, on one processor and on all, and compares the digests.
 seeds: build

@@ -22,6 +22,7 @@ type link struct {
 	cutUntil, heldUntil time.Duration
 	// Until echoUntil it repeats everything after echoDelay.
 	echoUntil, echoDelay time.Duration
+	offered              int // bytes
 }
 
 // weather is how badly the network treats each frame, in percent.
@@ -59,6 +60,7 @@ func (n *network) send(from int, addr string, frame []byte) {
 		return
 	}
 	l, weather := &n.links[from][to.index], n.weather()
+	l.offered += len(frame)
 	if c.now < l.echoUntil {
 		n.deliver(to, l.echoDelay, bytes.Clone(frame))
 	}
