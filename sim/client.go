@@ -115,7 +115,11 @@ func (x *exchange) finish() {
 		c.recordBytes(x.requests[i].Reply)
 		if c.trace != nil {
 			op := workload.Operation(&x.requests[i], x.called, returned)
-			c.tracef("client %d at %s, after %v: %v -> %v", c.id, x.process.name, returned.Time.Sub(x.called.Time), op.Request, op.Reply)
+			manner := ""
+			if x.requests[i].Stale {
+				manner = "stale "
+			}
+			c.tracef("client %d at %s, after %v: %s%v -> %v", c.id, x.process.name, returned.Time.Sub(x.called.Time), manner, op.Request, op.Reply)
 		}
 	}
 	c.workload.Record(c.id, x.requests, x.called, returned)

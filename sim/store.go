@@ -22,7 +22,8 @@ func (ownWorkload) validate() error { return nil }
 func (ownWorkload) fit(*scenario) {}
 
 func (ownWorkload) bind(c *cluster) subject {
-	opts := workload.Options{TTLs: true, Sharded: true, Skew: c.scenario.tuning.ClockSkew}
+	staleReads := newDice(c.scenario.seed, "stale reads", 0).percent(30)
+	opts := workload.Options{TTLs: true, Sharded: true, StaleReads: staleReads, Skew: c.scenario.tuning.ClockSkew}
 	s := &storeSubject{cluster: c, workload: workload.New(newDice(c.scenario.seed, "workload", 0).Rand, opts)}
 	for id := range c.scenario.clients {
 		s.clients = append(s.clients, newClient(s, id))

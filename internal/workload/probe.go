@@ -9,13 +9,17 @@ type probe struct {
 	reads  []request.Request
 }
 
+// pieces returns a read of each key, or of each element where the pattern has probes.
+func (f *family) pieces() []request.Command {
+	if f.pattern.probes == nil {
+		return f.onEachKey(f.pattern.readWhole)
+	}
+	return f.onEachKey(f.pattern.probes...)
+}
+
 // newProbe returns a probe that has no reads if the family is all of one piece.
 func (w *Workload) newProbe(f *family) probe {
-	lines := f.pattern.probes
-	if lines == nil {
-		lines = []string{f.pattern.readWhole}
-	}
-	p, commands := probe{family: f}, f.onEachKey(lines...)
+	p, commands := probe{family: f}, f.pieces()
 	if len(commands) > 1 {
 		for _, i := range w.rng.Perm(len(commands))[:min(len(commands), maxPipeline-1)] {
 			p.reads = append(p.reads, request.Request{Commands: commands[i : i+1]})

@@ -1,5 +1,7 @@
 package workload
 
+import "slices"
+
 var (
 	eachField  = []string{"HGET x", "HGET y", "HGET z"}
 	eachMember = []string{"SISMEMBER x", "SISMEMBER y", "SISMEMBER z"}
@@ -69,4 +71,8 @@ var expiringSpreadPatterns = []*pattern{
 			"SMOVE $a $b $e", "RENAME $a $b", "COPY $a $b REPLACE",
 		},
 	},
+}
+
+func (p *pattern) spreads() bool {
+	return slices.Contains(spreadPatterns, p) || slices.Contains(expiringSpreadPatterns, p)
 }

@@ -35,6 +35,8 @@ type Options struct {
 	// their keys in several slots. It adds spread collections, and families that show
 	// what a move might lose.
 	Sharded bool
+	// StaleReads adds reads that may see any earlier state.
+	StaleReads bool
 }
 
 const (
@@ -148,6 +150,12 @@ func (w *Workload) Next(client int, now time.Time) []request.Request {
 	}
 	if s := c.scan; s != nil && w.rng.IntN(2) == 0 {
 		return []request.Request{c.issue(ticket{family: s.family, role: scanning}, s.nextPage())}
+	}
+	if w.opts.StaleReads && w.rng.IntN(4) == 0 {
+		f := w.pick(true, now)
+		if r, ok := w.staleRead(f); ok {
+			return []request.Request{c.issue(ticket{family: f, role: reading}, r)}
+		}
 	}
 	return w.pipeline(c, now)
 }
@@ -266,6 +274,10 @@ func (w *Workload) Record(client int, requests []request.Request, call, ret Mome
 			c.outstanding = c.outstanding[1:]
 			if t.series != nil {
 				t.series.backdate(&op)
+			}
+			if requests[i].Stale {
+				w.history = append(w.history, t.family.fromThePast(op)...)
+				continue
 			}
 			w.settle(c, t, &requests[i], &op)
 		}
