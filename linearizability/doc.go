@@ -38,9 +38,9 @@
 //
 // # The caller's duties
 //
-// The history starts from an empty store and holds every write, and no stale
-// read. The memory quota and the limits on a request's size are not modelled:
-// record such a refusal as [NotApplied].
+// The history starts from an empty store and holds every write. Record a stale
+// read of one slot as a read that was called before all else. The memory quota and
+// the limits on a request's size are not modelled: record such a refusal as [NotApplied].
 //
 // The search is exponential in the number of concurrent writes to connected
 // keys, and a write of unknown outcome is concurrent with all that follows. So

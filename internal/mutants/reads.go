@@ -53,4 +53,19 @@ var readBugs = []Mutant{
 		Does:  "No read asks for the leader's commit index.",
 		Edits: []Edit{replace("raftnode/reading.go", readIndex, "rd.confirmed = true\n")},
 	},
+	{
+		Name: "stale read by the node's own clock",
+		Does: "A stale read hides what has expired by the wall clock of the replica's node.",
+		Edits: []Edit{
+			replace("raftnode/reading.go", "r.answer(b, r.state.time)", "r.answer(b, max(r.state.time, r.Loop.Wall().UnixMilli()))"),
+			replace("sm/run.go", "view.At, view.Tentative = r.store.Now(), false", "view.Tentative = false"),
+		},
+	},
+	{
+		Name: "stale read sees half a commit",
+		Does: "A stale read of several keys passes their locks, though a commit may reach them in several entries.",
+		Edits: []Edit{
+			replace("sm/admit.go", "passesLocks := stale && q.flags&flagTransaction == 0 && !q.steps[0].hasSeveralKeys()", "passesLocks := stale"),
+		},
+	},
 }
