@@ -98,7 +98,7 @@ func (d dice) fill(word string) string {
 // ttl draws a TTL. Often it also keeps writes away until the deadline is near, so
 // that they race with it, or until it has surely passed.
 func (d dice) ttl() time.Duration {
-	unit := max(d.opts.Skew, minTTLUnit)
+	unit := d.ttlUnit()
 	ttl := 2*unit + time.Duration(d.rng.Int64N(int64(4*unit)))
 	if d.quiet(d.now) >= maxQuiet {
 		return ttl
@@ -108,6 +108,7 @@ func (d dice) ttl() time.Duration {
 		d.family.quietUntil = d.now.Add(ttl)
 	case 1:
 		d.family.quietUntil = d.now.Add(ttl + 3*unit)
+		d.family.vigil = vigil{d.now.Add(ttl), vigilPipelines}
 	}
 	return ttl
 }

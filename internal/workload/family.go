@@ -22,6 +22,7 @@ type family struct {
 	unknown    int
 	// quietUntil holds writes back so that a TTL can run out while reads watch.
 	quietUntil time.Time
+	vigil      vigil
 }
 
 func (w *Workload) newFamily(p *pattern) *family {

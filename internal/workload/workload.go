@@ -151,6 +151,9 @@ func (w *Workload) Next(client int, now time.Time) []request.Request {
 	if s := c.scan; s != nil && w.rng.IntN(2) == 0 {
 		return []request.Request{c.issue(ticket{family: s.family, role: scanning}, s.nextPage())}
 	}
+	if reads := w.keepVigil(c, now); reads != nil {
+		return reads
+	}
 	if w.opts.StaleReads && w.rng.IntN(4) == 0 {
 		f := w.pick(true, now)
 		if r, ok := w.staleRead(f); ok {
