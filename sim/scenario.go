@@ -129,7 +129,7 @@ func (s *scenario) drawFaults(d dice) {
 	s.drawSeries(newDice(s.seed, "faults", 0), faultKinds)
 	s.drawSeries(newDice(s.seed, "operations", 0), operationKinds)
 	s.drawSeries(newDice(s.seed, "ambushes", 0), ambushKinds)
-	if d.percent(50) {
+	if d.percent(80) {
 		s.faults = append(s.faults, Fault{Kind: lastingHarm.name, At: s.duration, Seed: d.Uint64()})
 	}
 }
