@@ -40,7 +40,7 @@ func (c *checkCommand) Validate() error {
 
 func (c *checkCommand) Run(out *console) error {
 	if code, err := c.check(out, os.Stdin); err != nil {
-		exit(code, err)
+		return exitError{err, code}
 	}
 	return nil
 }

@@ -5,6 +5,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 
@@ -50,9 +51,19 @@ func main() {
 	if err := command.BindToProvider(untilSignal); err != nil {
 		exit(exitFailure, err)
 	}
-	if err := command.Run(standardConsole()); err != nil {
+	err = command.Run(standardConsole())
+	if coded, ok := errors.AsType[exitError](err); ok {
+		exit(coded.code, err)
+	}
+	if err != nil {
 		exit(exitFailure, err)
 	}
+}
+
+// An exitError is a failure with an exit code of its own.
+type exitError struct {
+	error
+	code int
 }
 
 func exit(code int, err error) {

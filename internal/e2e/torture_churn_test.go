@@ -67,7 +67,7 @@ func (r *torture) busySlot(rng *rand.Rand) int {
 	if len(keys) == 0 {
 		return rng.IntN(slots.Count)
 	}
-	return int(keyspace.Slot([]byte(keys[rng.IntN(len(keys))])))
+	return keyspace.Slot([]byte(keys[rng.IntN(len(keys))]))
 }
 
 // propose asks for a change, which a cluster under faults may well refuse.
