@@ -42,6 +42,14 @@ func TestSeedsPassAndReachTheRarePaths(t *testing.T) {
 	}
 }
 
+// Each saved run once failed. Its note says how.
+func TestRegressions(t *testing.T) {
+	if testing.Short() {
+		t.Skip("runs many seeds")
+	}
+	Test(t, Options{Duration: testDuration}, 1)
+}
+
 func TestASeedReplays(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	digests := map[uint64]bool{}

@@ -153,11 +153,13 @@ func (c *Coordinator) persist(p *Program, holds func(result []byte) bool) (resul
 	for try := 0; ; try++ {
 		e := c.newEvaluation(p)
 		if err = e.run(); err == nil {
-			if !e.lapsed && holds(e.reply) {
-				return e.reply, true, nil
+			if held = !e.lapsed && holds(e.reply); held {
+				err = e.confirmLocks()
+			} else {
+				err = c.decide(e)
 			}
-			if err = c.decide(e); err == nil && !e.lapsed {
-				return e.reply, false, nil
+			if err == nil && !e.lapsed {
+				return e.reply, held, nil
 			}
 		}
 		if err != nil && !errors.Is(err, errConflict) {
@@ -212,10 +214,8 @@ func (c *Coordinator) decide(e *evaluation) error {
 	if a == nil {
 		return nil // it touches nothing
 	}
-	for !a.opened {
-		if err := e.exchange(nil); err != nil {
-			return err
-		}
+	if err := e.awaitOpen(); err != nil {
+		return err
 	}
 	writes := len(e.outcome.Edits)+len(e.outcome.Flushed) > 0
 	for whole := a.ending(e.outcome); ; {
@@ -311,6 +311,10 @@ func (c *Coordinator) Renewal() (m Message, ok bool) {
 	if a == nil || !a.opened || !a.recorded {
 		return Message{}, false
 	}
-	o := op{kind: renew, claim: a.Claim, lease: c.origin.Lease.Milliseconds()}
+	o := c.renewal()
 	return Message{Shard: c.env.Owner(a.Anchor), Data: o.encode()}, true
+}
+
+func (c *Coordinator) renewal() op {
+	return op{kind: renew, claim: c.attempt.Claim, lease: c.origin.Lease.Milliseconds()}
 }

@@ -17,6 +17,8 @@ type evaluation struct {
 	fetched int              // bytes
 	rooms   map[uint32]int64 // in each shard's quota
 	waits   int              // exchanges in a row that have met a lock
+	// instants counts the answers that the draft is made of.
+	instants int
 
 	reply   []byte
 	outcome keyspace.Outcome
@@ -129,6 +131,7 @@ func (e *evaluation) fetch(gaps []keyspace.Gap, take func(keyspace.Gap, *keyspac
 		if len(l.answer.pieces) > len(l.items) {
 			return errMalformed
 		}
+		e.instants++
 		e.rooms[l.shard] = l.answer.room
 		e.draft.Inherit(0, l.answer.version)
 		for i := range l.answer.pieces {
@@ -196,6 +199,31 @@ func (e *evaluation) validate() error {
 			return err
 		}
 		gaps = slices.DeleteFunc(gaps, func(gap keyspace.Gap) bool { return confirmed[gap] })
+	}
+	return nil
+}
+
+// confirmLocks is validate for what was read under locks that are to be kept. None can
+// have been broken while the attempt still has its record.
+func (e *evaluation) confirmLocks() error {
+	if e.instants <= 1 && !e.program.Wide {
+		return nil
+	}
+	if err := e.awaitOpen(); err != nil {
+		return err
+	}
+	answer, err := e.askAnchor(e.renewal())
+	if err == nil && answer.status != done {
+		return errConflict
+	}
+	return err
+}
+
+func (e *evaluation) awaitOpen() error {
+	for !e.attempt.opened {
+		if err := e.exchange(nil); err != nil {
+			return err
+		}
 	}
 	return nil
 }
