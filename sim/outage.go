@@ -138,11 +138,23 @@ func (s strike) demandProgress() error {
 			}
 		}
 	}
-	// Reading every key shows that every shard serves, and that no lock has stayed.
 	if store, ok := s.subject.(*storeSubject); ok {
-		if err := store.audit(s.witnesses()); err != nil && !s.leadersAreCutApart() {
+		return s.demandEveryKey(store)
+	}
+	return nil
+}
+
+// demandEveryKey shows that every shard serves, and that no lock has stayed. It begins
+// again if an operator's plan removes one of the nodes that it asks.
+func (s strike) demandEveryKey(store *storeSubject) error {
+	hasLeft := func(m *machine) bool { return !slices.Contains(s.members(), m) }
+	for {
+		asked := s.witnesses()
+		switch err := store.audit(asked); {
+		case err == nil || s.leadersAreCutApart():
+			return nil
+		case !slices.ContainsFunc(asked, hasLeft):
 			return err
 		}
 	}
-	return nil
 }

@@ -81,7 +81,7 @@ func (s *storeSubject) audit(through []*machine) error {
 }
 
 // demand requires requests to be answered by the store itself. A tiny queue may be full
-// of others' work for a while, and that refusal alone is tried again.
+// of other work for a while, and such a refusal alone is tried again.
 func (s *storeSubject) demand(m *machine, requests []request.Request) error {
 	for deadline := s.now + recoveryBound; len(requests) > 0; {
 		if p := m.running(); p != nil {
@@ -92,7 +92,7 @@ func (s *storeSubject) demand(m *machine, requests []request.Request) error {
 		for _, r := range requests {
 			switch op := workload.Operation(&r, workload.Moment{}, workload.Moment{}); {
 			case op.Outcome == linearizability.Answered:
-			case strings.Contains(op.Reply.Text, "too many requests are waiting") && s.now < deadline:
+			case isOverload(op.Reply.Text) && s.now < deadline:
 				refused = append(refused, request.Request{Commands: r.Commands})
 			default:
 				return fmt.Errorf("node %s answered %v with %v", m.name, op.Request, op.Reply)
@@ -103,6 +103,11 @@ func (s *storeSubject) demand(m *machine, requests []request.Request) error {
 		}
 	}
 	return nil
+}
+
+// isOverload knows the two refusals that Tuning.QueueSize causes.
+func isOverload(refusal string) bool {
+	return strings.Contains(refusal, "too many requests are waiting") || strings.Contains(refusal, "hold too much data")
 }
 
 func (s *storeSubject) check() error {
