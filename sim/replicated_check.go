@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/maphash"
+	"html"
 	"io"
 	"maps"
 	"math"
@@ -95,7 +96,7 @@ func (s *modelSearch[State, Op]) model() porcupine.Model {
 		Step:              func(state, r, _ any) (bool, any) { return s.try(state.(State), r.(*record)) },
 		Hash:              func(state any) uint64 { return maphash.Comparable(seed, state) },
 		DescribeOperation: func(r, _ any) string { return r.(*record).String() },
-		DescribeState:     func(state any) string { return fmt.Sprintf("%+v", state) },
+		DescribeState:     func(state any) string { return html.EscapeString(fmt.Sprintf("%+v", state)) },
 	}
 }
 

@@ -74,3 +74,11 @@ func TestTheLedgerHoldsTheClusterToItsWord(t *testing.T) {
 		}
 	}
 }
+
+// Porcupine's page shows a state as HTML.
+func TestAUsersStateIsDrawnAsText(t *testing.T) {
+	model := new(modelSearch[string, namedOp]).model()
+	if got := model.DescribeState("<b>"); got != "&lt;b&gt;" {
+		t.Errorf("got %q", got)
+	}
+}
