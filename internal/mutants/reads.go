@@ -57,7 +57,9 @@ var readBugs = []Mutant{
 		Name: "stale read by the node's own clock",
 		Does: "A stale read hides what has expired by the wall clock of the replica's node.",
 		Edits: []Edit{
-			replace("raftnode/reading.go", "r.answer(b, r.state.time)", "r.answer(b, max(r.state.time, r.Loop.Wall().UnixMilli()))"),
+			after("raftnode/host.go", "type HostConfig struct {\n", "World loop.World"),
+			after("internal/core/wiring.go", "		Host: raftnode.HostConfig{\n", "World: n.cfg.World,"),
+			replace("raftnode/reading.go", "r.answer(b, r.state.time)", "r.answer(b, max(r.state.time, r.World.Wall().UnixMilli()))"),
 			replace("sm/run.go", "view.At, view.Tentative = r.store.Now(), false", "view.Tentative = false"),
 		},
 	},
