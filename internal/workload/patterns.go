@@ -90,6 +90,18 @@ var expiringPatterns = []*pattern{
 	},
 }
 
+// shifts has keys that outlive their fields, and so are emptied by expiry alone. It counts
+// them beside another key, whose shard may be at another time.
+var shifts = &pattern{
+	name: "shifts", keys: 2, watches: 1, readWhole: "HGETALL", audits: []string{"PTTL"},
+	reads: []string{"HLEN $a; HGETALL $a; HLEN $b; HGETALL $b", "EXISTS $a $b; HGET $a x; HGET $b x"},
+	writes: []string{
+		"HSETEX $a PX $ttl FIELDS 1 x $new; PEXPIRE $a $long NX", "HSETEX $a PX $ttl FIELDS 1 x $new; PEXPIRE $a $long NX",
+		"HLEN $a; HGETALL $a; HLEN $b; HGETALL $b; HSETEX $a PX $ttl FIELDS 1 y $new",
+		"HLEN $a; HGETALL $a; HLEN $b; HGETALL $b; HDEL $a y",
+	},
+}
+
 // catalog lists a namespace that lies in many slots. Keys are seldom deleted,
 // since only one that stays bounds what a listing may say.
 var catalog = &pattern{

@@ -121,6 +121,7 @@ func New(rng *rand.Rand, opts Options) *Workload {
 			draw(spreadPatterns, 1+rng.IntN(2))
 			if opts.TTLs {
 				draw(enduringPatterns, 1)
+				draw([]*pattern{shifts}, rng.IntN(3))
 				draw(expiringSpreadPatterns, rng.IntN(2))
 			}
 		}
