@@ -2,9 +2,10 @@ package mutants
 
 var logBugs = []Mutant{
 	{
-		Name: "answer before the sync",
-		Does: "The journal calls a write durable as soon as it is queued.",
-		Seen: Report{"etcd", "https://github.com/etcd-io/etcd/issues/14370"},
+		Name:  "answer before the sync",
+		Quick: true,
+		Does:  "The journal calls a write durable as soon as it is queued.",
+		Seen:  Report{"etcd", "https://github.com/etcd-io/etcd/issues/14370"},
 		Edits: []Edit{
 			replace("internal/journal/journal.go", "j.waiters = append(j.waiters, waiter{caller, done})", "caller.Post(done)"),
 		},

@@ -14,6 +14,7 @@ var memberBugs = []Mutant{
 	},
 	{
 		Name:  "wiped node votes as its old self",
+		Quick: true,
 		Does:  "A blank folder takes the place in the map that has its name.",
 		Seen:  Report{"NATS", "https://github.com/nats-io/nats-server/pull/7038"},
 		Edits: []Edit{replace("internal/founding/protocol.go", "return n.Store == p.Identity.Store", "return n.Name == p.Plan.Name")},
@@ -42,12 +43,14 @@ var memberBugs = []Mutant{
 	},
 	{
 		Name:  "leader stays with a hung disk",
+		Quick: true,
 		Does:  "A leader whose writes never finish does not hand over.",
 		Edits: []Edit{replace("raftnode/election.go", "r.host.retiring || r.diskStalled()", "r.host.retiring")},
 	},
 	{
-		Name: "replica deleted too soon",
-		Does: "A replica's data goes as soon as its removal is applied, before the others have logged that it is committed.",
+		Name:  "replica deleted too soon",
+		Quick: true,
+		Does:  "A replica's data goes as soon as its removal is applied, before the others have logged that it is committed.",
 		Edits: []Edit{
 			replace("raftnode/members.go", "		return false\n	}\n	return true\n", "return false\n}\nif m.reached() {\nm.settled = m.epoch\n}\nreturn true\n"),
 		},

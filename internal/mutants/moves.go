@@ -45,9 +45,10 @@ var moveBugs = []Mutant{
 		},
 	},
 	{
-		Name: "retry follows a moved slot",
-		Does: "The router sends the retry of a write to its slot's new shard, which has no record of the first try.",
-		Seen: Report{"YugabyteDB", "https://github.com/yugabyte/yugabyte-db/issues/14005"},
+		Name:  "retry follows a moved slot",
+		Quick: true,
+		Does:  "The router sends the retry of a write to its slot's new shard, which has no record of the first try.",
+		Seen:  Report{"YugabyteDB", "https://github.com/yugabyte/yugabyte-db/issues/14005"},
 		Edits: []Edit{
 			after("internal/router/op.go", "	link  *link\n", "moved func() bool"),
 			after("internal/router/leg.go", "	l.op.Done = l.receive\n", `

@@ -19,6 +19,7 @@ var readBugs = []Mutant{
 	},
 	{
 		Name:  "read ahead of the apply",
+		Quick: true,
 		Does:  "A confirmed read does not wait for its index to be applied.",
 		Seen:  Report{"Consul", "https://github.com/hashicorp/consul/issues/2644"},
 		Edits: []Edit{remove("raftnode/reading.go", " || r.state.applied.Index < rd.index")},
@@ -50,6 +51,7 @@ var readBugs = []Mutant{
 	},
 	{
 		Name:  "any replica reads by itself",
+		Quick: true,
 		Does:  "No read asks for the leader's commit index.",
 		Edits: []Edit{replace("raftnode/reading.go", readIndex, "rd.confirmed = true\n")},
 	},

@@ -3,12 +3,14 @@ package mutants
 var retryBugs = []Mutant{
 	{
 		Name:  "retry applied twice",
+		Quick: true,
 		Does:  "A group runs the copy of a batch that it has run.",
 		Seen:  Report{"CockroachDB", "https://github.com/cockroachdb/cockroach/issues/10023"},
 		Edits: []Edit{replace("raftnode/session.go", "return s.repliesTo(b.Seq), true", "return run(), true")},
 	},
 	{
 		Name:  "unknown outcome reported as failure",
+		Quick: true,
 		Does:  "A write that times out in flight is reported as not applied.",
 		Seen:  Report{"TiDB", "https://github.com/pingcap/tidb/pull/20857"},
 		Edits: []Edit{remove("internal/router/op.go", "Uncertain: op.stage == sent && op.Mode == Write, ")},

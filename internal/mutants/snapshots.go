@@ -29,6 +29,7 @@ var snapshotBugs = []Mutant{
 	},
 	{
 		Name:  "table left out of snapshots",
+		Quick: true,
 		Does:  "Snapshots omit the sessions.",
 		Seen:  Report{"Nomad", "https://github.com/hashicorp/nomad/issues/7544"},
 		Edits: []Edit{remove("raftnode/view.go", "sessions: s.sessions.clone(), ")},
@@ -62,8 +63,9 @@ var snapshotBugs = []Mutant{
 		Apart: "It needs a real memory map. The simulator puts a fake in place of bbolt.",
 	},
 	{
-		Name: "old snapshot removed too soon",
-		Does: "The last snapshot is removed before the log names the new one.",
+		Name:  "old snapshot removed too soon",
+		Quick: true,
+		Does:  "The last snapshot is removed before the log names the new one.",
 		Edits: []Edit{
 			replace("raftnode/compacting.go", "r.write(wal.Update{Compacted: &v.applied}, func() { r.removeFile(previous.Index) })",
 				"r.removeFile(previous.Index); r.write(wal.Update{Compacted: &v.applied}, nil)"),

@@ -88,14 +88,16 @@ var timeBugs = []Mutant{
 		},
 	},
 	{
-		Name: "own clock trusted",
-		Does: "A node stamps with its own clock, whatever the majority says.",
+		Name:  "own clock trusted",
+		Quick: true,
+		Does:  "A node stamps with its own clock, whatever the majority says.",
 		Edits: []Edit{
 			replace("internal/clock/clock.go", "Agreed{Known: true, Offset: offset}", "Agreed{Known: true, Offset: own.offset + 0*offset}"),
 		},
 	},
 	{
 		Name:  "time never agreed",
+		Quick: true,
 		Does:  "The clocks' agreement is ignored, so every group runs on from its last stamp.",
 		Edits: []Edit{replace("internal/clock/clock.go", "	if agreement {\n", "if agreement = false; agreement {\n")},
 	},
