@@ -98,6 +98,10 @@ func TestProcessCatchesUpBySnapshot(t *testing.T) {
 func TestProcessKeepsALargeValue(t *testing.T) {
 	c := serveCluster(t)
 	large := &ledger{valueSize: 16 * mebibyte}
+	if testing.Short() {
+		// Under the race detector, two cores may need longer for the largest value than a request waits.
+		large.valueSize = 2 * mebibyte
+	}
 	succeeds(t, large.write(t, c.without(c.leader(t))[0].resp, 1))
 	c.kill()
 	c.start(t)
