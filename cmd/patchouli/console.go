@@ -21,7 +21,7 @@ type console struct {
 func standardConsole() *console {
 	info, err := os.Stderr.Stat()
 	terminal := err == nil && info.Mode()&os.ModeCharDevice != 0 && os.Getenv("TERM") != "dumb"
-	return &console{results: os.Stdout, notes: os.Stderr, terminal: terminal}
+	return &console{results: os.Stdout, notes: &stderr, terminal: terminal}
 }
 
 // print writes lines of results.

@@ -142,7 +142,7 @@ func (c *devCommand) watch(ctx context.Context, dir string, instances []*instanc
 		group.Go(func() error {
 			err := in.wait(ctx)
 			if errors.Is(err, node.ErrRemoved) {
-				fmt.Fprintf(os.Stderr, "Node %s has been removed from the cluster. The others go on.\n", in.name)
+				fmt.Fprintf(&stderr, "Node %s has been removed from the cluster. The others go on.\n", in.name)
 				return nil
 			}
 			return err

@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"math"
 	"net"
-	"os"
 	"strconv"
 	"strings"
 	"unicode"
@@ -34,7 +33,7 @@ func (f nodeFlags) config(name, dir string, level slog.Leveler) node.Config {
 		Shards:      int(f.Shards),
 		Replicas:    int(f.Replicas),
 		MemoryQuota: int64(f.MaxMemory),
-		Logger:      slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})),
+		Logger:      slog.New(slog.NewTextHandler(&stderr, &slog.HandlerOptions{Level: level})),
 	}
 }
 

@@ -6,7 +6,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"os"
 
 	"github.com/alecthomas/kong"
@@ -64,9 +63,4 @@ func main() {
 type exitError struct {
 	error
 	code int
-}
-
-func exit(code int, err error) {
-	fmt.Fprintln(os.Stderr, "patchouli:", printable(err.Error()))
-	os.Exit(code)
 }

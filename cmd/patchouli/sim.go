@@ -132,7 +132,7 @@ func (c *simCommand) shrink(opts sim.Options) error {
 // printCoverage keeps to standard error, which leaves the lines of --json alone.
 func printCoverage(coverage sim.Coverage) error {
 	for _, name := range slices.Sorted(maps.Keys(coverage)) {
-		fmt.Fprintf(os.Stderr, "%10d  %s\n", coverage[name], name)
+		fmt.Fprintf(&stderr, "%10d  %s\n", coverage[name], name)
 	}
 	if missed := coverage.Missed(); len(missed) > 0 {
 		return fmt.Errorf("never reached: %q", missed)
@@ -159,7 +159,7 @@ func (t *simTotal) add(result sim.Result) {
 	if took := time.Since(t.began); took-t.shownAfter >= progressEvery {
 		t.shownAfter = took
 		rate := float64(t.run) / took.Seconds()
-		fmt.Fprintf(os.Stderr, "%d of %d seeds, %d failed, %.1f a second, %.0f s to go\n", t.run, t.wanted, t.failed, rate, float64(t.wanted-t.run)/rate)
+		fmt.Fprintf(&stderr, "%d of %d seeds, %d failed, %.1f a second, %.0f s to go\n", t.run, t.wanted, t.failed, rate, float64(t.wanted-t.run)/rate)
 	}
 }
 
