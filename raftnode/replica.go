@@ -9,7 +9,6 @@ import (
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 	"go.etcd.io/raft/v3/tracker"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/patchouli/patchouli/internal/loop"
 	"github.com/patchouli/patchouli/internal/probe"
@@ -157,11 +156,10 @@ func (r *replica) tick() {
 }
 
 func (r *replica) receiveRaft(body []byte) error {
-	m := &pb.Message{}
-	if err := proto.Unmarshal(body, m); err != nil {
-		return err
-	}
+	m, err := decodeMessage(body)
 	switch {
+	case err != nil:
+		return err
 	case m.GetTo() != uint64(r.ID):
 		return errOtherReplica
 	case m.GetType() == pb.MsgSnap, m.GetType() == pb.MsgProp, raft.IsLocalMsg(m.GetType()):
@@ -283,10 +281,7 @@ func (r *replica) deliver(messages ...*pb.Message) {
 		case m.GetType() == pb.MsgSnap:
 			r.startSending(to)
 		default:
-			frame := r.newFrame(wire.RaftMessage, to.Node(), proto.Size(m))
-			frame, err := proto.MarshalOptions{UseCachedSize: true}.MarshalAppend(frame, m)
-			must(err)
-			r.Peers.Send(to.Node(), frame)
+			r.Peers.Send(to.Node(), appendMessage(r.newFrame(wire.RaftMessage, to.Node(), messageSize(m)), m))
 		}
 	}
 }

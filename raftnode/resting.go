@@ -45,6 +45,9 @@ func (h *Host) sendBeats() {
 			}
 		}
 	}
+	if len(beats) == 0 {
+		return
+	}
 	for _, node := range slices.Sorted(maps.Keys(beats)) {
 		h.cfg.Peers.Tell(wire.Beat, node, 0, beats[node])
 	}

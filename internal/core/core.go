@@ -133,10 +133,7 @@ func (n *Node) Retire() {
 // Deliver takes over a frame, and calls handled, if set, once that has been dealt
 // with. What arrives before the node can use it is lost, as on the way.
 func (n *Node) Deliver(frame []byte, handled func()) {
-	h, body, err := wire.Split(frame)
-	if err != nil {
-		h = wire.Header{}
-	}
+	h, body := wire.Split(frame)
 	w := n.workerOf(h.Group)
 	target, receive := w.loop, (*Node).toWorker
 	switch h.Kind {

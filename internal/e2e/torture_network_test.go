@@ -131,7 +131,7 @@ func (w *network) relay(in *net.TCPConn, to *servedNode) {
 			return
 		}
 		// Founders are numbered from 1. Frames of the founding itself name no sender.
-		if h, _, err := wire.Split(frame[frameHeaderSize:]); err == nil && h.From > 0 {
+		if h, _ := wire.Split(frame[frameHeaderSize:]); h.From > 0 {
 			from.Store(w.nodes[h.From-1])
 		}
 		if !w.passes(link{from.Load(), to}) {

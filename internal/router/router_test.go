@@ -72,7 +72,7 @@ func newBench(limits tuning.Tuning) *bench {
 	b := &bench{loop: &stillLoop{}, batches: map[wire.GroupID][]wire.Batch{}, logged: map[wire.BatchID]bool{}}
 	b.Router = New(Config{Loop: b.loop, Tuning: limits, OnReady: func(bool) {}})
 	b.Connect(&wire.Peers{Self: 1, All: []wire.Peer{{ID: 2, Addr: "2"}}, Remote: func(_ string, frame []byte) {
-		if h, body, _ := wire.Split(frame); h.Kind != wire.LeaderQuestion {
+		if h, body := wire.Split(frame); h.Kind != wire.LeaderQuestion {
 			in := codec.NewReader(body)
 			batch := wire.ReadBatch(&in)
 			b.batches[h.Group], b.logged[batch.BatchID] = append(b.batches[h.Group], batch), h.Kind == wire.Proposal

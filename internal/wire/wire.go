@@ -73,8 +73,9 @@ func (h Header) NewFrame(size int) []byte {
 	return codec.AppendUvarints(frame, uint64(h.From), uint64(h.To), uint64(h.Group))
 }
 
-// Split separates a frame's header from its body.
-func Split(frame []byte) (Header, []byte, error) {
+// Split separates a frame's header from its body. A malformed header comes back as the
+// zero Header, which no node accepts.
+func Split(frame []byte) (Header, []byte) {
 	r := codec.NewReader(frame)
 	h := Header{
 		Kind:    Kind(r.Byte()),
@@ -83,6 +84,8 @@ func Split(frame []byte) (Header, []byte, error) {
 		To:      NodeID(r.Uvarint()),
 		Group:   GroupID(r.Uvarint()),
 	}
-	body := r.Rest()
-	return h, body, r.Err()
+	if r.Err() != nil {
+		return Header{}, nil
+	}
+	return h, r.Rest()
 }
