@@ -32,6 +32,8 @@ type cluster struct {
 	leader      *machine
 	atNextReply func()
 	ambushes    []*ambush
+	// onStep, if set, is told of each probe that a node reaches.
+	onStep func(*probe.Probe)
 	// outage, if set, goes on when the other faults end.
 	outage *strike
 	healed bool

@@ -54,6 +54,9 @@ func (p *process) reach(at *probe.Probe) {
 	}
 	p.checkDamageIsReal(at)
 	p.springAmbush(at)
+	if p.onStep != nil {
+		p.onStep(at)
+	}
 }
 
 func (c *cluster) coverage() Coverage {

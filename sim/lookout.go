@@ -43,6 +43,23 @@ func (c *client) lookOut(x *exchange) {
 	}
 }
 
+// watch has a lookout glance at a write while it is being carried out, through any node.
+func (s *storeSubject) watch(at *probe.Probe) {
+	if at != probe.TxnApply || s.healed {
+		return
+	}
+	l := &s.lookouts
+	s.after(l.chance.between(0, 2*s.scenario.latency+s.scenario.syncTime), func() {
+		p, lookout := oneOf(l.chance, s.machines...).running(), s.idleLookout()
+		if p == nil || lookout == nil || s.healed {
+			return
+		}
+		if read, ok := s.workload.Glance(lookout.id); ok {
+			lookout.send(p, []request.Request{read}, lookoutPatience, func() {})
+		}
+	})
+}
+
 // idleLookout returns nil if they are all busy. They follow the ordinary clients, and
 // their IDs the auditor's.
 func (s *storeSubject) idleLookout() *client {

@@ -30,6 +30,9 @@ func (ownWorkload) bind(c *cluster) subject {
 	}
 	s.auditor = newClient(s, c.scenario.clients)
 	s.lookouts.chance = newDice(c.scenario.seed, "lookouts", 0)
+	if staleReads {
+		c.onStep = s.watch
+	}
 	return s
 }
 

@@ -23,6 +23,7 @@ type family struct {
 	// quietUntil holds writes back so that a TTL can run out while reads watch.
 	quietUntil time.Time
 	vigil      vigil
+	glances    int
 }
 
 func (w *Workload) newFamily(p *pattern) *family {

@@ -12,13 +12,20 @@ import (
 // recent family has.
 func (w *Workload) place(f *family, name string) {
 	if !w.opts.Sharded {
-		f.nameKeys(name, w.rng.IntN(2) == 0)
+		f.nameKeys(name, w.rng.IntN(2)*f.pattern.keys)
 		return
 	}
 	if len(w.taken) > slots.Count/4 {
 		clear(w.taken) // keeps the search short
 	}
-	tagged := !f.pattern.scattered && w.rng.IntN(4) == 0
+	tagged := 0
+	switch n := w.rng.IntN(4); {
+	case f.pattern.scattered:
+	case n == 0:
+		tagged = f.pattern.keys
+	case n == 1 && f.pattern.keys > 2: // so that a request across shards has several keys in one slot
+		tagged = 2
+	}
 	for f.keys == nil || slices.ContainsFunc(f.keys, func(key string) bool { return w.taken[slotOf(key)] }) {
 		f.nameKeys(fmt.Sprintf("%s.%x", name, w.rng.IntN(1<<20)), tagged)
 	}
@@ -27,14 +34,13 @@ func (w *Workload) place(f *family, name string) {
 	}
 }
 
-// nameKeys puts all keys in one slot if they are tagged.
-func (f *family) nameKeys(name string, tagged bool) {
-	if f.prefix = name + ":"; tagged {
-		f.prefix = "{" + f.prefix + "}"
-	}
-	f.keys = make([]string, f.pattern.keys)
+// nameKeys puts the first so many keys in one slot, by a tag.
+func (f *family) nameKeys(name string, tagged int) {
+	f.prefix, f.keys = name+":", make([]string, f.pattern.keys)
 	for i := range f.keys {
-		f.keys[i] = f.prefix + string(rune('a'+i))
+		if f.keys[i] = f.prefix + string(rune('a'+i)); i < tagged {
+			f.keys[i] += "{" + name + "}"
+		}
 	}
 }
 

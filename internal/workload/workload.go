@@ -280,7 +280,7 @@ func (w *Workload) Record(client int, requests []request.Request, call, ret Mome
 				t.series.backdate(&op)
 			}
 			if requests[i].Stale {
-				w.history = append(w.history, t.family.fromThePast(op)...)
+				w.history = append(w.history, t.family.fromThePast(&requests[i], op)...)
 				continue
 			}
 			w.settle(c, t, &requests[i], &op)
