@@ -16,26 +16,41 @@ var variationsToTry = []uint64{1, 4, 16, 48}
 // It uses every core, and returns the smallest that it has found when ctx ends or no
 // change helps. If the run does not fail, it is returned as it is.
 func Shrink(ctx context.Context, opts Options) (Options, Result) {
+	for smaller := range Shrinking(ctx, opts) {
+		opts = smaller
+	}
 	opts.Trace = nil
-	s := shrinker{opts, Run(opts)}
-	if s.result.Check == "" {
-		return s.best, s.result
-	}
-	s.best.Duration, s.best.Script = opts.duration(), new(s.result.Script)
-	if s.best.Script.Clients == 0 {
-		s.best.Script.Clients = drawScenario(opts.Seed, s.best.Duration, s.best.Script).clients
-	}
-	for _, variations := range variationsToTry {
-		for changed := true; changed; {
-			changed = false
-			for _, pass := range []pass{endEarlier, withoutFaults, beginLater, withoutGaps, withFewerClients} {
-				for ctx.Err() == nil && s.improve(ctx, pass, variations) {
-					changed = true
+	return opts, Run(opts)
+}
+
+// Shrinking yields the run, if it fails, and then each smaller one that [Shrink] finds.
+func Shrinking(ctx context.Context, opts Options) iter.Seq[Options] {
+	opts.Trace = nil
+	return func(yield func(Options) bool) {
+		s := shrinker{opts, Run(opts)}
+		if s.result.Check == "" {
+			return
+		}
+		s.best.Duration, s.best.Script = opts.duration(), new(s.result.Script)
+		if s.best.Script.Clients == 0 {
+			s.best.Script.Clients = drawScenario(opts.Seed, s.best.Duration, s.best.Script).clients
+		}
+		if !yield(s.best) {
+			return
+		}
+		for _, variations := range variationsToTry {
+			for changed := true; changed; {
+				changed = false
+				for _, pass := range []pass{endEarlier, withoutFaults, beginLater, withoutGaps, withFewerClients} {
+					for ctx.Err() == nil && s.improve(ctx, pass, variations) {
+						if changed = true; !yield(s.best) {
+							return
+						}
+					}
 				}
 			}
 		}
 	}
-	return s.best, Run(s.best)
 }
 
 type shrinker struct {

@@ -25,6 +25,7 @@ type outcome struct {
 	// seeds is how many were run, with the one that ended the hunt.
 	seeds         uint64
 	check, detail string
+	shrunk        *shrinkage // if that was tried
 }
 
 // hunt reads the verdicts of a program that plays so many seeds, up to the first failure.

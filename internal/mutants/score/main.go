@@ -22,12 +22,13 @@ import (
 )
 
 var (
-	filter   = flag.String("run", "", "only the bugs whose names match this `regexp`")
-	quick    = flag.Bool("quick", false, "only the subset that CI has time for")
-	seeds    = flag.Uint64("seeds", 3000, "how many seeds a bug must pass to survive")
-	patience = flag.Duration("patience", 2*time.Minute, "how long one seed may take before it counts as a hang")
-	output   = flag.String("o", "", "run nothing, but build patchouli with the one bug chosen, at this `path`")
-	playing  = flag.Bool("play", false, "plant nothing, and print a verdict for each seed; this is how the program runs itself with a bug")
+	filter    = flag.String("run", "", "only the bugs whose names match this `regexp`")
+	quick     = flag.Bool("quick", false, "only the subset that CI has time for")
+	seeds     = flag.Uint64("seeds", 3000, "how many seeds a bug must pass to survive")
+	shrinking = flag.Bool("shrink", false, "also shrink the seed that catches each bug")
+	patience  = flag.Duration("patience", 2*time.Minute, "how long one seed may take before it counts as a hang")
+	output    = flag.String("o", "", "run nothing, but build patchouli with the one bug chosen, at this `path`")
+	playing   = flag.Bool("play", false, "plant nothing, and print a verdict for each seed; this is how the program runs itself with a bug")
 )
 
 func main() {
@@ -108,5 +109,8 @@ func try(ctx context.Context, b builder, m mutants.Mutant) (outcome, error) {
 			return outcome{}, fmt.Errorf("the seed that caught it fails on the real code too: %w", err)
 		}
 	}
-	return o, nil
+	if o.fate == caught && *shrinking {
+		o.shrunk, err = shrink(ctx, program, o.seeds)
+	}
+	return o, err
 }

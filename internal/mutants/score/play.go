@@ -12,7 +12,7 @@ import (
 
 const (
 	// duration is that of make seeds, so these are the seeds that the real code passes.
-	duration = 30 * time.Second
+	duration = 25 * time.Second
 	// maxHeap ends a bug that allocates without end before it takes the machine with it.
 	maxHeap = 2 << 30
 )
@@ -21,9 +21,13 @@ const (
 type verdict struct{ Check, Error string }
 
 // play runs seeds from 1 on every core, and writes their verdicts in order.
+// With -shrink it takes only the last.
 func play(w io.Writer, seeds uint64) error {
 	debug.SetGCPercent(400)
 	go watchHeap()
+	if *shrinking {
+		return playShrinking(w, seeds)
+	}
 	for _, result := range sim.Seeds(sim.Options{Seed: 1, Duration: duration}, seeds) {
 		v := verdict{Check: result.Check}
 		if result.Err != nil {

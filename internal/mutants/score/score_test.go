@@ -11,7 +11,7 @@ import (
 func TestHowAHuntEnds(t *testing.T) {
 	for script, want := range map[string]outcome{
 		`echo {} {} {}`: {fate: survived, seeds: 3},
-		`echo {} '{"Check":"order","Error":"why"}'; exec sleep 60`: {caught, 2, "order", "why"},
+		`echo {} '{"Check":"order","Error":"why"}'; exec sleep 60`: {fate: caught, seeds: 2, check: "order", detail: "why"},
 		`echo {}; exec sleep 60`:                                   {fate: hung, seeds: 2},
 		`echo {} {}; echo fatal >&2; exit 2`:                       {fate: crashed, seeds: 3, detail: "exit status 2: fatal"},
 	} {

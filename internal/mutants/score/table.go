@@ -15,15 +15,15 @@ type table struct {
 }
 
 type tally struct {
-	planted, caught int
-	within          [len(milestones)]int
+	planted, caught, shrunk int
+	within                  [len(milestones)]int
 }
 
 var milestones = [...]uint64{10, 100, 1000}
 
 func newTable(w io.Writer) *table {
 	t := &table{w: w}
-	t.printf("| mechanism | what the edit does | caught | by which check | seeds |\n| --- | --- | --- | --- | ---: |\n")
+	t.printf("| mechanism | what the edit does | caught | by which check | seeds | faults shrunk |\n| --- | --- | --- | --- | ---: | --- |\n")
 	return t
 }
 
@@ -33,7 +33,7 @@ func (t *table) printf(format string, args ...any) { _, _ = fmt.Fprintf(t.w, for
 func (t *table) setApart(m mutants.Mutant) { t.apart = append(t.apart, m) }
 
 func (t *table) add(m mutants.Mutant, o outcome) {
-	t.printf("| %s | %s | %s | %s | %d |\n", title(m), m.Does, o.fate, o.check, o.seeds)
+	t.printf("| %s | %s | %s | %s | %d | %v |\n", title(m), m.Does, o.fate, o.check, o.seeds, o.shrunk)
 	if m.Seen == (mutants.Report{}) {
 		t.own.add(o)
 	} else {
@@ -52,7 +52,9 @@ func (t *tally) add(o outcome) {
 	if t.planted++; o.fate != caught {
 		return
 	}
-	t.caught++
+	if t.caught++; o.shrunk != nil && o.shrunk.To <= fewFaults {
+		t.shrunk++
+	}
 	for i, seeds := range milestones {
 		if o.seeds <= seeds {
 			t.within[i]++
@@ -66,7 +68,7 @@ func (t *table) finish() error {
 	for _, seeds := range milestones {
 		t.printf(" within %d seeds |", seeds)
 	}
-	t.printf("\n| --- | ---: | ---: | ---: | ---: | ---: |\n")
+	t.printf(" shrunk to %d faults or fewer |\n| --- | ---: | ---: | ---: | ---: | ---: | ---: |\n", fewFaults)
 	t.printTally("from public reports", t.public)
 	t.printTally("our own", t.own)
 	if len(t.apart) > 0 {
@@ -86,5 +88,8 @@ func (t *table) printTally(name string, of tally) {
 	for _, n := range of.within {
 		t.printf(" %d |", n)
 	}
-	t.printf("\n")
+	if *shrinking {
+		t.printf(" %d", of.shrunk)
+	}
+	t.printf(" |\n")
 }
