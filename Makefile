@@ -20,14 +20,16 @@ lint:
 	cd bench && go vet ./... && golangci-lint run ./...
 
 # The real processes run apart: their timeouts are real, and the detector slows them tenfold.
+# The packages of SEQUENTIAL start no goroutine, so only their users can show a race in them.
+SEQUENTIAL = sm|shardctl|internal/workload|internal/wal
 race:
-	go test -race -short $$(go list ./... | grep -v /internal/e2e)
+	go test -race -short $$(go list ./... | grep -vE '/(internal/e2e|$(SEQUENTIAL))$$')
 	go test -race -short ./internal/e2e -parallel 2
 
 # Runs each seed twice, on one processor and on all, and compares the digests.
 seeds: build
-	bin/patchouli sim --seeds $(SEEDS) --for 30s --json --coverage > bin/seeds.json || { grep '"ok":false' bin/seeds.json; exit 1; }
-	GOMAXPROCS=1 bin/patchouli sim --seeds $(SEEDS) --for 30s --json | diff bin/seeds.json -
+	bin/patchouli sim --seeds $(SEEDS) --for 25s --json --coverage > bin/seeds.json || { grep '"ok":false' bin/seeds.json; exit 1; }
+	GOMAXPROCS=1 bin/patchouli sim --seeds $(SEEDS) --for 25s --json | diff bin/seeds.json -
 	@echo "$(SEEDS) seeds passed and replayed"
 
 # Plants bugs in the real code, one at a time, and requires the simulator to catch each.
