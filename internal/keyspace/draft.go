@@ -130,6 +130,9 @@ type Gap struct{ share *share }
 // Key returns the key or bucket that the gap is in.
 func (g Gap) Key() Key { return g.share.want.Key }
 
+// IsWholeKey reports whether nothing of the key has been loaded yet.
+func (g Gap) IsWholeKey() bool { return !g.share.of.home.fetched }
+
 // Want returns what to fetch, or about size bytes of that.
 func (g Gap) Want(size int) Want {
 	w, names := g.share.want, 0

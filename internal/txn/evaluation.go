@@ -49,6 +49,9 @@ func (e *evaluation) run() error {
 		gaps := e.draft.Gaps()
 		var err error
 		switch {
+		case e.path == StaleRead && e.instants > 0 && slices.ContainsFunc(gaps, keyspace.Gap.IsWholeKey):
+			// Nothing is validated, so only keys that came together are of one instant.
+			return errConflict
 		case len(gaps) > 0:
 			ran, err = false, e.fetch(gaps, e.load)
 		case ran:
