@@ -45,7 +45,7 @@ func Test(t T, opts Options, count uint64) Coverage {
 			break
 		}
 	}
-	if failed.Check != "" {
+	if failed.Check != "" && !errors.Is(failed.Err, errExited) {
 		ctx, cancel := context.WithTimeout(t.Context(), ShrinkTime)
 		defer cancel()
 		small, result := Shrink(ctx, opts)

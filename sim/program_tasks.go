@@ -107,12 +107,7 @@ func (ts *tasks) unwind() {
 	ts.unwound = true
 	for _, t := range slices.Clone(ts.all) {
 		ts.running = t
-		ended := make(chan struct{})
-		go func() {
-			defer close(ended)
-			t.stop()
-		}()
-		<-ended
+		exits(t.stop)
 	}
 	ts.running = nil
 	for _, t := range ts.timeouts {

@@ -100,17 +100,18 @@ func (s *modelSearch[State, Op]) model() porcupine.Model {
 	}
 }
 
-// try runs on porcupine's goroutine, where a panic would end the process. Once it
-// refuses everything, the search unwinds.
+// try runs on porcupine's goroutine, where a panic would end the process and a Goexit
+// would hang it. Once it refuses everything, the search unwinds.
 func (s *modelSearch[State, Op]) try(state State, r *record) (ok bool, next State) {
 	if s.stepsLeft--; s.stepsLeft < 0 && s.err == nil {
 		s.err = linearizability.ErrExhausted
 	}
-	if s.err == nil {
-		s.err = contain(func() error {
-			next, ok = s.step(state, r.op.(Op), r.reply)
-			return nil
-		})
+	step := func() error {
+		next, ok = s.step(state, r.op.(Op), r.reply)
+		return nil
+	}
+	if s.err == nil && exits(func() { s.err = contain(step) }) {
+		s.err = errExited
 	}
 	return ok, next
 }

@@ -37,7 +37,9 @@ func runAll(runs iter.Seq[Options], ahead int) iter.Seq2[Options, Result] {
 		for range runtime.GOMAXPROCS(0) {
 			workers.Go(func() {
 				for j := range jobs {
-					j.result <- Run(j.opts)
+					if exits(func() { j.result <- Run(j.opts) }) {
+						j.result <- Result{Err: withReplay(errExited, j.opts)}
+					}
 				}
 			})
 		}

@@ -54,7 +54,8 @@ func (o Options) validate() error {
 type Result struct {
 	// Err is nil if every check passed. Its text names the seed.
 	Err error
-	// Check names the one that failed. It is empty if Err is about the Options.
+	// Check names the one that failed. It is empty if Err is about the Options, or the
+	// workload cut the run short with t.Fatal.
 	Check string
 	// Digest is a hash of every event, frame, reply and state.
 	Digest uint64

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"slices"
@@ -12,6 +13,8 @@ import (
 
 // checkUsersCode is failed by the errors and panics of a user's own code.
 const checkUsersCode = "the workload's own code"
+
+var errExited = errors.New("the workload ended its goroutine, as t.Fatal and t.Skip do; return an error or panic, and the failure can be shrunk and saved")
 
 // A taskCall is a task that a client has given to a node, as package node does.
 type taskCall struct {
@@ -85,4 +88,17 @@ func contain(code func() error) (err error) {
 		}
 	}()
 	return code()
+}
+
+// exits runs a user's code, and reports whether it called runtime.Goexit. Nothing can
+// stop that, so the code gets a goroutine to lose.
+func exits(code func()) bool {
+	exited, ended := true, make(chan struct{})
+	go func() {
+		defer close(ended)
+		code()
+		exited = false
+	}()
+	<-ended
+	return exited
 }
