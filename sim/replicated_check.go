@@ -32,6 +32,8 @@ type modelSearch[State comparable, Op Operation] struct {
 	part      string
 	history   []*record
 	stepsLeft int
+	// seed decides only where porcupine files a state.
+	seed maphash.Seed
 	// err says why the search was cut short.
 	err error
 }
@@ -68,7 +70,7 @@ func (s *replicatedSubject[State, Op]) findFailure() *modelSearch[State, Op] {
 		parts[part] = append(parts[part], r)
 	}
 	for _, part := range slices.Sorted(maps.Keys(parts)) {
-		search := &modelSearch[State, Op]{step: s.Step, part: part, history: parts[part]}
+		search := &modelSearch[State, Op]{step: s.Step, part: part, history: parts[part], seed: maphash.MakeSeed()}
 		if search.refill(); !porcupine.CheckOperations(search.model(), search.operations()) {
 			return search
 		}
@@ -90,11 +92,13 @@ func (s *modelSearch[State, Op]) operations() []porcupine.Operation {
 }
 
 func (s *modelSearch[State, Op]) model() porcupine.Model {
-	seed := maphash.MakeSeed() // it decides only where porcupine files a state
 	return porcupine.Model{
-		Init:              func() any { return *new(State) },
-		Step:              func(state, r, _ any) (bool, any) { return s.try(state.(State), r.(*record)) },
-		Hash:              func(state any) uint64 { return maphash.Comparable(seed, state) },
+		Init: func() any { return *new(State) },
+		Step: func(boxed, r, _ any) (bool, any) {
+			state, _ := boxed.(State) // the zero of an interface has no type
+			return s.try(state, r.(*record))
+		},
+		Hash:              func(state any) uint64 { return maphash.Comparable(s.seed, state) },
 		DescribeOperation: func(r, _ any) string { return r.(*record).String() },
 		DescribeState:     func(state any) string { return html.EscapeString(fmt.Sprintf("%+v", state)) },
 	}
@@ -107,7 +111,11 @@ func (s *modelSearch[State, Op]) try(state State, r *record) (ok bool, next Stat
 		s.err = linearizability.ErrExhausted
 	}
 	step := func() error {
-		next, ok = s.step(state, r.op.(Op), r.reply)
+		after, allowed := s.step(state, r.op.(Op), r.reply)
+		if allowed {
+			maphash.Comparable(s.seed, after) // panics here, not in porcupine, for a slice in an interface
+			next, ok = after, true
+		}
 		return nil
 	}
 	if s.err == nil && exits(func() { s.err = contain(step) }) {

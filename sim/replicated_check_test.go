@@ -82,3 +82,20 @@ func TestAUsersStateIsDrawnAsText(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestAStateMayBeAnInterface(t *testing.T) {
+	check := func(state any) error {
+		model := Replicated[any, namedOp]{Step: func(any, namedOp, []byte) (any, bool) { return state, true }}
+		s := model.bind(&cluster{}).(*replicatedSubject[any, namedOp])
+		for range 2 {
+			s.ledger.close(s.ledger.open(0, namedOp("read")), nil, nil)
+		}
+		return s.check()
+	}
+	if err := errors.Join(check(nil), check(7)); err != nil {
+		t.Error(err)
+	}
+	if err := check([]int{7}); err == nil || !strings.Contains(err.Error(), "[]int") {
+		t.Errorf("a state that cannot be compared gave %v", err)
+	}
+}
