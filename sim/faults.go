@@ -5,13 +5,18 @@ import (
 	"time"
 )
 
+// longestFault is the most that a seed draws, and that any fault outlasts the run's
+// Duration. The bounds on recovery allow for it.
+const longestFault = 5 * time.Second
+
 // A Fault is one misfortune. Faults overlap freely: none of them, in any combination,
 // excuses a wrong answer or a lost write. One that would break what the store assumes,
 // such as the loss of a second disk, does nothing.
 type Fault struct {
 	// Kind is one of [FaultKinds].
 	Kind string
-	// At is when it begins, and For how long it lasts at most.
+	// At is when it begins, and For how long it lasts at most. It ends 5 seconds after
+	// the run's Duration at the latest.
 	At, For time.Duration
 	// Node is its victim, counted from 1. Zero leaves that to chance, which prefers leaders.
 	Node int
@@ -80,6 +85,7 @@ type strike struct {
 
 func (c *cluster) inject(f Fault) {
 	kind := kindNamed(f.Kind)
+	f.For = min(f.For, c.scenario.duration-f.At+longestFault)
 	s := strike{cluster: c, dice: newDice(f.Seed, "fault", 0), lasting: f.For}
 	s.victim = oneOf(s.dice, c.machines...)
 	if c.leader != nil && s.dice.percent(40) {

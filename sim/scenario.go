@@ -148,7 +148,7 @@ func (s *scenario) drawSeries(d dice, all []*faultKind) {
 		s.faults = append(s.faults, Fault{
 			Kind: oneOf(d, kinds...).name,
 			At:   at.Truncate(time.Millisecond),
-			For:  d.spread(50*time.Millisecond, 5*time.Second).Truncate(time.Millisecond),
+			For:  d.spread(50*time.Millisecond, longestFault).Truncate(time.Millisecond),
 			Seed: d.Uint64(),
 		})
 	}

@@ -104,3 +104,12 @@ func TestASavedRunReplays(t *testing.T) {
 		t.Errorf("it gave %+v, and from the file %+v", first, again)
 	}
 }
+
+func TestAFaultDoesNotOutlastTheRecovery(t *testing.T) {
+	for _, kind := range []string{"pause", "hand-over and restart"} {
+		script := &sim.Script{Nodes: 3, Shards: 1, Clients: 1, Faults: []sim.Fault{{Kind: kind, At: time.Second, For: time.Hour}}}
+		if err := sim.Run(sim.Options{Duration: 2 * time.Second, Script: script}).Err; err != nil {
+			t.Errorf("%s: %v", kind, err)
+		}
+	}
+}
