@@ -128,7 +128,7 @@ type witness struct {
 func (w *witness) Apply(op raftnode.Op) (reply []byte) {
 	r := w.ledger.unwrap(&op)
 	if !r.isProbe() {
-		reply = w.StateMachine.Apply(op)
+		reply = lend(op, w.StateMachine.Apply)
 	}
 	w.ledger.noteApplied(r, op.Seed, reply)
 	return reply
@@ -136,7 +136,28 @@ func (w *witness) Apply(op raftnode.Op) (reply []byte) {
 
 func (w *witness) Read(op raftnode.Op) []byte {
 	w.ledger.unwrap(&op)
-	return w.StateMachine.Read(op)
+	return lend(op, w.StateMachine.Read)
+}
+
+func (w *witness) Restore(key, value []byte) error {
+	key, value = bytes.Clone(key), bytes.Clone(value)
+	defer spoil(key)
+	defer spoil(value)
+	return w.StateMachine.Restore(key, value)
+}
+
+func lend(op raftnode.Op, to func(raftnode.Op) []byte) []byte {
+	op.Data = bytes.Clone(op.Data)
+	defer spoil(op.Data)
+	return bytes.Clone(to(op)) // the reply may be part of the data
+}
+
+// spoil overwrites what a machine was lent. A node may do so at any time, but has no
+// need to with as little data as a run has.
+func spoil(lent []byte) {
+	for len(lent) > 0 {
+		lent = lent[copy(lent, "(not copied)"):]
+	}
 }
 
 func (w *witness) Advance(now time.Time) {

@@ -1,6 +1,7 @@
 package sim_test
 
 import (
+	"bytes"
 	"fmt"
 	"iter"
 	"maps"
@@ -161,5 +162,55 @@ func TestAMachineKeepsItsOneShard(t *testing.T) {
 	planned := result.Coverage["plan: add-shards"] + result.Coverage["plan: move-slots"] + result.Coverage["plan: remove-shard"]
 	if refused := strings.Count(trace.String(), "not planned"); planned > 0 || refused < 3 {
 		t.Errorf("%d changes of shards were planned, and %d refused", planned, refused)
+	}
+}
+
+// A borrowingMachine keeps the slices that it is given by Apply, or else by Restore.
+type borrowingMachine struct {
+	values  map[string][]byte
+	inApply bool
+}
+
+func (m borrowingMachine) Apply(op raftnode.Op) []byte {
+	key, value, _ := bytes.Cut(op.Data, []byte("="))
+	if !m.inApply {
+		value = bytes.Clone(value)
+	}
+	before := m.values[string(key)]
+	m.values[string(key)] = value
+	return before
+}
+
+func (m borrowingMachine) Read(op raftnode.Op) []byte {
+	return m.values[strings.TrimSuffix(string(op.Data), "=")]
+}
+
+func (m borrowingMachine) Snapshot() iter.Seq2[[]byte, []byte] {
+	copied := registerMachine{}
+	for key, value := range m.values {
+		copied[key] = string(value)
+	}
+	return copied.Snapshot()
+}
+
+func (m borrowingMachine) Restore(key, value []byte) error {
+	if m.inApply {
+		value = bytes.Clone(value)
+	}
+	m.values[string(key)] = value
+	return nil
+}
+
+func TestAMachineMustCopyWhatItKeeps(t *testing.T) {
+	for _, inApply := range []bool{true, false} {
+		w := registers(func() raftnode.StateMachine { return borrowingMachine{map[string][]byte{}, inApply} })
+		script := &sim.Script{Nodes: 1, Faults: []sim.Fault{{Kind: "crash", At: 4 * time.Second}, {Kind: "crash", At: 8 * time.Second}}}
+		var err error
+		for seed := uint64(0); err == nil && seed < 10; seed++ { // not every seed takes a snapshot
+			err = sim.Run(sim.Options{Seed: seed, Duration: 10 * time.Second, Workload: w, Script: script}).Err
+		}
+		if err == nil || !strings.Contains(err.Error(), "copied") {
+			t.Errorf("with inApply %v: got %v", inApply, err)
+		}
 	}
 }
