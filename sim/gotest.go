@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -31,10 +32,12 @@ type T interface {
 // Test runs count seeds from opts.Seed on, and returns what they reached. It shrinks the
 // first failure, saves it in testdata/sim/<the test's name>/ and fails the test. The runs
 // in that folder are replayed before any seed, so keep them as regression tests.
+//
+// Only the shrunken or saved run that fails the test is written to opts.Trace.
 func Test(t T, opts Options, count uint64) Coverage {
 	t.Helper()
 	dir := filepath.Join("testdata", "sim", t.Name())
-	if err := replayAll(dir, opts.Workload); err != nil {
+	if err := replayAll(dir, opts.Workload, opts.Trace); err != nil {
 		t.Fatalf("%v", err)
 	}
 	coverage := Coverage{}
@@ -46,25 +49,46 @@ func Test(t T, opts Options, count uint64) Coverage {
 		}
 	}
 	if failed.Check != "" && !errors.Is(failed.Err, errExited) {
-		ctx, cancel := context.WithTimeout(t.Context(), ShrinkTime)
-		defer cancel()
-		small, result := Shrink(ctx, opts)
-		stem := filepath.Join(dir, fmt.Sprint("seed-", opts.Seed))
-		switch err := Save(stem, small); {
-		case result.Err == nil:
-			t.Fatalf("%v\nit passed when run again: the workload does not follow from the seed", failed.Err)
-		case err != nil:
-			t.Fatalf("%v\nsaving it: %v", result.Err, err)
-		default:
-			t.Fatalf("%v\nshrunk to %d faults and %d operations, and saved as %s.json and .html", result.Err, len(small.Script.Faults), result.Ops, stem)
-		}
+		t.Fatalf("%v", shrinkAndSave(t.Context(), dir, opts, failed.Err))
 	} else if failed.Err != nil {
 		t.Fatalf("%v", failed.Err)
 	}
 	return coverage
 }
 
-func replayAll(dir string, workload Workload) error {
+// shrinkAndSave returns what to say of a run that has failed.
+func shrinkAndSave(ctx context.Context, dir string, opts Options, failure error) error {
+	ctx, cancel := context.WithTimeout(ctx, ShrinkTime)
+	defer cancel()
+	small, result := Shrink(ctx, opts)
+	if result.Err == nil {
+		return fmt.Errorf("%w\nit passed when run again: the workload does not follow from the seed", failure)
+	}
+	retrace(small, opts.Trace)
+	// All of a user's errors fail one check, so shrinking may arrive at another of them.
+	if before := firstLine(failure.Error()); before != firstLine(result.Err.Error()) {
+		result.Err = fmt.Errorf("%w\nbefore shrinking: %s", result.Err, before)
+	}
+	stem := filepath.Join(dir, fmt.Sprint("seed-", opts.Seed))
+	if err := Save(stem, small); err != nil {
+		return fmt.Errorf("%w\nsaving it: %w", result.Err, err)
+	}
+	return fmt.Errorf("%w\nshrunk to %d faults and %d operations, and saved as %s.json and .html", result.Err, len(small.Script.Faults), result.Ops, stem)
+}
+
+func firstLine(text string) string {
+	line, _, _ := strings.Cut(text, "\n")
+	return line
+}
+
+// retrace runs opts again for its trace, if one is wanted.
+func retrace(opts Options, trace io.Writer) {
+	if opts.Trace = trace; trace != nil {
+		Run(opts)
+	}
+}
+
+func replayAll(dir string, workload Workload, trace io.Writer) error {
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -85,6 +109,7 @@ func replayAll(dir string, workload Workload) error {
 		}
 		for o, result := range runAll(slices.Values(variations), regressionVariations) {
 			if result.Err != nil {
+				retrace(o, trace)
 				return fmt.Errorf("%s, with variation %d: %w", path, o.Script.Variation, result.Err)
 			}
 		}

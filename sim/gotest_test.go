@@ -1,6 +1,8 @@
 package sim
 
 import (
+	"errors"
+	"fmt"
 	"iter"
 	"math/rand/v2"
 	"os"
@@ -57,5 +59,44 @@ func TestAWorkloadThatCallsFatalFailsWithItsSeed(t *testing.T) {
 	}
 	if _, err := os.Stat("testdata"); err == nil {
 		t.Error("a run was saved, which takes calling t.Fatal again and again")
+	}
+}
+
+func TestAFailureIsTracedAndSoIsItsReplay(t *testing.T) {
+	t.Chdir(t.TempDir())
+	opts := brief(working(func(env *Env) error {
+		env.Logf("about to fail")
+		return errors.New("broken")
+	}))
+	for _, want := range []string{"saved as", "with variation 0"} {
+		var trace strings.Builder
+		opts.Trace = &trace
+		if failure := failureOf(opts, 3); !strings.Contains(failure, want) || strings.Count(trace.String(), "about to fail") != 1 {
+			t.Errorf("got %q, with the trace %q", failure, &trace)
+		}
+	}
+}
+
+func TestAFailureThatShrinksToAnotherShowsBoth(t *testing.T) {
+	t.Chdir(t.TempDir())
+	opts := brief(Program[int]{
+		Work:  func(env *Env, last *int) error { *last = max(*last, env.ID()); return nil },
+		Check: func(_ *Env, last *int) error { return fmt.Errorf("the last was %d", *last) },
+	})
+	opts.Script.Clients = 2
+	if failure := failureOf(opts, 1); !strings.Contains(failure, "the last was 0") || !strings.Contains(failure, "the last was 1") {
+		t.Errorf("got %q", failure)
+	}
+}
+
+func TestAFailureThatDoesNotReplayIsNotSaved(t *testing.T) {
+	t.Chdir(t.TempDir())
+	outcome := errors.New("only once")
+	failure := failureOf(brief(working(func(*Env) (err error) {
+		err, outcome = outcome, nil
+		return err
+	})), 1)
+	if _, err := os.Stat("testdata"); err == nil || !strings.Contains(failure, "does not follow from the seed") {
+		t.Errorf("got %q, and of the folder: %v", failure, err)
 	}
 }

@@ -30,8 +30,7 @@ func Save(stem string, opts Options) error {
 	}
 	opts.Script = &result.Script
 	p := c.page(result)
-	note, _, _ := strings.Cut(p.Error, "\n")
-	text, err := opts.encode(note)
+	text, err := opts.encode(firstLine(p.Error))
 	var html bytes.Buffer
 	if err := errors.Join(err, pageTemplate().Execute(&html, p), os.MkdirAll(filepath.Dir(stem), 0o750)); err != nil {
 		return err
