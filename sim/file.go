@@ -2,12 +2,17 @@ package sim
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"strconv"
+	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 const (
@@ -15,12 +20,11 @@ const (
 	maxFileSize = 16 << 20
 )
 
-// A runFile is Options as JSON. Seeds are strings there, since many tools round numbers
-// to 53 bits.
+// A runFile is Options as JSON.
 type runFile struct {
 	Version  int         `json:"version"`
 	Note     string      `json:"note,omitempty"`
-	Seed     uint64      `json:"seed,string"`
+	Seed     textualSeed `json:"seed"`
 	Duration textualTime `json:"duration"`
 
 	Nodes       int         `json:"nodes,omitempty"`
@@ -36,7 +40,7 @@ type fileFault struct {
 	At   textualTime `json:"at"`
 	For  textualTime `json:"for,omitempty"`
 	Node int         `json:"node,omitempty"`
-	Seed uint64      `json:"seed,omitempty,string"`
+	Seed textualSeed `json:"seed,omitempty"`
 }
 
 type textualTime time.Duration
@@ -49,15 +53,32 @@ func (t *textualTime) UnmarshalText(text []byte) error {
 	return err
 }
 
+// A textualSeed is written as a string, since many tools round numbers to 53 bits. It
+// may be typed as either.
+type textualSeed uint64
+
+func (s textualSeed) MarshalText() ([]byte, error) {
+	return strconv.AppendUint(nil, uint64(s), 10), nil
+}
+
+func (s *textualSeed) UnmarshalJSON(text []byte) error {
+	n, err := strconv.ParseUint(strings.Trim(string(text), `"`), 10, 64)
+	if err != nil {
+		return fmt.Errorf("a seed is a whole number of 64 bits with no sign, and not %.40s", text)
+	}
+	*s = textualSeed(n)
+	return nil
+}
+
 // encode needs a script.
 func (o Options) encode(note string) ([]byte, error) {
 	s := o.Script
 	file := runFile{
-		Version: fileVersion, Note: note, Seed: o.Seed, Duration: textualTime(o.duration()), Nodes: s.Nodes, Shards: s.Shards,
+		Version: fileVersion, Note: note, Seed: textualSeed(o.Seed), Duration: textualTime(o.duration()), Nodes: s.Nodes, Shards: s.Shards,
 		Clients: s.Clients, ClientsFrom: textualTime(s.ClientsFrom), Variation: s.Variation, Faults: []fileFault{},
 	}
 	for _, f := range s.Faults {
-		file.Faults = append(file.Faults, fileFault{f.Kind, textualTime(f.At), textualTime(f.For), f.Node, f.Seed})
+		file.Faults = append(file.Faults, fileFault{f.Kind, textualTime(f.At), textualTime(f.For), f.Node, textualSeed(f.Seed)})
 	}
 	text, err := json.MarshalIndent(file, "", "\t")
 	return append(text, '\n'), err
@@ -86,22 +107,51 @@ func decode(text []byte) (Options, error) {
 	if len(text) > maxFileSize {
 		return Options{}, errors.New("the file is larger than 16 MiB")
 	}
-	var file runFile
-	in := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(text, []byte("\ufeff"))))
-	in.DisallowUnknownFields()
-	if err := in.Decode(&file); err != nil {
-		return Options{}, fmt.Errorf("it is not a run as JSON in UTF-8: %w", err)
-	}
-	if _, err := in.Token(); err != io.EOF {
-		return Options{}, errors.New("something follows the run")
-	}
-	if file.Version != fileVersion {
-		return Options{}, fmt.Errorf(`its "version" is %d, and this release reads %d`, file.Version, fileVersion)
+	file, err := parse(bytes.TrimPrefix(text, []byte("\ufeff")))
+	if err != nil {
+		return Options{}, err
 	}
 	s := &Script{Nodes: file.Nodes, Shards: file.Shards, Clients: file.Clients, ClientsFrom: time.Duration(file.ClientsFrom), Variation: file.Variation}
 	for _, f := range file.Faults {
-		s.Faults = append(s.Faults, Fault{f.Kind, time.Duration(f.At), time.Duration(f.For), f.Node, f.Seed})
+		s.Faults = append(s.Faults, Fault{f.Kind, time.Duration(f.At), time.Duration(f.For), f.Node, uint64(f.Seed)})
 	}
-	opts := Options{Seed: file.Seed, Duration: time.Duration(file.Duration), Script: s}
+	opts := Options{Seed: uint64(file.Seed), Duration: time.Duration(file.Duration), Script: s}
 	return opts, opts.validate()
+}
+
+func parse(text []byte) (file runFile, err error) {
+	if err := checkSyntax(text); err != nil {
+		return file, err
+	}
+	in := json.NewDecoder(bytes.NewReader(text))
+	in.DisallowUnknownFields()
+	err = in.Decode(&file)
+	// Another version may have other fields.
+	if file.Version != fileVersion && (err == nil || file.Version != 0) {
+		return file, fmt.Errorf(`its "version" is %d, and this release reads %d`, file.Version, fileVersion)
+	}
+	if bad, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return file, fmt.Errorf("%q cannot be a JSON %s", cmp.Or(bad.Field, "the run"), bad.Value)
+	}
+	return file, err
+}
+
+// checkSyntax also refuses a repeated field, of which package json would keep the last.
+func checkSyntax(text []byte) error {
+	in := jsontext.NewDecoder(bytes.NewReader(text))
+	_, err := in.ReadValue()
+	if bad, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		err = bad.Err
+		if errors.Is(err, jsontext.ErrDuplicateName) {
+			err = fmt.Errorf("the field %q appears twice", bad.JSONPointer.LastToken())
+		}
+		err = fmt.Errorf("line %d: %w", 1+bytes.Count(text[:bad.ByteOffset], []byte("\n")), err)
+	}
+	if err != nil {
+		return fmt.Errorf("it is not a run as JSON in UTF-8: %w", err)
+	}
+	if _, err := in.ReadToken(); err != io.EOF {
+		return errors.New("something follows the run")
+	}
+	return nil
 }

@@ -58,7 +58,7 @@ func load(t *testing.T, text string) (sim.Options, error) {
 func TestATypedFileMeansWhatACleanOneDoes(t *testing.T) {
 	const clean = "{\"version\": 1, \"seed\": \"7\", \"duration\": \"2s\",\n\"faults\": [{\"kind\": \"crash\", \"at\": \"1s\"}]}\n"
 	var digests []uint64
-	for _, text := range []string{clean, strings.ToUpper(clean), "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n\r\n")} {
+	for _, text := range []string{clean, strings.ToUpper(clean), strings.Replace(clean, `"7"`, "7", 1), "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n\r\n")} {
 		opts, err := load(t, text)
 		if err != nil {
 			t.Fatal(err)
@@ -81,6 +81,12 @@ func TestABadFileIsRefusedWithItsCause(t *testing.T) {
 		`{"version": 1, "clients": -1}`:     "the number of clients is -1",
 		`{"version": 1, "faults": [{}]}`:    `fault 1: there is no kind ""; there are: crash, `,
 		strings.Repeat(" ", 16<<20) + `{} `: "larger than 16 MiB",
+
+		`{"version": 2, "future": true}`:             `"version" is 2`,
+		`{"version": 1, "duration": 2}`:              `"duration" cannot be a JSON number`,
+		`{"version": 1, "seed": "-1"}`:               `a seed is a whole number`,
+		`{"version": 1, "faults": [], "faults": []}`: `"faults" appears twice`,
+		"{\"version\": 1,\n\"faults\": [,]}":         "line 2",
 
 		`{"version": 1, "faults": [{"kind": "crash", "at": "2m"}]}`:            "fault 1: its start is 2m0s",
 		`{"version": 1, "nodes": 3, "faults": [{"kind": "crash", "node": 4}]}`: "fault 1: its node is 4",
