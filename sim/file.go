@@ -26,6 +26,8 @@ type runFile struct {
 	Note     string      `json:"note,omitempty"`
 	Seed     textualSeed `json:"seed"`
 	Duration textualTime `json:"duration"`
+	// OwnWorkload keeps the run from being replayed with the store's, which would pass.
+	OwnWorkload bool `json:"own_workload,omitempty"`
 
 	Nodes       int         `json:"nodes,omitempty"`
 	Shards      int         `json:"shards,omitempty"`
@@ -76,6 +78,7 @@ func (o Options) encode(note string) ([]byte, error) {
 	file := runFile{
 		Version: fileVersion, Note: note, Seed: textualSeed(o.Seed), Duration: textualTime(o.duration()), Nodes: s.Nodes, Shards: s.Shards,
 		Clients: s.Clients, ClientsFrom: textualTime(s.ClientsFrom), Variation: s.Variation, Faults: []fileFault{},
+		OwnWorkload: o.Workload != nil,
 	}
 	for _, f := range s.Faults {
 		file.Faults = append(file.Faults, fileFault{f.Kind, textualTime(f.At), textualTime(f.For), f.Node, textualSeed(f.Seed)})
@@ -85,7 +88,7 @@ func (o Options) encode(note string) ([]byte, error) {
 }
 
 // Load reads a run that [Save] wrote or that someone typed, of up to 16 MiB. A file does
-// not hold the Workload.
+// not hold the Workload: if the run had one, it fails until that is set again.
 func Load(path string) (Options, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -116,7 +119,18 @@ func decode(text []byte) (Options, error) {
 		s.Faults = append(s.Faults, Fault{f.Kind, time.Duration(f.At), time.Duration(f.For), f.Node, uint64(f.Seed)})
 	}
 	opts := Options{Seed: uint64(file.Seed), Duration: time.Duration(file.Duration), Script: s}
-	return opts, opts.validate()
+	err = opts.validate()
+	if file.OwnWorkload {
+		opts.Workload = absentWorkload{}
+	}
+	return opts, err
+}
+
+// An absentWorkload holds the place of one that a file was saved with.
+type absentWorkload struct{ Workload }
+
+func (absentWorkload) validate() error {
+	return errors.New("the run was saved with a workload of its own; set Options.Workload to it")
 }
 
 func parse(text []byte) (file runFile, err error) {

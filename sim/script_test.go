@@ -119,3 +119,15 @@ func TestAFaultDoesNotOutlastTheRecovery(t *testing.T) {
 		}
 	}
 }
+
+func TestASavedRunNeedsItsWorkload(t *testing.T) {
+	opts, stem := calm(sim.Program[struct{}]{Work: script(idle).run}), filepath.Join(t.TempDir(), "run")
+	succeeds(t, sim.Save(stem, opts))
+	loaded, err := sim.Load(stem + ".json")
+	succeeds(t, err)
+	if err := sim.Run(loaded).Err; err == nil || !strings.Contains(err.Error(), "set Options.Workload") {
+		t.Errorf("without its workload it gave %v", err)
+	}
+	loaded.Workload = opts.Workload
+	succeeds(t, sim.Run(loaded).Err)
+}

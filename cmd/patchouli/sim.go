@@ -50,14 +50,17 @@ func (c *simCommand) Validate() error {
 }
 
 func (c *simCommand) Run() (err error) {
-	debug.SetGCPercent(simGCPercent)
-	debug.SetMemoryLimit(simMemoryLimit)
 	opts := sim.Options{Seed: c.Seed, Duration: c.For}
 	if c.Replay != "" {
 		if opts, err = sim.Load(c.Replay); err != nil {
 			return err
 		}
+		if opts.Workload != nil {
+			return fmt.Errorf("%s was saved by a test with its own workload; go test replays it, and sim.Options.Trace shows it", c.Replay)
+		}
 	}
+	debug.SetGCPercent(simGCPercent)
+	debug.SetMemoryLimit(simMemoryLimit)
 	results := sim.Seeds(opts, c.Seeds)
 	if c.Trace {
 		opts.Trace = os.Stdout
