@@ -57,6 +57,9 @@ func (c *checkCommand) check(out *console, stdin *os.File) (int, error) {
 
 	failure := linearizability.Check(history, opts)
 	if failure == nil {
+		if !slices.ContainsFunc(history, func(op linearizability.Operation) bool { return op.Outcome == linearizability.Answered }) {
+			return exitUndecided, errors.New("no operation was answered, so any store would pass")
+		}
 		if err := out.print("linearizable: " + tally(history)); err != nil {
 			return exitUndecided, err
 		}

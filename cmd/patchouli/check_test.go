@@ -54,6 +54,7 @@ func TestCheckVerdicts(t *testing.T) {
 		"pass":           {lost + unsureLine, "h.jsonl", 0, "linearizable: 2 answered, 0 not applied, 1 unknown"},
 		"failure":        {lost, "h.jsonl", 1, "GET k -> null\n    where the model answers \"v\""},
 		"standard input": {lost, "-", 1, "history is not linearizable: keys (0) k"},
+		"no answers":     {plainHeader + unsureLine, "-", 3, "no operation was answered"},
 		"giving up":      {lost, "h.jsonl --max-steps 1", 3, "raise --max-steps"},
 
 		"bad line":      {lost + "{}", "h.jsonl", 2, `h.jsonl: line 4: "client" is missing`},
