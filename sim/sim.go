@@ -10,6 +10,8 @@
 // run fails if replicas differ at an index, if a node stops without cause, if the
 // cluster does not recover in bounded time once the faults end, or if the history,
 // which closes with a read of all that was ever written, is not linearizable.
+//
+// To test your own code, give [Test] a [Program] or a [Replicated], or use [InMemory].
 package sim
 
 import (

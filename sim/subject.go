@@ -7,8 +7,8 @@ import (
 	"github.com/patchouli/patchouli/raftnode"
 )
 
-// A Workload is what a run puts under faults. It holds no state of a run, so one
-// value serves many, also at once.
+// A Workload is what a run puts under faults: a [Program] or a [Replicated]. It holds no
+// state of a run, so one value serves many, also at once.
 type Workload interface {
 	validate() error
 	// fit narrows a scenario to one that the workload can run in.
