@@ -58,7 +58,7 @@ func load(t *testing.T, text string) (sim.Options, error) {
 func TestATypedFileMeansWhatACleanOneDoes(t *testing.T) {
 	const clean = "{\"version\": 1, \"seed\": \"7\", \"duration\": \"2s\",\n\"faults\": [{\"kind\": \"crash\", \"at\": \"1s\"}]}\n"
 	var digests []uint64
-	for _, text := range []string{clean, strings.ToUpper(clean), "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n\r\n")} {
+	for _, text := range []string{clean, strings.ToUpper(clean), strings.Replace(clean, `"7"`, "7", 1), "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n\r\n")} {
 		opts, err := load(t, text)
 		if err != nil {
 			t.Fatal(err)
@@ -82,6 +82,12 @@ func TestABadFileIsRefusedWithItsCause(t *testing.T) {
 		`{"version": 1, "faults": [{}]}`:    `fault 1: there is no kind ""; there are: crash, `,
 		strings.Repeat(" ", 16<<20) + `{} `: "larger than 16 MiB",
 
+		`{"version": 2, "future": true}`:             `"version" is 2`,
+		`{"version": 1, "duration": 2}`:              `"duration" cannot be a JSON number`,
+		`{"version": 1, "seed": "-1"}`:               `a seed is a whole number`,
+		`{"version": 1, "faults": [], "faults": []}`: `"faults" appears twice`,
+		"{\"version\": 1,\n\"faults\": [,]}":         "line 2",
+
 		`{"version": 1, "faults": [{"kind": "crash", "at": "2m"}]}`:            "fault 1: its start is 2m0s",
 		`{"version": 1, "nodes": 3, "faults": [{"kind": "crash", "node": 4}]}`: "fault 1: its node is 4",
 	} {
@@ -103,4 +109,25 @@ func TestASavedRunReplays(t *testing.T) {
 	if first, again := sim.Run(opts), sim.Run(loaded); len(first.Script.Faults) == 0 || !reflect.DeepEqual(first, again) {
 		t.Errorf("it gave %+v, and from the file %+v", first, again)
 	}
+}
+
+func TestAFaultDoesNotOutlastTheRecovery(t *testing.T) {
+	for _, kind := range []string{"pause", "hand-over and restart"} {
+		script := &sim.Script{Nodes: 3, Shards: 1, Clients: 1, Faults: []sim.Fault{{Kind: kind, At: time.Second, For: time.Hour}}}
+		if err := sim.Run(sim.Options{Duration: 2 * time.Second, Script: script}).Err; err != nil {
+			t.Errorf("%s: %v", kind, err)
+		}
+	}
+}
+
+func TestASavedRunNeedsItsWorkload(t *testing.T) {
+	opts, stem := calm(sim.Program[struct{}]{Work: script(idle).run}), filepath.Join(t.TempDir(), "run")
+	succeeds(t, sim.Save(stem, opts))
+	loaded, err := sim.Load(stem + ".json")
+	succeeds(t, err)
+	if err := sim.Run(loaded).Err; err == nil || !strings.Contains(err.Error(), "set Options.Workload") {
+		t.Errorf("without its workload it gave %v", err)
+	}
+	loaded.Workload = opts.Workload
+	succeeds(t, sim.Run(loaded).Err)
 }

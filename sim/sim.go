@@ -10,6 +10,8 @@
 // run fails if replicas differ at an index, if a node stops without cause, if the
 // cluster does not recover in bounded time once the faults end, or if the history,
 // which closes with a read of all that was ever written, is not linearizable.
+//
+// To test your own code, give [Test] a [Program] or a [Replicated], or use [InMemory].
 package sim
 
 import (
@@ -54,7 +56,8 @@ func (o Options) validate() error {
 type Result struct {
 	// Err is nil if every check passed. Its text names the seed.
 	Err error
-	// Check names the one that failed. It is empty if Err is about the Options.
+	// Check names the one that failed. It is empty if Err is about the Options, or the
+	// workload cut the run short with t.Fatal.
 	Check string
 	// Digest is a hash of every event, frame, reply and state.
 	Digest uint64
