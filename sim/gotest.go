@@ -41,8 +41,11 @@ func Test(t T, opts Options, count uint64) Coverage {
 		t.Fatalf("%v", err)
 	}
 	coverage := Coverage{}
-	var failed Result
+	var first, failed Result
 	for seed, result := range Seeds(opts, count) {
+		if seed == opts.Seed {
+			first = result
+		}
 		if coverage.Add(result.Coverage); result.Err != nil {
 			opts.Seed, failed = seed, result
 			break
@@ -52,6 +55,10 @@ func Test(t T, opts Options, count uint64) Coverage {
 		t.Fatalf("%v", shrinkAndSave(t.Context(), dir, opts, failed.Err))
 	} else if failed.Err != nil {
 		t.Fatalf("%v", failed.Err)
+	}
+	// Better to hear of this now than when a failure cannot be had again.
+	if opts.Trace = nil; count > 0 && opts.Workload != nil && Run(opts).Digest != first.Digest {
+		t.Fatalf("seed %d passed, but went another way when run again: the workload does not follow from the seed", opts.Seed)
 	}
 	return coverage
 }

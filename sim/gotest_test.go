@@ -100,3 +100,16 @@ func TestAFailureThatDoesNotReplayIsNotSaved(t *testing.T) {
 		t.Errorf("got %q, and of the folder: %v", failure, err)
 	}
 }
+
+func TestAWorkloadThatPassesButDoesNotReplayIsReported(t *testing.T) {
+	t.Chdir(t.TempDir())
+	var nap time.Duration
+	failure := failureOf(brief(working(func(env *Env) error {
+		nap += time.Millisecond
+		env.Sleep(nap)
+		return nil
+	})), 1)
+	if !strings.Contains(failure, "does not follow from the seed") {
+		t.Errorf("got %q", failure)
+	}
+}
