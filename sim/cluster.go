@@ -147,10 +147,16 @@ func (m *machine) redirect() {
 }
 
 // stranded reports whether a node does not serve, and its flags name no member's address.
-// It may be known to nobody either.
+// It may be known to nobody either. A member that is broken for good is no help in that.
 func (m *machine) stranded() bool {
 	p := m.running()
-	return p != nil && !p.ready && !slices.ContainsFunc(m.members(), func(member *machine) bool { return slices.Contains(p.contacts, member.addr) })
+	return p != nil && !p.ready && !slices.ContainsFunc(m.members(), func(member *machine) bool {
+		return slices.Contains(p.contacts, member.addr) && (!member.broken || m.isWhereTheMapSays())
+	})
+}
+
+func (m *machine) isWhereTheMapSays() bool {
+	return slices.ContainsFunc(m.layout.Nodes, func(n layout.Node) bool { return n.Addr == m.addr })
 }
 
 // dismantle ends the fibers, which would otherwise outlive the run.
