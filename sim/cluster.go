@@ -149,8 +149,8 @@ func (m *machine) redirect() {
 // stranded reports whether a node does not serve, and its flags name no member's address.
 // It may be known to nobody either. A member that is broken for good is no help in that.
 func (m *machine) stranded() bool {
-	p := m.running()
-	return p != nil && !p.ready && !slices.ContainsFunc(m.members(), func(member *machine) bool {
+	p := m.process // one that is still opening its folder has read its flags too
+	return p != nil && !p.dead && p.contacts != nil && !p.ready && !slices.ContainsFunc(m.members(), func(member *machine) bool {
 		return slices.Contains(p.contacts, member.addr) && (!member.broken || m.isWhereTheMapSays())
 	})
 }
