@@ -102,9 +102,9 @@ func (c *cluster) hasHealthyMajorities() bool {
 	})
 }
 
-// witnesses returns the nodes that must serve. A broken node that some can talk to may
-// go on leading through them, and nobody passes on the others' requests.
-func (s strike) witnesses() []*machine {
+// linkedMembers returns the nodes that must be ready. A broken node that some can talk to
+// may go on leading through them. The others serve, but their replicas cannot catch up.
+func (s strike) linkedMembers() []*machine {
 	if linked := slices.DeleteFunc(s.members(), s.isCutFromVictim); len(linked) > 0 {
 		return linked
 	}
@@ -116,21 +116,23 @@ func (s strike) isCutFromVictim(m *machine) bool {
 	return links[m.index][s.victim.index].cutUntil == forever || links[s.victim.index][m.index].cutUntil == forever
 }
 
-// leadersAreCutApart reports whether one shard's leader cannot ask another's what has
-// become of a transaction. Its locks then stay.
-func (s strike) leadersAreCutApart() bool {
-	leads := func(m *machine) bool {
-		return slices.ContainsFunc(m.status().Replicas, func(r wire.ReplicaStatus) bool { return r.InOffice && r.Group != layout.Controller })
+func (c *cluster) allRun() error {
+	for _, m := range c.members() {
+		if p := m.running(); p == nil || p.retired {
+			return fmt.Errorf("node %s does not run", m.name)
+		}
 	}
-	return !slices.ContainsFunc(s.witnesses(), s.isCutFromVictim) && leads(s.victim) &&
-		slices.ContainsFunc(s.members(), func(m *machine) bool { return s.isCutFromVictim(m) && leads(m) })
+	return nil
 }
 
 func (s strike) demandProgress() error {
-	if err := s.awaitReady(s.witnesses); err != nil {
+	if err := s.awaitReady(s.linkedMembers); err != nil {
 		return err
 	}
-	for _, m := range s.witnesses() {
+	if err := s.eventually(aftermath, s.allRun); err != nil {
+		return err
+	}
+	for _, m := range s.members() {
 		// A leader whose disk has hung can still take a window of writes.
 		for range s.scenario.tuning.Window + 1 {
 			if err := s.subject.demandWrite(m); err != nil && slices.Contains(s.members(), m) {
@@ -149,9 +151,9 @@ func (s strike) demandProgress() error {
 func (s strike) demandEveryKey(store *storeSubject) error {
 	hasLeft := func(m *machine) bool { return !slices.Contains(s.members(), m) }
 	for {
-		asked := s.witnesses()
+		asked := s.members()
 		switch err := store.audit(asked); {
-		case err == nil || s.leadersAreCutApart():
+		case err == nil:
 			return nil
 		case !slices.ContainsFunc(asked, hasLeft):
 			return err

@@ -17,6 +17,7 @@ import (
 	"github.com/patchouli/patchouli/internal/directory"
 	"github.com/patchouli/patchouli/internal/founding"
 	"github.com/patchouli/patchouli/internal/loop"
+	"github.com/patchouli/patchouli/internal/probe"
 	"github.com/patchouli/patchouli/internal/router"
 	"github.com/patchouli/patchouli/internal/slots"
 	"github.com/patchouli/patchouli/internal/snapshot"
@@ -137,7 +138,7 @@ func (n *Node) Deliver(frame []byte, handled func()) {
 	w := n.workerOf(h.Group)
 	target, receive := w.loop, (*Node).toWorker
 	switch h.Kind {
-	case wire.FoundingQuestion, wire.FoundingAnswer, wire.Gossip, wire.ClockPing, wire.ClockPong:
+	case wire.FoundingQuestion, wire.FoundingAnswer, wire.Gossip, wire.ClockPing, wire.ClockPong, wire.Detour:
 		target, receive = n.supervisor, (*Node).toSupervisor
 	case wire.Outcome, wire.LeaderClaim:
 		target, receive = n.routing, (*Node).toRouter
@@ -168,7 +169,11 @@ func (n *Node) toSupervisor(h wire.Header, body []byte) {
 		if addr, ok := directory.SenderOf(body); ok {
 			n.founding.Overhear(addr, append(h.NewFrame(len(body)), body...))
 		}
-	case n.clock != nil && n.clock.Peers.Accepts(h):
+	case n.clock == nil || !n.clock.Peers.Accepts(h):
+	case h.Kind == wire.Detour:
+		n.supervisor.Reach(probe.PassedOn)
+		n.clock.Peers.PassOn(body)
+	default:
 		n.clock.Receive(h, body)
 	}
 }

@@ -1,7 +1,7 @@
-// Package directory keeps a node's knowledge of its cluster: the newest map, and
-// where each node listens.
+// Package directory keeps a node's knowledge of its cluster: the newest map, where
+// each node listens, and who can pass frames on to one that is out of reach.
 //
-// Both spread by gossip, with no need of the controller. So a cluster whose nodes all
+// All spread by gossip, with no need of the controller. So a cluster whose nodes all
 // come back at new addresses finds itself again from the addresses in its flags, and a
 // node that slept through changes learns of them from any other.
 package directory
@@ -56,7 +56,9 @@ type Directory struct {
 	newest    *layout.Map
 	saving    bool
 	addresses map[wire.NodeID]address
-	turn      int
+	// via holds, for a node, another that has said that it reaches it.
+	via  map[wire.NodeID]wire.NodeID
+	turn int
 	// spreading says that a push was made too lately for another, and unspread that
 	// another is wanted.
 	spreading, unspread bool
@@ -71,6 +73,7 @@ type address struct {
 // New returns a Directory, and fills in Peers. It gossips once started.
 func New(cfg Config) *Directory {
 	d := &Directory{Config: cfg, newest: cfg.Map, addresses: map[wire.NodeID]address{cfg.Peers.Self: {cfg.Boot, cfg.Addr}}}
+	d.via = map[wire.NodeID]wire.NodeID{}
 	d.Peers.All = d.list()
 	return d
 }
@@ -100,6 +103,9 @@ func (d *Directory) list() []wire.Peer {
 			Timekeeper: !n.Router && n.State != layout.Superseded,
 			Reachable:  n.ID == d.Peers.Self || d.Reachable(n.ID),
 		}
+		if !all[i].Reachable && d.Reachable(d.via[n.ID]) {
+			all[i].Via = d.via[n.ID]
+		}
 	}
 	return all
 }
@@ -107,6 +113,17 @@ func (d *Directory) list() []wire.Peer {
 func (d *Directory) learn(id wire.NodeID, a address) {
 	if known, ok := d.addresses[id]; !ok || (a.boot > known.boot && id != d.Peers.Self) {
 		d.addresses[id] = a
+	}
+}
+
+// learnWay keeps to one go-between for as long as that serves.
+func (d *Directory) learnWay(to listing, through wire.NodeID) {
+	switch known := d.via[to.id]; {
+	case to.id == through:
+	case to.reached && !d.Reachable(known):
+		d.via[to.id] = through
+	case !to.reached && known == through:
+		delete(d.via, to.id)
 	}
 }
 
@@ -198,7 +215,7 @@ func (d *Directory) gossip() {
 func (d *Directory) book() []listing {
 	book := make([]listing, len(d.Peers.All))
 	for i, peer := range d.Peers.All {
-		book[i] = listing{peer.ID, d.addresses[peer.ID]}
+		book[i] = listing{peer.ID, d.addresses[peer.ID], peer.Reachable}
 	}
 	return book
 }
@@ -209,9 +226,10 @@ func (d *Directory) Receive(h wire.Header, body []byte) {
 	if err != nil || h.Cluster != d.Peers.Cluster || h.From == d.Peers.Self {
 		return
 	}
-	for _, l := range append(m.addresses, listing{h.From, m.sender}) {
+	for _, l := range append(m.addresses, listing{id: h.From, address: m.sender}) {
 		if d.Map.Node(l.id) != nil {
 			d.learn(l.id, l.address)
+			d.learnWay(l, h.From)
 		}
 	}
 	if m.version > d.newest.Version && len(m.encodedMap) > 0 {

@@ -23,6 +23,8 @@ type message struct {
 type listing struct {
 	id wire.NodeID
 	address
+	// reached says that the sender has a link with that node.
+	reached bool
 }
 
 func (a address) append(dst []byte) []byte {
@@ -34,7 +36,7 @@ func readAddress(in *codec.Reader) address { return address{boot: in.Uvarint(), 
 func (m message) append(dst []byte) []byte {
 	dst = codec.AppendUvarints(m.sender.append(codec.AppendBool(dst, m.isAnswer)), m.version, uint64(len(m.addresses)))
 	for _, l := range m.addresses {
-		dst = l.append(codec.AppendUvarints(dst, uint64(l.id)))
+		dst = codec.AppendBool(l.append(codec.AppendUvarints(dst, uint64(l.id))), l.reached)
 	}
 	return append(dst, m.encodedMap...)
 }
@@ -43,7 +45,7 @@ func decode(body []byte) (message, error) {
 	in := codec.NewReader(body)
 	m := message{isAnswer: in.Bool(), sender: readAddress(&in), version: in.Uvarint()}
 	for range in.Count() {
-		m.addresses = append(m.addresses, listing{wire.NodeID(in.Uvarint()), readAddress(&in)})
+		m.addresses = append(m.addresses, listing{wire.NodeID(in.Uvarint()), readAddress(&in), in.Bool()})
 	}
 	m.encodedMap = in.Rest()
 	return m, in.Err()

@@ -55,4 +55,9 @@ var memberBugs = []Mutant{
 			replace("raftnode/members.go", "		return false\n	}\n	return true\n", "return false\n}\nif m.reached() {\nm.settled = m.epoch\n}\nreturn true\n"),
 		},
 	},
+	{
+		Name:  "no way round a missing link",
+		Does:  "A node sends batches straight to a leader that it cannot reach.",
+		Edits: []Edit{replace("internal/wire/peers.go", "case peer.Via != 0 &&", "case peer.Via != 0 && peer.Reachable &&")},
+	},
 }

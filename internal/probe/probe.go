@@ -55,6 +55,7 @@ var (
 
 	RetryAnswered = define(Session, "a retry was answered from a session")
 	BatchRefused  = define(Session, "a forgotten batch was refused")
+	PassedOn      = define(Session, "a frame went round a missing link")
 
 	ClockAlarm     = define(Clock, "no majority agreed")
 	ClockAlarmOver = define(Clock, "a majority agreed again")

@@ -14,6 +14,8 @@ type Peer struct {
 	Timekeeper bool
 	// Reachable says that it has answered this node lately.
 	Reachable bool
+	// Via, for one that is not reachable, is a node that is and says that it reaches it.
+	Via NodeID
 }
 
 // Peers is a node's address book and its way to reach those in it. Each loop has
@@ -44,9 +46,20 @@ func (p *Peers) NewFrame(kind Kind, to NodeID, group GroupID, size int) []byte {
 
 // Send takes over frame and sends it, with no promise that it arrives.
 func (p *Peers) Send(to NodeID, frame []byte) {
-	if to == p.Self {
+	switch peer := p.Find(to); {
+	case to == p.Self:
 		p.Local(frame)
-	} else if peer := p.Find(to); peer.Addr != "" {
+	case peer.Via != 0 && Kind(frame[0]).mayDetour():
+		p.Tell(Detour, peer.Via, 0, frame)
+	case peer.Addr != "":
+		p.Remote(peer.Addr, frame)
+	}
+}
+
+// PassOn sends the body of a Detour straight to its addressee, so that none goes in circles.
+func (p *Peers) PassOn(frame []byte) {
+	h, _ := Split(frame)
+	if peer := p.Find(h.To); h.Kind.mayDetour() && peer.Addr != "" {
 		p.Remote(peer.Addr, frame)
 	}
 }

@@ -53,7 +53,13 @@ const (
 
 	Report // to the controller's replicas
 	Join   // likewise
+
+	Detour // a whole frame, to be passed on to a node that its sender cannot reach
 )
+
+// mayDetour holds for what passes between a group and its users. Raft has its own answer
+// to a missing link, and pings are how one is found.
+func (k Kind) mayDetour() bool { return Proposal <= k && k <= Join }
 
 // A Header addresses a frame. Founding frames set only the kind, and Gossip goes to
 // whichever node has an address.
