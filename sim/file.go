@@ -164,7 +164,7 @@ func checkSyntax(text []byte) error {
 	if err != nil {
 		return fmt.Errorf("it is not a run as JSON in UTF-8: %w", err)
 	}
-	if _, err := in.ReadToken(); err != io.EOF {
+	if _, err := in.ReadToken(); !errors.Is(err, io.EOF) {
 		return errors.New("something follows the run")
 	}
 	return nil

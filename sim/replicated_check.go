@@ -110,15 +110,16 @@ func (s *modelSearch[State, Op]) try(state State, r *record) (ok bool, next Stat
 	if s.stepsLeft--; s.stepsLeft < 0 && s.err == nil {
 		s.err = linearizability.ErrExhausted
 	}
-	step := func() error {
-		after, allowed := s.step(state, r.op.(Op), r.reply)
-		if allowed {
-			maphash.Comparable(s.seed, after) // panics here, not in porcupine, for a slice in an interface
-			next, ok = after, true
-		}
-		return nil
+	step := func() {
+		s.err = contain(func() error {
+			if after, allowed := s.step(state, r.op.(Op), r.reply); allowed {
+				maphash.Comparable(s.seed, after) // panics here, not in porcupine, for a slice in an interface
+				next, ok = after, true
+			}
+			return nil
+		})
 	}
-	if s.err == nil && exits(func() { s.err = contain(step) }) {
+	if s.err == nil && exits(step) {
 		s.err = errExited
 	}
 	return ok, next
