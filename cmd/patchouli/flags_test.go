@@ -72,6 +72,14 @@ func TestBadFlags(t *testing.T) {
 		"dev|--resp|65534":            "the last port is 65535",
 		"dev|--resp|7000|--http|7002": "overlap",
 
+		"bench":                          "missing flags: --resp",
+		"bench|--resp|1,h":               `"h" is not HOST:PORT`,
+		"bench|del|--resp|1":             "must be one of",
+		"bench|--resp|1|--clients|0":     "--clients must be from 1 to 10000",
+		"bench|--resp|1|--pipeline|1025": "--pipeline must be from 1 to 1024",
+		"bench|--resp|1|--value-size=-1": "--value-size must be from 0",
+		"bench|--resp|1|--for|11m":       "--for must be from 1ms to 10m",
+
 		"status":                         "missing flags: --addr",
 		"status|--addr|h":                "is not HOST:PORT",
 		"status|--addr|redis://h:1":      "http or https",

@@ -1,5 +1,5 @@
-// Command patchouli runs, inspects, reshapes and simulates Patchouli clusters. It adds
-// only flags, signals and display to packages node, server and sim.
+// Command patchouli runs, inspects, reshapes, measures and simulates Patchouli clusters.
+// It adds only flags, signals and display to the other packages.
 //
 // Results go to standard output; logs, progress and errors go to standard error.
 package main
@@ -26,6 +26,7 @@ type commandLine struct {
 	Node      nodeCommand      `cmd:"" help:"Drain, remove and replace nodes."`
 	Plan      planCommand      `cmd:"" help:"Follow and steer the plan that carries out a change."`
 	Settings  settingsCommand  `cmd:"" help:"Show or change the cluster's settings."`
+	Bench     benchCommand     `cmd:"" help:"Measure the rate and the waits of a cluster under load."`
 	Sim       simCommand       `cmd:"" help:"Run clusters in the simulator, under faults, and check their histories."`
 	Check     checkCommand     `cmd:"" help:"Check that a recorded history is linearizable."`
 }
