@@ -2,92 +2,95 @@ package main
 
 import (
 	"context"
-	"errors"
+	"encoding/xml"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/patchouli/patchouli/internal/keyspace"
+	"github.com/patchouli/patchouli/internal/loadgen"
 	"github.com/patchouli/patchouli/node"
 )
 
-// A pacedSystem takes a fixed time over each request. Its last member leads.
+const latency = 10 * time.Millisecond
+
+// A pacedSystem takes a fixed time over each write. Its last member leads, and
+// writes fail for a while once that is killed.
 type pacedSystem struct {
 	system
-	latency   time.Duration
-	failAt    int64
-	requests  atomic.Int64
-	stall     atomic.Int64 // added to the next request
+	loadgen.Store
 	connected [3]int
+	election  time.Duration
+	downUntil chan time.Time
 }
 
-var errRefused = errors.New("refused")
+func (*pacedSystem) leader(context.Context) (int, error) { return 2, nil }
 
-func (s *pacedSystem) leader(context.Context) (int, error) { return 2, nil }
-func (s *pacedSystem) Close() error                        { return nil }
-
-func (s *pacedSystem) connect(member int) (conn, error) {
+func (s *pacedSystem) connect(_ context.Context, member int) (loadgen.Store, error) {
 	s.connected[member]++
 	return s, nil
 }
 
-func (s *pacedSystem) put(context.Context, string, string) error {
-	time.Sleep(s.latency + time.Duration(s.stall.Swap(0)))
-	if s.requests.Add(1) == s.failAt {
-		return errRefused
+func (s *pacedSystem) kill(member int) error {
+	if member == 2 {
+		s.downUntil <- time.Now().Add(s.election)
 	}
 	return nil
 }
 
-func testLoad(p placement) load {
-	return load{workload: durableWrites(10, 100), clients: 4, placement: p, warmUp: time.Second, duration: 2 * time.Second}
+func (s *pacedSystem) Set(context.Context, []loadgen.Item) error {
+	select {
+	case until := <-s.downUntil:
+		if time.Now().Before(until) {
+			s.downUntil <- until
+			return errNoLeader
+		}
+	default:
+	}
+	time.Sleep(latency)
+	return nil
 }
 
-func TestLoadMeasuresAKnownPace(t *testing.T) {
-	for p, connected := range map[placement][3]int{"spread": {1, 1, 2}, onLeader: {0, 0, 4}} {
+func TestClientsArePlaced(t *testing.T) {
+	for p, connected := range map[placement][3]int{onAll: {1, 1, 2}, onLeader: {0, 0, 4}} {
 		synctest.Test(t, func(t *testing.T) {
-			s := &pacedSystem{latency: 10 * time.Millisecond}
-			got, err := testLoad(p).measure(t.Context(), s)
-			if want := (measurement{400, s.latency, s.latency, s.latency}); got != want || err != nil {
-				t.Errorf("%s: measured %+v, %v; want %+v", p, got, err, want)
-			}
-			if s.connected != connected {
-				t.Errorf("%s: clients by member are %v, want %v", p, s.connected, connected)
+			s := new(pacedSystem)
+			sets := keyCommand(loadgen.Data.Sets).on(s, loadgen.NewData(10, 100), 3)
+			got, err := load{workload: sets, clients: 4, placement: p, duration: time.Second}.measure(t.Context(), s)
+			if got.PerSecond != 1200 || err != nil || s.connected != connected {
+				t.Errorf("%s: measured %+v, %v, with the clients at %v", p, got, err, s.connected)
 			}
 		})
 	}
 }
 
-func TestOneFailedRequestFailsTheMeasurement(t *testing.T) {
+func TestTheGapOfAFailoverIsTheElection(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := &pacedSystem{latency: 10 * time.Millisecond, failAt: 700}
-		if _, err := testLoad(onLeader).measure(t.Context(), s); !errors.Is(err, errRefused) {
-			t.Errorf("got %v, want the request's error", err)
+		s := &pacedSystem{election: 4 * time.Second, downUntil: make(chan time.Time, 1)}
+		got, err := (&comparison{Keys: 1, WarmUp: time.Second}).killingTheLeader(t.Context(), s)
+		if got.Longest != s.election+latency || err != nil || s.connected[2] != 0 {
+			t.Errorf("measured %+v, %v, with the clients at %v", got, err, s.connected)
 		}
 	})
 }
 
-func TestAnEventFallsInTheMeasuredPeriod(t *testing.T) {
+func TestLoadsTakeTurnsAndAreCompared(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const stall = 300 * time.Millisecond
-		s, l := &pacedSystem{latency: 10 * time.Millisecond}, testLoad(onLeader)
-		l.event = func(context.Context) error {
-			time.Sleep(s.latency / 2)
-			s.stall.Store(int64(stall))
-			return nil
+		var turns []time.Duration
+		taking := func(times time.Duration) rival {
+			return rival{fmt.Sprint(times), func(context.Context, int) (loadgen.Client, error) {
+				turns = append(turns, times)
+				return func(ctx context.Context) (int, error) { return 1, sleep(ctx, times*latency) }, nil
+			}}
 		}
-		if got, err := l.measure(t.Context(), s); got.longest != s.latency+stall || got.p99 != s.latency || err != nil {
-			t.Errorf("measured %+v, %v; want one request to have stalled for %v", got, err, stall)
-		}
-		l.event = func(context.Context) error { return errRefused }
-		if _, err := l.measure(t.Context(), s); !errors.Is(err, errRefused) {
-			t.Errorf("got %v, want the event's error", err)
+		p := pace{Rounds: 2, Duration: time.Second, Clients: 1}
+		ratio, err := p.race(t.Context(), io.Discard, new(pacedSystem), taking(4), taking(1))
+		if ratio != 0.25 || err != nil || !slices.Equal(turns, []time.Duration{4, 1, 1, 4}) {
+			t.Errorf("the ratio is %v, %v, after the turns %v", ratio, err, turns)
 		}
 	})
 }
@@ -106,26 +109,6 @@ func TestTheTargetOfAMove(t *testing.T) {
 	}
 }
 
-func TestLoadsTakeTurnsAndAreCompared(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var turns []int
-		putting := func(times int) rival {
-			return rival{fmt.Sprint(times), workload{request: func(ctx context.Context, c conn, _ *rand.Rand) (err error) {
-				turns = append(turns, times)
-				for range times {
-					err = errors.Join(err, c.put(ctx, "", ""))
-				}
-				return err
-			}}}
-		}
-		p := pace{Rounds: 2, Duration: time.Second, Clients: 1}
-		ratio, err := p.race(t.Context(), io.Discard, &pacedSystem{latency: 10 * time.Millisecond}, putting(4), putting(1))
-		if turns = slices.Compact(turns); ratio != 0.25 || err != nil || !slices.Equal(turns, []int{4, 1, 4}) {
-			t.Errorf("the ratio is %v, %v, after the turns %v", ratio, err, turns)
-		}
-	})
-}
-
 func TestAccountsLieOnTheirShards(t *testing.T) {
 	shards := []node.ShardStatus{{Ranges: "0-99,101-8191"}, {Ranges: "100,8192-16383"}}
 	b, err := newBank(shards, 20_000)
@@ -136,12 +119,11 @@ func TestAccountsLieOnTheirShards(t *testing.T) {
 		slot := keyspace.Slot([]byte(a.key))
 		return slot < 8192 && slot != 100
 	}
-	random := rand.New(rand.NewPCG(0, 0))
 	for range 100_000 {
-		if from, to := b.onOneShard(random); from == to || onFirst(from) != onFirst(to) {
+		if from, to := b.onOneShard(); from == to || onFirst(from) != onFirst(to) {
 			t.Fatalf("%s and %s are not two keys on one shard", from.key, to.key)
 		}
-		if from, to := b.onTwoShards(random); onFirst(from) == onFirst(to) {
+		if from, to := b.onTwoShards(); onFirst(from) == onFirst(to) {
 			t.Fatalf("%s and %s are on one shard", from.key, to.key)
 		}
 	}
@@ -155,26 +137,33 @@ func TestImbalanceIsTheWorstShare(t *testing.T) {
 	}
 }
 
-func TestQuantiles(t *testing.T) {
-	var latencies []time.Duration
-	for i := range time.Duration(200) {
-		latencies = append(latencies, 200-i)
+func measuredRows() []row {
+	of := func(name string, p99 time.Duration, rates ...float64) (s series) {
+		for _, perSecond := range rates {
+			s = series{name, append(s.rounds, reading{Measurement: loadgen.Measurement{PerSecond: perSecond, P99: p99}})}
+		}
+		return s
 	}
-	if got, _ := summarize(latencies, 4*time.Second); got != (measurement{50, 100, 198, 200}) {
-		t.Errorf("got %+v", got)
-	}
+	x, y := of("x", latency, 9000, 4000, 6000), of("y & z", 2*latency, 1000, 2000, 1500)
+	return []row{{line{"rate", rate, 4}, x, y}, {line{"wait", p99Wait, 0.25}, x, y}}
 }
 
 func TestRatiosAreTakenWithinARound(t *testing.T) {
-	const ms = time.Millisecond
 	var out strings.Builder
-	printSummary(&out, []series{
-		{"x", []measurement{{900, ms, 2 * ms, 0}, {400, ms, 2 * ms, 0}, {600, ms, 2 * ms, 0}}},
-		{"y", []measurement{{100, 4 * ms, 4 * ms, 0}, {200, 4 * ms, 4 * ms, 0}, {100, 4 * ms, 4 * ms, 0}}},
-	})
-	lines := strings.Split(strings.TrimSpace(out.String()), "\n")
-	want := "x / y 6.00 (2.00 to 9.00) 0.25 (0.25 to 0.25) 0.50 (0.50 to 0.50)"
-	if !slices.Equal(strings.Fields(lines[len(lines)-1]), strings.Fields(want)) {
-		t.Errorf("the summary does not end with %q:\n%s", want, &out)
+	printComparison(&out, measuredRows())
+	const want = "| rate | 6,000 a second | y & z | 1,500 a second | 4.00 (2.00 to 9.00) | ≥ 4, met |\n" +
+		"| wait | 10.0 ms | y & z | 20.0 ms | 0.50 (0.50 to 0.50) | ≤ 0.25, missed |\n"
+	if !strings.HasSuffix(out.String(), want) {
+		t.Errorf("the table does not end with\n%s\n%s", want, &out)
+	}
+}
+
+func TestBetterIsToTheRightOfTheChart(t *testing.T) {
+	rows := measuredRows()
+	if more, less := rows[0].x(4), rows[1].x(0.25); more != less || more != chartEven+2*chartDoubling {
+		t.Errorf("four times the rate is at %d, and a quarter of the wait at %d", more, less)
+	}
+	if err := xml.Unmarshal(chart(rows), new(struct{})); err != nil {
+		t.Error(err)
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"strconv"
 	"sync"
+
+	"github.com/redis/go-redis/v9"
 )
 
 const (
@@ -40,7 +42,7 @@ func (d *largeDict) value(i int) string {
 // size counts the bytes of the fields' names and values.
 func (d *largeDict) size() int { return len(d.fields) * (len(fieldName(0)) + d.valueSize) }
 
-func (d *largeDict) fill(ctx context.Context, c redisConn) error {
+func (d *largeDict) fill(ctx context.Context, c *redis.Client) error {
 	for first := 0; first < len(d.fields); first += dictPage {
 		var pairs []string
 		for i := first; i < min(first+dictPage, len(d.fields)); i++ {
@@ -53,32 +55,23 @@ func (d *largeDict) fill(ctx context.Context, c redisConn) error {
 	return nil
 }
 
-// mixedInto returns a workload in which half of the requests overwrite a field.
-// It needs connections to Patchouli, and no more of them than there are fields.
-func (d *largeDict) mixedInto(other workload) workload {
-	return workload{
-		description: fmt.Sprintf("half: overwrites in a dict of %d fields (%.1f MB); half: %s", len(d.fields), float64(d.size())/1e6, other.description),
-		request: func(ctx context.Context, c conn, random *rand.Rand) error {
-			if random.IntN(2) == 0 {
-				return other.request(ctx, c, random)
-			}
-			i := random.IntN(len(d.fields))
-			for !d.fields[i].writing.TryLock() {
-				i = random.IntN(len(d.fields))
-			}
-			defer d.fields[i].writing.Unlock()
-			d.fields[i].version++
-			added, err := c.(redisConn).HSet(ctx, dictKey, fieldName(i), d.value(i)).Result()
-			if added != 0 {
-				return fmt.Errorf("field %s of the dict was missing", fieldName(i))
-			}
-			return err
-		},
+// overwrite needs no more clients than there are fields.
+func (d *largeDict) overwrite(ctx context.Context, c *redis.Client) error {
+	i := rand.IntN(len(d.fields))
+	for !d.fields[i].writing.TryLock() {
+		i = rand.IntN(len(d.fields))
 	}
+	defer d.fields[i].writing.Unlock()
+	d.fields[i].version++
+	added, err := c.HSet(ctx, dictKey, fieldName(i), d.value(i)).Result()
+	if added != 0 {
+		return fmt.Errorf("field %s of the dict was missing", fieldName(i))
+	}
+	return err
 }
 
 // verify checks that the dict has the last value written to each field, and no other field.
-func (d *largeDict) verify(ctx context.Context, c redisConn) error {
+func (d *largeDict) verify(ctx context.Context, c *redis.Client) error {
 	for first := 0; first < len(d.fields); first += dictPage {
 		names := make([]string, min(dictPage, len(d.fields)-first))
 		for i := range names {

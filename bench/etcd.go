@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -12,15 +11,18 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.uber.org/zap"
+
+	"github.com/patchouli/patchouli/internal/loadgen"
 )
 
 type etcd struct {
+	processes
 	clientAddrs []string
 }
 
-func (*etcd) name() string { return "etcd-" + version.Version }
+func (*etcd) name() string { return "etcd " + version.Version }
 
-func (e *etcd) start(_ context.Context, dir string, running *processes) error {
+func (e *etcd) start(_ context.Context, dir string) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -30,7 +32,7 @@ func (e *etcd) start(_ context.Context, dir string, running *processes) error {
 		return err
 	}
 	for i, name := range memberNames {
-		err := running.start(filepath.Join(dir, name+".log"), self, "etcd-member",
+		err := e.launch(filepath.Join(dir, name+".log"), self, "etcd-member",
 			name, filepath.Join(dir, name), peers[i], e.clientAddrs[i], memberList("http://", peers))
 		if err != nil {
 			return err
@@ -58,7 +60,7 @@ func (e *etcd) leader(ctx context.Context) (int, error) {
 		}
 	}
 	if leader < 0 {
-		return 0, errors.New("no leader")
+		return 0, errNoLeader
 	}
 	return leader, nil
 }
@@ -67,16 +69,46 @@ func (e *etcd) dial(member int) (*clientv3.Client, error) {
 	return clientv3.New(clientv3.Config{Endpoints: e.clientAddrs[member : member+1], Logger: zap.NewNop()})
 }
 
-func (e *etcd) connect(member int) (conn, error) {
+func (e *etcd) connect(ctx context.Context, member int) (loadgen.Store, error) {
 	client, err := e.dial(member)
-	return etcdConn{client}, err
+	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(ctx, func() { client.Close() })
+	return etcdStore{client}, nil
 }
 
-type etcdConn struct{ *clientv3.Client }
+type etcdStore struct{ client *clientv3.Client }
 
-func (c etcdConn) put(ctx context.Context, key, value string) error {
-	_, err := c.Put(ctx, key, value)
+// Set uses a transaction for several items, since etcd has no pipelines.
+func (s etcdStore) Set(ctx context.Context, items []loadgen.Item) (err error) {
+	puts := make([]clientv3.Op, len(items))
+	for i, item := range items {
+		puts[i] = clientv3.OpPut(string(item.Key), string(item.Value))
+	}
+	if len(puts) == 1 {
+		_, err = s.client.Do(ctx, puts[0])
+	} else {
+		_, err = s.client.Txn(ctx).Then(puts...).Commit()
+	}
 	return err
+}
+
+func (s etcdStore) Get(ctx context.Context, items []loadgen.Item) error {
+	for _, item := range items {
+		found, err := s.client.Get(ctx, string(item.Key))
+		if err != nil {
+			return err
+		}
+		size := -1
+		if len(found.Kvs) > 0 {
+			size = len(found.Kvs[0].Value)
+		}
+		if err := item.CheckSize(size); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // etcdMember is the command that the benchmark runs itself with, to be one

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"os"
 	"time"
-
-	"github.com/prometheus/procfs"
 )
 
 // An idleBench measures a cluster that has no clients, with one shard and with many.
@@ -28,12 +26,12 @@ func (b *idleBench) Validate() error {
 func (b *idleBench) Run() error {
 	for i, shards := range []int{1, b.Shards} {
 		cluster := &patchouli{shards: shards}
-		err := b.Site.with([]system{cluster}, func(ctx context.Context, dir string, running processes) error {
+		err := b.Site.with([]system{cluster}, func(ctx context.Context, dir string) error {
 			if i == 0 {
 				fmt.Printf("three idle nodes together, over %v, from %v after every shard has a leader\n", b.Duration, b.Settle)
 				printMachine(os.Stdout, dir)
 			}
-			return b.measure(ctx, cluster, running)
+			return b.measure(ctx, cluster)
 		})
 		if err != nil {
 			return fmt.Errorf("%d shards: %w", shards, err)
@@ -42,12 +40,12 @@ func (b *idleBench) Run() error {
 	return nil
 }
 
-func (b *idleBench) measure(ctx context.Context, cluster *patchouli, running processes) error {
+func (b *idleBench) measure(ctx context.Context, cluster *patchouli) error {
 	var readings [2]usage
 	for i, wait := range []time.Duration{b.Settle, b.Duration} {
 		err := sleep(ctx, wait)
 		if err == nil {
-			readings[i], err = running.usage()
+			readings[i], err = cluster.usage()
 		}
 		if err != nil {
 			return err
@@ -61,28 +59,4 @@ func (b *idleBench) measure(ctx context.Context, cluster *patchouli, running pro
 	fmt.Printf("shards %4d  CPU %5.1f%% of one core  resident memory %6.1f MB\n",
 		cluster.shards, 100*(last.cpuSeconds-first.cpuSeconds)/last.at.Sub(first.at).Seconds(), float64(last.resident)/1e6)
 	return nil
-}
-
-// A usage is what processes have used up to a moment, and the memory they hold then.
-type usage struct {
-	at         time.Time
-	cpuSeconds float64 // user and system
-	resident   int
-}
-
-func (p *processes) usage() (usage, error) {
-	total := usage{at: time.Now()}
-	for _, member := range *p {
-		proc, err := procfs.NewProc(member.cmd.Process.Pid)
-		if err != nil {
-			return usage{}, err
-		}
-		stat, err := proc.Stat()
-		if err != nil {
-			return usage{}, err
-		}
-		total.cpuSeconds += stat.CPUTime()
-		total.resident += stat.ResidentMemory()
-	}
-	return total, nil
 }

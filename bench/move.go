@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"strconv"
 	"time"
 
 	"github.com/patchouli/patchouli/internal/keyspace"
+	"github.com/patchouli/patchouli/internal/loadgen"
 	"github.com/patchouli/patchouli/node"
 )
 
@@ -45,12 +47,14 @@ func (b *moveBench) Validate() error {
 
 func (b *moveBench) Run() error {
 	dict := &largeDict{valueSize: b.ValueSize, fields: make([]dictField, b.Fields)}
-	s := shuttle{cluster: &patchouli{shards: 2}, dict: dict, load: load{
-		workload: dict.mixedInto(durableWrites(b.Keys, b.ValueSize)),
-		clients:  b.Clients, placement: "spread", warmUp: b.WarmUp, duration: b.Window,
+	cluster, others := &patchouli{shards: 2}, loadgen.NewData(b.Keys, b.ValueSize)
+	s := shuttle{cluster: cluster, dict: dict, load: load{
+		workload: halfAndHalf(cluster.repeating(dict.overwrite), keyCommand(loadgen.Data.Sets).on(cluster, others, 1)),
+		clients:  b.Clients, placement: onAll, warmUp: b.WarmUp, duration: b.Window,
 	}}
-	return b.Site.with([]system{s.cluster}, func(ctx context.Context, dir string, _ processes) error {
-		printHeading(os.Stdout, s.load, b.Rounds, dir)
+	return b.Site.with([]system{s.cluster}, func(ctx context.Context, dir string) error {
+		work := fmt.Sprintf("half: overwrites in a dict of %d fields (%.1f MB); half: writes to %v", b.Fields, float64(dict.size())/1e6, others)
+		printHeading(os.Stdout, work, s.load, b.Rounds, dir)
 		if err := s.prepare(ctx); err != nil {
 			return err
 		}
@@ -62,6 +66,16 @@ func (b *moveBench) Run() error {
 		}
 		return s.series(ctx, "unthrottled", b.Rounds)
 	})
+}
+
+// halfAndHalf draws each request from one of two workloads.
+func halfAndHalf(first, second workload) workload {
+	return func(ctx context.Context, member int) (loadgen.Client, error) {
+		a, errA := first(ctx, member)
+		b, errB := second(ctx, member)
+		both := []loadgen.Client{a, b}
+		return func(ctx context.Context) (int, error) { return both[rand.IntN(2)](ctx) }, errors.Join(errA, errB)
+	}
 }
 
 // A shuttle is a cluster of two shards, one of which has the dict.
@@ -83,12 +97,8 @@ func (r moveRound) ratio() float64 { return float64(r.moving) / float64(r.still)
 func (r moveRound) meetsTarget() bool { return r.ratio() < targetRatio || r.moving < targetWait }
 
 func (r moveRound) String() string {
-	verdict := "target missed"
-	if r.meetsTarget() {
-		verdict = "target met"
-	}
-	return fmt.Sprintf("longest wait %6.1f ms without a move, %6.1f ms with one, ratio %5.2f, %s",
-		r.still.Seconds()*1000, r.moving.Seconds()*1000, r.ratio(), verdict)
+	return fmt.Sprintf("longest wait %6.1f ms without a move, %6.1f ms with one, ratio %5.2f, target %s",
+		r.still.Seconds()*1000, r.moving.Seconds()*1000, r.ratio(), verdict(r.meetsTarget()))
 }
 
 func (s *shuttle) prepare(ctx context.Context) error {
@@ -122,7 +132,7 @@ func (s *shuttle) series(ctx context.Context, title string, rounds int) error {
 		rates = append(rates, float64(s.dict.size())/1e6/r.took.Seconds())
 		fmt.Printf("round %d  %v; moved in %.2f s at %.1f MB/s\n", i+1, r, r.took.Seconds(), rates[i])
 	}
-	fmt.Printf("in all   %v; %s MB/s; no client error, dict verified after each move\n\n", worst, spread(rates, 1))
+	fmt.Printf("in all   %v; %s MB/s; no client error, dict verified after each move\n\n", worst, spreadOf(rates).format(1))
 	return nil
 }
 
@@ -150,7 +160,7 @@ func (s *shuttle) round(ctx context.Context) (r moveRound, err error) {
 	if err != nil {
 		return r, fmt.Errorf("with a move: %w", err)
 	}
-	r.still, r.moving = still.longest, moving.longest
+	r.still, r.moving = still.Longest, moving.Longest
 
 	after, err := s.cluster.ledShards(ctx)
 	if err != nil {

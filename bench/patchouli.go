@@ -14,20 +14,22 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/patchouli/patchouli/internal/loadgen"
 	"github.com/patchouli/patchouli/node"
 )
 
 const patchouliModule = "github.com/patchouli/patchouli"
 
 type patchouli struct {
+	processes
 	shards     int
 	binary     string
 	resp, http []string
 }
 
-func (*patchouli) name() string { return "patchouli" }
+func (*patchouli) name() string { return "Patchouli" }
 
-func (p *patchouli) start(ctx context.Context, dir string, running *processes) (err error) {
+func (p *patchouli) start(ctx context.Context, dir string) (err error) {
 	if p.binary, err = buildPatchouli(ctx, dir); err != nil {
 		return err
 	}
@@ -36,7 +38,7 @@ func (p *patchouli) start(ctx context.Context, dir string, running *processes) (
 		return err
 	}
 	for i, name := range memberNames {
-		err := running.start(filepath.Join(dir, name+".log"), p.binary, "serve",
+		err := p.launch(filepath.Join(dir, name+".log"), p.binary, "serve",
 			"--name", name, "--data", filepath.Join(dir, name), "--cluster", memberList("", peers),
 			"--peer", peers[i], "--resp", p.resp[i], "--http", p.http[i], "--shards", strconv.Itoa(p.shards))
 		if err != nil {
@@ -144,15 +146,23 @@ func get(ctx context.Context, url string) (*http.Response, error) {
 	return response, nil
 }
 
-func (p *patchouli) connect(member int) (conn, error) { return p.dial(member), nil }
-
-func (p *patchouli) dial(member int) redisConn {
-	const noRetries = -1
-	return redisConn{redis.NewClient(&redis.Options{Addr: p.resp[member], PoolSize: 1, MaxRetries: noRetries})}
+func (p *patchouli) connect(ctx context.Context, member int) (loadgen.Store, error) {
+	return loadgen.Dial(ctx, p.resp[member])
 }
 
-type redisConn struct{ *redis.Client }
+// dial returns a stock client, for the commands that the load generator lacks.
+func (p *patchouli) dial(member int) *redis.Client {
+	const noRetries = -1
+	return redis.NewClient(&redis.Options{Addr: p.resp[member], PoolSize: 1, MaxRetries: noRetries})
+}
 
-func (c redisConn) put(ctx context.Context, key, value string) error {
-	return c.Set(ctx, key, value, 0).Err()
+// A redisRequest is one request of a stock client.
+type redisRequest func(context.Context, *redis.Client) error
+
+func (p *patchouli) repeating(request redisRequest) workload {
+	return func(ctx context.Context, member int) (loadgen.Client, error) {
+		c := p.dial(member)
+		context.AfterFunc(ctx, func() { c.Close() })
+		return func(ctx context.Context) (int, error) { return 1, request(ctx, c) }, nil
+	}
 }

@@ -6,9 +6,12 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"time"
+
+	"github.com/prometheus/procfs"
 )
 
-// processes are the members that the benchmark has started.
+// processes are members that run in processes of their own.
 type processes []process
 
 type process struct {
@@ -16,7 +19,7 @@ type process struct {
 	logPath string
 }
 
-func (p *processes) start(logPath, program string, args ...string) error {
+func (p *processes) launch(logPath, program string, args ...string) error {
 	log, err := os.Create(logPath)
 	if err != nil {
 		return err
@@ -31,6 +34,8 @@ func (p *processes) start(logPath, program string, args ...string) error {
 	return nil
 }
 
+func (p *processes) kill(member int) error { return (*p)[member].cmd.Process.Kill() }
+
 // stop kills the processes: their data is about to be removed.
 func (p *processes) stop() {
 	for _, member := range *p {
@@ -39,7 +44,7 @@ func (p *processes) stop() {
 	}
 }
 
-// lastWords returns the end of each log, to go after an error.
+// lastWords returns the end of each log.
 func (p *processes) lastWords() string {
 	const maxLines = 3
 	var b strings.Builder
@@ -51,6 +56,36 @@ func (p *processes) lastWords() string {
 		}
 	}
 	return b.String()
+}
+
+// A usage is what processes have used up to a moment, and the memory they hold then.
+type usage struct {
+	at         time.Time
+	cpuSeconds float64 // user and system
+	resident   int
+}
+
+func (p *processes) usage() (usage, error) {
+	total := usage{at: time.Now()}
+	for _, member := range *p {
+		proc, err := procfs.NewProc(member.cmd.Process.Pid)
+		if err != nil {
+			return usage{}, err
+		}
+		stat, err := proc.Stat()
+		if err != nil {
+			return usage{}, err
+		}
+		total.cpuSeconds += stat.CPUTime()
+		total.resident += stat.ResidentMemory()
+	}
+	return total, nil
+}
+
+// memory is what is resident.
+func (p *processes) memory() (int, error) {
+	used, err := p.usage()
+	return used.resident / len(*p), err
 }
 
 // fillAddresses gives each list a free loopback address for each member.

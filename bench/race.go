@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 	"time"
 )
 
@@ -19,7 +18,7 @@ type pace struct {
 func (p pace) valid() bool { return min(p.Rounds, p.Clients) > 0 && p.Duration > 0 && p.WarmUp >= 0 }
 
 func (p pace) load(w workload) load {
-	return load{workload: w, clients: p.Clients, placement: "spread", warmUp: p.WarmUp, duration: p.Duration}
+	return load{workload: w, clients: p.Clients, placement: onAll, warmUp: p.WarmUp, duration: p.Duration}
 }
 
 type rival struct {
@@ -31,27 +30,17 @@ type rival struct {
 func (p pace) race(ctx context.Context, out io.Writer, s system, subject, baseline rival) (float64, error) {
 	rivals := []rival{subject, baseline}
 	results := []series{{system: subject.name}, {system: baseline.name}}
-	var ratios []float64
 	for round := range p.Rounds {
-		for turn := range rivals {
-			i := (round + turn) % len(rivals) // each takes its turn at going first
+		for _, i := range turns(round) {
 			m, err := p.load(rivals[i].workload).measure(ctx, s)
 			if err != nil {
 				return 0, fmt.Errorf("%s, round %d: %w", rivals[i].name, round+1, err)
 			}
-			results[i].rounds = append(results[i].rounds, m)
-			printRound(out, round+1, rivals[i].name, m)
+			r := reading{Measurement: m}
+			results[i].rounds = append(results[i].rounds, r)
+			printRound(out, round+1, rivals[i].name, r, []figure{rate, medianWait, p99Wait})
 		}
-		ratios = append(ratios, results[0].rounds[round].perSecond/results[1].rounds[round].perSecond)
 	}
-	printSummary(out, results)
-	slices.Sort(ratios)
-	return quantile(ratios, 0.5), nil
-}
-
-func verdict(met bool) string {
-	if met {
-		return "target met"
-	}
-	return "target missed"
+	printSummary(out, results[0], results[1])
+	return results[0].over(results[1], rate).median, nil
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"math/rand/v2"
 	"os"
 	"slices"
 	"strconv"
@@ -47,13 +46,13 @@ func (b *spreadBench) Validate() error {
 
 func (b *spreadBench) Run() error {
 	cluster := &patchouli{shards: 4}
-	return b.Site.with([]system{cluster}, func(ctx context.Context, dir string, _ processes) error {
+	return b.Site.with([]system{cluster}, func(ctx context.Context, dir string) error {
 		description := fmt.Sprintf("SADD of new members: to a set of %d in %d buckets on %d shards, and to %d ordinary sets",
 			b.Members, b.Buckets, cluster.shards, b.Keys)
-		printHeading(os.Stdout, b.Pace.load(workload{description: description}), b.Pace.Rounds, dir)
+		printHeading(os.Stdout, description, b.Pace.load(nil), b.Pace.Rounds, dir)
 		c := cluster.dial(0)
 		defer c.Close()
-		patient := redisConn{c.WithTimeout(2 * request.MaxDuration)}
+		patient := c.WithTimeout(2 * request.MaxDuration)
 
 		large, ordinary := &growingSets{keys: []string{spreadKey}}, new(growingSets)
 		for i := range b.Keys {
@@ -65,11 +64,12 @@ func (b *spreadBench) Run() error {
 		if err := b.spread(ctx, cluster, patient); err != nil {
 			return fmt.Errorf("spreading the set: %w", err)
 		}
-		ratio, err := b.Pace.race(ctx, os.Stdout, cluster, rival{"spread", large.additions()}, rival{"ordinary", ordinary.additions()})
+		ratio, err := b.Pace.race(ctx, os.Stdout, cluster,
+			rival{"spread", cluster.repeating(large.add)}, rival{"ordinary", cluster.repeating(ordinary.add)})
 		if err != nil {
 			return err
 		}
-		fmt.Printf("\nSADD on the spread set runs at %.2f of the rate on ordinary keys, %s\n", ratio, verdict(ratio >= targetSpreadRate))
+		fmt.Printf("\nSADD on the spread set runs at %.2f of the rate on ordinary keys, target %s\n", ratio, verdict(ratio >= targetSpreadRate))
 		if err := errors.Join(large.verify(ctx, patient), ordinary.verify(ctx, patient)); err != nil {
 			return err
 		}
@@ -78,7 +78,7 @@ func (b *spreadBench) Run() error {
 	})
 }
 
-func (b *spreadBench) spread(ctx context.Context, cluster *patchouli, c redisConn) error {
+func (b *spreadBench) spread(ctx context.Context, cluster *patchouli, c *redis.Client) error {
 	began := time.Now()
 	if err := c.Do(ctx, "SPREAD", spreadKey, "SET", b.Buckets).Err(); err != nil {
 		return err
@@ -94,16 +94,16 @@ func (b *spreadBench) spread(ctx context.Context, cluster *patchouli, c redisCon
 		fmt.Printf(" %.2f%%", 100*float64(size)/float64(sum(sizes)))
 	}
 	off := imbalance(sizes)
-	fmt.Printf(" of its %.1f logical MB: at most %.1f%% from an even share, %s\n\n",
+	fmt.Printf(" of its %.1f logical MB: at most %.1f%% from an even share, target %s\n\n",
 		float64(sum(sizes))/1e6, 100*off, verdict(off <= targetImbalance))
 	return nil
 }
 
 // shardSizes waits until the shards' reports, which lag, add up to what QUOTA says.
-func shardSizes(ctx context.Context, cluster *patchouli, c redisConn) ([]int64, error) {
+func shardSizes(ctx context.Context, cluster *patchouli, c *redis.Client) ([]int64, error) {
 	// Those from before SPREAD might add up too.
-	const reportsRenewed = time.Second
-	ctx, cancel := context.WithTimeout(ctx, stallTimeout)
+	const reportsRenewed, patience = time.Second, 10 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for sleep(ctx, reportsRenewed) == nil {
 		quota := redis.NewMapStringIntCmd(ctx, "QUOTA")
@@ -148,7 +148,7 @@ type growingSets struct {
 }
 
 // fill is for a single set.
-func (s *growingSets) fill(ctx context.Context, c redisConn, count int) error {
+func (s *growingSets) fill(ctx context.Context, c *redis.Client, count int) error {
 	for first := 0; first < count; first += setPage {
 		var members []string
 		for i := first; i < min(first+setPage, count); i++ {
@@ -162,20 +162,17 @@ func (s *growingSets) fill(ctx context.Context, c redisConn, count int) error {
 	return nil
 }
 
-// additions needs connections to Patchouli.
-func (s *growingSets) additions() workload {
-	return workload{request: func(ctx context.Context, c conn, _ *rand.Rand) error {
-		i := int(s.added.Add(1) - 1)
-		added, err := c.(redisConn).SAdd(ctx, s.keys[i%len(s.keys)], fieldName(i)).Result()
-		if err == nil && added != 1 {
-			return fmt.Errorf("the new member %s was there already", fieldName(i))
-		}
-		return err
-	}}
+func (s *growingSets) add(ctx context.Context, c *redis.Client) error {
+	i := int(s.added.Add(1) - 1)
+	added, err := c.SAdd(ctx, s.keys[i%len(s.keys)], fieldName(i)).Result()
+	if err == nil && added != 1 {
+		return fmt.Errorf("the new member %s was there already", fieldName(i))
+	}
+	return err
 }
 
 // verify checks that the sets have each member once and in its place, and no other.
-func (s *growingSets) verify(ctx context.Context, c redisConn) error {
+func (s *growingSets) verify(ctx context.Context, c *redis.Client) error {
 	seen := make([]bool, s.added.Load())
 	var counted int64
 	for k, key := range s.keys {

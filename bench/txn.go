@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/patchouli/patchouli/internal/keyspace"
 	"github.com/patchouli/patchouli/internal/slots"
 	"github.com/patchouli/patchouli/node"
@@ -41,7 +43,7 @@ func (b *txnBench) Validate() error {
 
 func (b *txnBench) Run() error {
 	cluster := &patchouli{shards: 4}
-	return b.Site.with([]system{cluster}, func(ctx context.Context, dir string, _ processes) error {
+	return b.Site.with([]system{cluster}, func(ctx context.Context, dir string) error {
 		shards, err := cluster.ledShards(ctx)
 		if err != nil {
 			return err
@@ -51,22 +53,22 @@ func (b *txnBench) Run() error {
 			return err
 		}
 		description := fmt.Sprintf("transfers between two of %d keys on %d shards", b.Keys*len(shards), len(shards))
-		printHeading(os.Stdout, b.Pace.load(workload{description: description}), b.Pace.Rounds, dir)
+		printHeading(os.Stdout, description, b.Pace.load(nil), b.Pace.Rounds, dir)
 		ratio, err := b.Pace.race(ctx, os.Stdout, cluster,
-			rival{"two shards", transfers(accounts.onTwoShards)}, rival{"one shard", transfers(accounts.onOneShard)})
+			rival{"two shards", cluster.repeating(transfer(accounts.onTwoShards))}, rival{"one shard", cluster.repeating(transfer(accounts.onOneShard))})
 		if err != nil {
 			return err
 		}
-		fmt.Printf("\ntwo shards run at %.2f of the rate of one, %s\n", ratio, verdict(ratio >= targetTwoShardRate))
+		fmt.Printf("\ntwo shards run at %.2f of the rate of one, target %s\n", ratio, verdict(ratio >= targetTwoShardRate))
 
-		fight := b.Pace.load(transfers(accounts.hotPair))
+		fight := b.Pace.load(cluster.repeating(transfer(accounts.hotPair)))
 		fight.duration = b.Fight
 		m, err := fight.measure(ctx, cluster)
 		if err != nil {
 			return fmt.Errorf("on the same two keys: %w", err)
 		}
 		fmt.Printf("all clients on the same two keys of two shards, for %v: %.0f transfers/s; median %.1f ms, p99 %.1f ms, longest wait %.1f ms\n",
-			b.Fight, m.perSecond, m.median.Seconds()*1000, m.p99.Seconds()*1000, m.longest.Seconds()*1000)
+			b.Fight, m.PerSecond, milliseconds(m.Median), milliseconds(m.P99), milliseconds(m.Longest))
 
 		c := cluster.dial(0)
 		defer c.Close()
@@ -123,34 +125,33 @@ func slotOwners(shards []node.ShardStatus) ([]int, error) {
 }
 
 // twoOf draws two different numbers below n.
-func twoOf(random *rand.Rand, n int) (first, second int) {
-	first = random.IntN(n)
-	return first, (first + 1 + random.IntN(n-1)) % n
+func twoOf(n int) (first, second int) {
+	first = rand.IntN(n)
+	return first, (first + 1 + rand.IntN(n-1)) % n
 }
 
-func (b bank) onOneShard(random *rand.Rand) (from, to *account) {
-	accounts := b[random.IntN(len(b))]
-	i, j := twoOf(random, len(accounts))
+func (b bank) onOneShard() (from, to *account) {
+	accounts := b[rand.IntN(len(b))]
+	i, j := twoOf(len(accounts))
 	return accounts[i], accounts[j]
 }
 
-func (b bank) onTwoShards(random *rand.Rand) (from, to *account) {
-	i, j := twoOf(random, len(b))
-	return b[i][random.IntN(len(b[i]))], b[j][random.IntN(len(b[j]))]
+func (b bank) onTwoShards() (from, to *account) {
+	i, j := twoOf(len(b))
+	return b[i][rand.IntN(len(b[i]))], b[j][rand.IntN(len(b[j]))]
 }
 
 // hotPair names the keys in either order, as a deadlock would need.
-func (b bank) hotPair(random *rand.Rand) (from, to *account) {
-	i, j := twoOf(random, 2)
+func (b bank) hotPair() (from, to *account) {
+	i, j := twoOf(2)
 	return b[i][0], b[j][0]
 }
 
-// transfers needs connections to Patchouli.
-func transfers(draw func(*rand.Rand) (from, to *account)) workload {
-	return workload{request: func(ctx context.Context, c conn, random *rand.Rand) error {
-		from, to := draw(random)
-		amount := 1 + random.Int64N(100)
-		p := c.(redisConn).TxPipeline()
+func transfer(draw func() (from, to *account)) redisRequest {
+	return func(ctx context.Context, c *redis.Client) error {
+		from, to := draw()
+		amount := 1 + rand.Int64N(100)
+		p := c.TxPipeline()
 		p.DecrBy(ctx, from.key, amount)
 		p.IncrBy(ctx, to.key, amount)
 		if _, err := p.Exec(ctx); err != nil {
@@ -159,11 +160,11 @@ func transfers(draw func(*rand.Rand) (from, to *account)) workload {
 		from.balance.Add(-amount)
 		to.balance.Add(amount)
 		return nil
-	}}
+	}
 }
 
 // verify checks that each acknowledged transfer was applied, once and whole.
-func (b bank) verify(ctx context.Context, c redisConn) error {
+func (b bank) verify(ctx context.Context, c *redis.Client) error {
 	const page = 1000
 	for accounts := range slices.Chunk(slices.Concat(b...), page) {
 		var keys []string
