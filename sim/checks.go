@@ -73,7 +73,7 @@ func (c *cluster) checkAll() error {
 		{checkLiveness, c.checkRecovery},
 		{checkLiveness, func() error { return c.awaitRepair(planBound) }},
 		{checkConvergence, c.awaitConvergence},
-		{checkLiveness, c.checkService},
+		{checkLiveness, func() error { return c.undisturbed(c.checkService) }},
 		{checkHistory, c.subject.check},
 	} {
 		if c.failure == nil {

@@ -37,6 +37,8 @@ type cluster struct {
 	// outage, if set, goes on when the other faults end.
 	outage *strike
 	healed bool
+	// redirections counts the restarts with new flags.
+	redirections int
 	// atEnd unwinds the fibers that belong to no node.
 	atEnd []func()
 
@@ -134,6 +136,7 @@ func (c *cluster) redirectFrom(addr string) {
 // redirect restarts a stranded node with the flags of the day. A founder's can name only
 // founders, so if none is left another node's must name it.
 func (m *machine) redirect() {
+	m.redirections++
 	m.crash(false)
 	m.boot()
 	others := slices.DeleteFunc(m.members(), func(other *machine) bool { return other == m })
@@ -143,6 +146,17 @@ func (m *machine) redirect() {
 	if i := slices.IndexFunc(others, func(other *machine) bool { return other.plan().Join == m.addr }); !linked && i >= 0 {
 		others[i].crash(false)
 		others[i].boot()
+	}
+}
+
+// undisturbed runs a demand again if it failed while a node was given new flags, since
+// that restart drops the node's connections.
+func (c *cluster) undisturbed(demand func() error) error {
+	for {
+		before := c.redirections
+		if err := demand(); err == nil || c.redirections == before {
+			return err
+		}
 	}
 }
 

@@ -82,7 +82,7 @@ func (s strike) serveThroughOutage() error {
 		}
 	})
 
-	err := s.demandProgress()
+	err := s.undisturbed(s.demandProgress)
 	switch {
 	case err == nil:
 		s.count(outageProbe(way))
