@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"go.etcd.io/raft/v3"
+
 	"github.com/patchouli/patchouli/internal/codec"
 	"github.com/patchouli/patchouli/internal/probe"
 	"github.com/patchouli/patchouli/internal/wire"
@@ -26,6 +28,11 @@ func (r *replica) atRest() bool { return r.leading() && r.idleTicks >= r.Tuning.
 func (r *replica) tickResting() bool {
 	m := r.state.members
 	if r.state.applied.Index < r.lastIndex() || m.settled < m.epoch || len(r.outgoing) > 0 || r.unfit() || !r.hasLiveMajority(m.voters) {
+		r.wake()
+		return false
+	}
+	// Only ticks end an offer of the office that is not taken, and until then Raft drops all proposals.
+	if !r.atRest() && r.raft.BasicStatus().LeadTransferee != raft.None {
 		r.wake()
 		return false
 	}

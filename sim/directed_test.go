@@ -129,3 +129,25 @@ func TestAWipedFounderThatOutlivedTheOthersIsFound(t *testing.T) {
 		t.Fatal(err)
 	}
 }
+
+// With no client to wake it, a leader must not rest on an offer that Raft has yet to give
+// up, since Raft drops its proposals until then.
+func TestAnIdleGroupReplacesTheHeirThatItLost(t *testing.T) {
+	for victim := range 3 {
+		c := calm(t, 3, 0)
+		c.settle(t)
+		c.runFor(2 * time.Second)
+		heir := c.machines[victim]
+		heir.crash(true)
+		heir.wipe()
+		s := strike{cluster: c, dice: newDice(1, "operator", 0), victim: heir}
+		for range c.machines {
+			s.change(shardctl.Change{Kind: shardctl.TransferLeadership, Shard: 1, Node: heir.name})
+		}
+		c.runFor(2 * time.Second)
+		heir.boot()
+		if err := c.awaitRepair(planBound); err != nil {
+			t.Errorf("having lost %s: %v", heir.name, err)
+		}
+	}
+}
