@@ -49,6 +49,7 @@ type replica struct {
 	timekeeping
 	proposing
 	probing
+	notifying
 	applying
 	reading
 	reshaping
@@ -195,6 +196,8 @@ func (r *replica) run() {
 	if r.raft.HasReady() {
 		r.handleReady()
 		r.advance.Pull()
+	} else {
+		r.scheduleNotices()
 	}
 	r.serveReads()
 	if now := (news{r.standing(), r.inOffice(), r.state.members.settled}); now != r.told {
@@ -226,7 +229,9 @@ func (r *replica) handleReady() {
 			r.applyAll(m.GetEntries())
 			r.deliver(m.GetResponses()...)
 		default:
-			r.sendOnceVoted(m)
+			if !r.holdIfNotice(m) {
+				r.sendOnceVoted(m)
+			}
 		}
 	}
 	for _, answer := range rd.ReadStates {
