@@ -87,6 +87,7 @@ func drawTuning(d dice) tuning.Tuning {
 	t := tuning.Default()
 	t.ClockSkew = oneOf(d, 200*time.Millisecond, 400*time.Millisecond, t.ClockSkew)
 	t.Window = oneOf(d, t.Window, 2, 4, 16)
+	t.Batches = oneOf(d, 1, 2, t.Batches, t.Batches)
 	t.BatchSize = oneOf(d, 1, 200, t.BatchSize)
 	t.EntrySize = oneOf(d, 1, 500, t.EntrySize)
 	// Each message that is overtaken makes Raft send all the later ones again, so

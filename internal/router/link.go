@@ -75,7 +75,7 @@ func (l *link) sendWaiting() {
 	}
 	for mode := range modeCount {
 		lane := &l.lanes[mode]
-		for (l.leader != 0 || mode == StaleRead) && lane.inFlight < l.Tuning.Window && (!lane.empty() || l.owesAck(mode)) {
+		for (l.leader != 0 || mode == StaleRead) && lane.inFlight < l.Tuning.Batches && (!lane.empty() || l.owesAck(mode)) {
 			l.launch(mode)
 		}
 	}

@@ -154,7 +154,9 @@ func TestAScanOfASpreadKeyOverlapsWithNoOtherBucket(t *testing.T) {
 }
 
 func TestWhenAShardLeavesOnlyWhatWasSentIsUncertain(t *testing.T) {
-	b := newBench(tuning.Default())
+	limits := tuning.Default()
+	limits.Batches = 1
+	b := newBench(limits)
 	sent, _ := b.call("SET a 1")
 	b.loop.drain()
 	queued, _ := b.call("SET a 2")

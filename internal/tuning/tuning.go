@@ -15,9 +15,11 @@ type Tuning struct {
 	// ClockSkew is how far a deadline may be off while a majority of clocks agree.
 	ClockSkew time.Duration
 
-	// Window is how many batches a router, and how many entries a leader, has in
-	// flight for one group. What arrives meanwhile forms the next one.
+	// Window is how many entries a leader has in flight, and Batches how many batches a
+	// router has for one group. What arrives meanwhile forms the next one. A router has
+	// more, so that requests wait at the leader, where they are in time for the next entry.
 	Window    int
+	Batches   int
 	BatchSize int
 	EntrySize int
 	// Appends is how many messages a leader has on their way to one follower.
@@ -52,6 +54,7 @@ func Default() Tuning {
 		ElectionTicks:  10,
 		ClockSkew:      time.Second,
 		Window:         1,
+		Batches:        8,
 		BatchSize:      1 << 20,
 		EntrySize:      4 << 20,
 		Appends:        256,

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -114,6 +115,9 @@ func (l *eventLoop) run() {
 		l.mu.Unlock()
 		if sleep {
 			<-l.wake
+			// Go runs a goroutine that was woken before all others. Those may be about to
+			// post too, and one batch for all costs far less than one for each.
+			runtime.Gosched()
 		}
 		for _, event := range events {
 			if l.world.ctx.Err() != nil {
