@@ -114,7 +114,7 @@ func (m *member) launch(listener net.Listener, cfg core.Config) {
 	cfg.World, cfg.Engine, cfg.Workers = m.world, bolt.Engine(m.dir), min(runtime.GOMAXPROCS(0), maxWorkers)
 	cfg.Tuning, cfg.Logger, cfg.OnReady = tuning.Default(), m.log, m.setReady
 	m.core = core.New(cfg)
-	m.transport = transport.Start(transport.Config{Listener: listener, Deliver: m.deliver, Logger: m.log})
+	m.transport = transport.Start(transport.Config{Listener: listener, Deliver: m.deliver, HungUp: m.core.HungUp, Logger: m.log})
 	m.core.Start()
 	context.AfterFunc(m.world.Context(), m.windDown)
 }

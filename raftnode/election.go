@@ -6,6 +6,7 @@ import (
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 
+	"github.com/patchouli/patchouli/internal/probe"
 	"github.com/patchouli/patchouli/internal/wire"
 )
 
@@ -48,6 +49,15 @@ func (r *replica) noteContact(m *pb.Message) {
 		}
 	default:
 	}
+}
+
+// suspectLeader skips the wait for a leader's silence. Should the leader be alive, its
+// next message sets things right, and until then those who hear it refuse to vote.
+func (r *replica) suspectLeader() {
+	const spreadTicks = 4 // so that two followers seldom campaign at once
+	r.Loop.Reach(probe.LeaderSuspected)
+	r.silentTicks = max(r.silentTicks, r.Tuning.ElectionTicks-1)
+	r.campaignAt = min(r.campaignAt, r.Tuning.ElectionTicks+1+r.Loop.Rand().IntN(spreadTicks))
 }
 
 func (r *replica) tickElection() {

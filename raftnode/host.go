@@ -192,6 +192,15 @@ func (h *Host) SetTime(agreed clock.Agreed) {
 	}
 }
 
+// Suspect says that a node's process has probably died.
+func (h *Host) Suspect(node wire.NodeID) {
+	for _, r := range h.replicas {
+		if !h.damaged && !r.leading() && r.leader != 0 && r.leader.Node() == node {
+			r.suspectLeader()
+		}
+	}
+}
+
 // Retire makes the replicas hand over leadership and stay out of it for good.
 // They still vote and follow.
 func (h *Host) Retire() {

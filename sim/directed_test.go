@@ -7,6 +7,7 @@ import (
 
 	"github.com/patchouli/patchouli/internal/layout"
 	"github.com/patchouli/patchouli/internal/tuning"
+	"github.com/patchouli/patchouli/internal/wire"
 	"github.com/patchouli/patchouli/shardctl"
 )
 
@@ -127,6 +128,28 @@ func TestAWipedFounderThatOutlivedTheOthersIsFound(t *testing.T) {
 	c.heal()
 	if err := c.checkAll(); err != nil {
 		t.Fatal(err)
+	}
+}
+
+func TestOnlyALeaderThatHasDiedLosesItsOfficeByHangingUp(t *testing.T) {
+	c := calm(t, 3, 0)
+	c.settle(t)
+	standing := func() (leader wire.NodeID, term uint64) {
+		s := c.machines[2].status().Replicas[1]
+		return s.Leader, s.Term
+	}
+	leader, term := standing()
+	for range 10 {
+		c.network.hangUp(0, c.machines[2])
+		c.runFor(time.Second)
+	}
+	if l, now := standing(); l != leader || now != term || c.layout.Node(leader).Name != c.machines[0].name {
+		t.Fatalf("node %d led in term %d, and after resets of one connection %d does in %d", leader, term, l, now)
+	}
+	c.machines[0].crash(false)
+	c.runFor(c.scenario.tuning.ElectionTimeout() * 2 / 3)
+	if l, _ := standing(); l == 0 || l == leader {
+		t.Errorf("the leader is %d, after %d was killed", l, leader)
 	}
 }
 

@@ -172,6 +172,11 @@ func (m *machine) crash(powerCut bool) {
 		m.process = nil
 		m.timeline.crash(m.name, m.now)
 		p.end()
+		if !powerCut { // the kernel closes its connections
+			for _, other := range m.machines {
+				m.network.hangUp(m.index, other)
+			}
+		}
 	}
 }
 

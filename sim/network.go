@@ -5,6 +5,9 @@ import (
 	"time"
 )
 
+// resetsPerLoss is the percentage of lost frames that a reset connection is to blame for.
+const resetsPerLoss = 5
+
 // A network carries frames between machines, by address.
 type network struct {
 	cluster *cluster
@@ -22,7 +25,8 @@ type link struct {
 	cutUntil, heldUntil time.Duration
 	// Until echoUntil it repeats everything after echoDelay.
 	echoUntil, echoDelay time.Duration
-	offered              int // bytes
+	offered              int    // bytes
+	last                 []byte // the latest frame that got through
 }
 
 // weather is how badly the network treats each frame, in percent.
@@ -64,9 +68,16 @@ func (n *network) send(from int, addr string, frame []byte) {
 	if c.now < l.echoUntil {
 		n.deliver(to, l.echoDelay, bytes.Clone(frame))
 	}
-	if c.now < l.cutUntil || l.dice.percent(weather.loss) {
+	if c.now < l.cutUntil {
 		return
 	}
+	if l.dice.percent(weather.loss) {
+		if l.dice.percent(resetsPerLoss) {
+			n.hangUp(from, to)
+		}
+		return
+	}
+	l.last = frame
 	// Every frame draws its own delay, so those sent close together change places.
 	delay := max(0, l.heldUntil-c.now) + l.dice.between(c.scenario.latency/4, c.scenario.latency)
 	if l.dice.percent(weather.duplication) {
@@ -84,6 +95,20 @@ func (n *network) deliver(to *machine, delay time.Duration, frame []byte) {
 	n.cluster.after(delay, func() {
 		if p := to.running(); p != nil {
 			p.node.Deliver(frame, nil)
+		}
+	})
+}
+
+// hangUp tells a machine that a connection to it was closed, if the link lets that through.
+func (n *network) hangUp(from int, to *machine) {
+	c, l := n.cluster, &n.links[from][to.index]
+	last := l.last
+	if l.last = nil; last == nil || c.now < l.cutUntil {
+		return
+	}
+	c.after(max(0, l.heldUntil-c.now)+c.scenario.latency, func() {
+		if p := to.running(); p != nil {
+			p.node.HungUp(last)
 		}
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"syscall"
 	"time"
 )
 
@@ -75,16 +76,25 @@ func (t *Transport) answerGreeting(conn net.Conn) error {
 func (t *Transport) receive(conn net.Conn) error {
 	// A sender that is alive hangs up well before twice its idle time.
 	frames := newFrameReader(conn, 2*t.limits.idle, t.limits.progress)
+	var last []byte
 	for {
 		frame, err := frames.read()
-		if err != nil {
-			return err
+		switch {
+		case t.ctx.Err() != nil:
+			return t.ctx.Err()
+		case err == nil:
+			t.config.Deliver(frame)
+			last = frame
+			continue
+		case last != nil && t.config.HungUp != nil && isHangUp(err):
+			t.config.HungUp(last)
 		}
-		if err := t.ctx.Err(); err != nil {
-			return err
-		}
-		t.config.Deliver(frame)
+		return err
 	}
+}
+
+func isHangUp(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET)
 }
 
 // pulse lets the sender notice a dead link, into which its kernel would go on

@@ -31,6 +31,9 @@ type Config struct {
 	// goroutine for each connection, and holds that sender back while it blocks.
 	// With nil, frames are discarded.
 	Deliver func(frame []byte)
+	// HungUp, if set, is given the last frame of each connection that its sender has
+	// closed or reset, after Deliver. A process that dies closes them all at once.
+	HungUp func(last []byte)
 	// Logger hears of unreachable peers and refused connections. With nil,
 	// nothing is logged.
 	Logger *slog.Logger

@@ -265,3 +265,21 @@ func BenchmarkRoundTrip(b *testing.B) {
 		frame = <-back
 	}
 }
+
+func TestAHangUpFollowsItsLastFrame(t *testing.T) {
+	events, listener := make(chan string, 3), listen(t, freePort)
+	to := Start(Config{
+		Listener: listener,
+		Deliver:  func(frame []byte) { events <- string(frame) },
+		HungUp:   func(last []byte) { events <- "hung up after " + string(last) },
+	})
+	defer to.Close()
+	from := Start(Config{})
+	from.Send(listener.Addr().String(), []byte("a"))
+	from.Send(listener.Addr().String(), []byte("b"))
+	got := <-events + <-events
+	must(t, from.Close())
+	if got += <-events; got != "abhung up after b" {
+		t.Errorf("got %q", got)
+	}
+}

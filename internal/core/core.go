@@ -158,6 +158,18 @@ func (n *Node) Deliver(frame []byte, handled func()) {
 	})
 }
 
+// HungUp says that the sender of a delivered frame has since closed its connection.
+func (n *Node) HungUp(last []byte) {
+	h, _ := wire.Split(last)
+	for _, w := range n.workers {
+		w.loop.Post(func() {
+			if w.steward != nil && w.peers.Accepts(h) {
+				w.steward.Replicas.Suspect(h.From)
+			}
+		})
+	}
+}
+
 func (n *Node) toSupervisor(h wire.Header, body []byte) {
 	switch {
 	case n.founding == nil:

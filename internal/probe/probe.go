@@ -36,10 +36,11 @@ var (
 	TailOverwritten  = define(Log, "a leader overwrote entries")
 	DamageFound      = define(Log, "damaged files were set aside")
 
-	Voted         = define(Election, "the term or the vote changed")
-	Elected       = define(Election, "a leader was elected")
-	OfficeOffered = define(Election, "a leader handed over")
-	LeaderWoken   = define(Election, "a follower woke a resting leader")
+	Voted           = define(Election, "the term or the vote changed")
+	Elected         = define(Election, "a leader was elected")
+	LeaderSuspected = define(Election, "a leader hung up")
+	OfficeOffered   = define(Election, "a leader handed over")
+	LeaderWoken     = define(Election, "a follower woke a resting leader")
 
 	SnapshotBegun     = define(Snapshot, "begun")
 	SnapshotSaved     = define(Snapshot, "saved")
