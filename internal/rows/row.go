@@ -7,7 +7,6 @@
 package rows
 
 import (
-	"bytes"
 	"encoding/binary"
 	"unsafe"
 )
@@ -66,14 +65,4 @@ func (r Row) keyEnd() int { return headerSize + int(binary.LittleEndian.Uint32(r
 // bytes returns the whole allocation, whose length build put in the header.
 func (r Row) bytes() []byte {
 	return unsafe.Slice(&r.header[0], r.keyEnd()+int(binary.LittleEndian.Uint32(r.header[4:])))
-}
-
-func less(a, b Row) bool {
-	if a.hi != b.hi {
-		return a.hi < b.hi
-	}
-	if a.lo != b.lo {
-		return a.lo < b.lo
-	}
-	return bytes.Compare(a.Key(), b.Key()) < 0
 }

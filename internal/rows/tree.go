@@ -3,28 +3,24 @@ package rows
 import (
 	"bytes"
 	"iter"
-	"sort"
 
 	"github.com/cespare/xxhash/v2"
-	"github.com/tidwall/btree"
 )
 
 // A Tree holds rows in the byte order of their keys. It copies what it is given.
 // It must not be changed while Range is running.
 type Tree struct {
-	rows    *btree.BTreeG[Row]
+	rows    index
 	journal *Journal
 	hash    uint64
 	probe   []byte // backs the row that a search compares with
 }
 
 // NewTree returns an empty tree that records its changes in journal.
-func NewTree(journal *Journal) *Tree {
-	return &Tree{rows: btree.NewBTreeGOptions(less, btree.Options{NoLocks: true}), journal: journal}
-}
+func NewTree(journal *Journal) *Tree { return &Tree{journal: journal} }
 
 // Len returns the number of rows.
-func (t *Tree) Len() int { return t.rows.Len() }
+func (t *Tree) Len() int { return t.rows.top().size }
 
 // Hash returns the sum of the rows' hashes, which does not depend on how the
 // tree came to hold them.
@@ -36,10 +32,7 @@ func (t *Tree) probeFor(key []byte) (probe Row) {
 }
 
 // Get returns the row with that key, if any.
-func (t *Tree) Get(key []byte) Row {
-	row, _ := t.rows.Get(t.probeFor(key))
-	return row
-}
+func (t *Tree) Get(key []byte) Row { return t.rows.get(t.probeFor(key)) }
 
 // Put stores the parts of value, joined, and returns the row it replaced, if any.
 func (t *Tree) Put(key []byte, value ...[]byte) (old Row) {
@@ -61,13 +54,13 @@ func (t *Tree) Delete(key []byte) (old Row) {
 func (t *Tree) Erase(key []byte) (old Row) { return t.remove(t.probeFor(key)) }
 
 func (t *Tree) set(row Row) (old Row) {
-	old, _ = t.rows.Set(row)
+	old = t.rows.set(row)
 	t.hash += hashOf(row) - hashOf(old)
 	return old
 }
 
 func (t *Tree) remove(row Row) (old Row) {
-	old, _ = t.rows.Delete(row)
+	old = t.rows.remove(row)
 	t.hash -= hashOf(old)
 	return old
 }
@@ -80,20 +73,14 @@ func hashOf(row Row) uint64 {
 }
 
 // First returns the row with the least key, if any.
-func (t *Tree) First() Row {
-	row, _ := t.rows.Min()
-	return row
-}
+func (t *Tree) First() Row { return t.At(0) }
 
 // Last returns the row with the greatest key, if any.
-func (t *Tree) Last() Row {
-	row, _ := t.rows.Max()
-	return row
-}
+func (t *Tree) Last() Row { return t.At(t.Len() - 1) }
 
 // Seek returns the first row whose key is not below from, if any.
 func (t *Tree) Seek(from []byte) (first Row) {
-	t.rows.Ascend(t.probeFor(from), func(row Row) bool {
+	t.rows.top().ascend(t.probeFor(from), func(row Row) bool {
 		first = row
 		return false
 	})
@@ -103,25 +90,22 @@ func (t *Tree) Seek(from []byte) (first Row) {
 // Range yields the rows from the key from on, while their keys have the prefix.
 func (t *Tree) Range(prefix, from []byte) iter.Seq[Row] {
 	return func(yield func(Row) bool) {
-		// Ascend is done with the probe before it yields, so the caller may search.
-		t.rows.Ascend(t.probeFor(from), func(row Row) bool {
+		// The probe is free again at the first yield, so the caller may search.
+		t.rows.top().ascend(t.probeFor(from), func(row Row) bool {
 			return bytes.HasPrefix(row.Key(), prefix) && yield(row)
 		})
 	}
 }
 
 // At returns the row that has rank rows before it, if any.
-func (t *Tree) At(rank int) Row {
-	row, _ := t.rows.GetAt(rank)
-	return row
-}
+func (t *Tree) At(rank int) Row { return t.rows.at(rank) }
 
-// Rank returns how many rows have a key below key, in O(log² n).
-func (t *Tree) Rank(key []byte) int {
-	probe := t.probeFor(key)
-	return sort.Search(t.Len(), func(rank int) bool { return !less(t.At(rank), probe) })
-}
+// Rank returns how many rows have a key below key.
+func (t *Tree) Rank(key []byte) int { return t.rows.rank(t.probeFor(key)) }
 
 // Freeze returns the rows as they are now, in O(1). Any goroutine may iterate
 // over them while the tree goes on changing.
-func (t *Tree) Freeze() iter.Seq[Row] { return t.rows.Copy().Scan }
+func (t *Tree) Freeze() iter.Seq[Row] {
+	root := t.rows.freeze()
+	return func(yield func(Row) bool) { root.ascend(Row{}, yield) }
+}
