@@ -8,7 +8,8 @@
 //
 // The subcommands measure Patchouli alone: "move" what clients notice of a large
 // move between shards, "idle" what many shards cost at rest, "txn" transactions
-// across shards, and "spread" a large set that is spread over them.
+// across shards, "spread" a large set that is spread over them, and "growth" what
+// more keys, shards, connections and load cost.
 //
 // It is a module of its own, to keep the peers' dependencies out of Patchouli's.
 package main
@@ -28,6 +29,7 @@ func main() {
 		Idle       idleBench   `cmd:"" help:"Measure the CPU and memory of many idle shards."`
 		Txn        txnBench    `cmd:"" help:"Measure transactions on two shards against those on one, and on two hot keys."`
 		Spread     spreadBench `cmd:"" help:"Measure the spreading of a large set, its balance, and SADD on it."`
+		Growth     growthBench `cmd:"" help:"Measure what more keys, shards, connections and load cost."`
 		EtcdMember etcdMember  `cmd:"" hidden:""`
 	}
 	command := kong.Parse(&cli, kong.Name("bench"))

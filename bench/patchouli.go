@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -22,14 +23,15 @@ const patchouliModule = "github.com/patchouli/patchouli"
 
 type patchouli struct {
 	processes
-	shards     int
-	binary     string
-	resp, http []string
+	shards      int
+	dir, binary string
+	resp, http  []string
 }
 
 func (*patchouli) name() string { return "Patchouli" }
 
 func (p *patchouli) start(ctx context.Context, dir string) (err error) {
+	p.dir = dir
 	if p.binary, err = buildPatchouli(ctx, dir); err != nil {
 		return err
 	}
@@ -82,8 +84,8 @@ func (p *patchouli) leader(ctx context.Context) (int, error) {
 	return slices.Index(memberNames, shards[0].Leader), nil
 }
 
-func (p *patchouli) status(ctx context.Context) (status node.Status, err error) {
-	response, err := get(ctx, "http://"+p.http[0]+"/v1/status")
+func (p *patchouli) statusOf(ctx context.Context, member int) (status node.Status, err error) {
+	response, err := get(ctx, "http://"+p.http[member]+"/v1/status")
 	if err != nil {
 		return status, err
 	}
@@ -94,7 +96,7 @@ func (p *patchouli) status(ctx context.Context) (status node.Status, err error) 
 
 // ledShards fails unless every shard is there and has a leader.
 func (p *patchouli) ledShards(ctx context.Context) ([]node.ShardStatus, error) {
-	status, err := p.status(ctx)
+	status, err := p.statusOf(ctx, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -103,6 +105,17 @@ func (p *patchouli) ledShards(ctx context.Context) ([]node.ShardStatus, error) {
 		return nil, fmt.Errorf("%d shards have a leader, not %d", len(shards), p.shards)
 	}
 	return shards, nil
+}
+
+// diskUse is the size of the first member's files.
+func (p *patchouli) diskUse() (bytes int64, err error) {
+	files, err := os.ReadDir(filepath.Join(p.dir, memberNames[0]))
+	for _, file := range files {
+		if info, err := file.Info(); err == nil { // or it has just been removed
+			bytes += info.Size()
+		}
+	}
+	return bytes, err
 }
 
 // admin runs one of the commands that change a cluster.
@@ -122,7 +135,7 @@ func (p *patchouli) carryOut(ctx context.Context, args ...string) error {
 		return err
 	}
 	for sleep(ctx, poll) == nil {
-		status, err := p.status(ctx)
+		status, err := p.statusOf(ctx, 0)
 		if err != nil || len(status.Plans) > 0 && status.Plans[len(status.Plans)-1].Finished() {
 			return err
 		}

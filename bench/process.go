@@ -36,12 +36,25 @@ func (p *processes) launch(logPath, program string, args ...string) error {
 
 func (p *processes) kill(member int) error { return (*p)[member].cmd.Process.Kill() }
 
-// stop kills the processes: their data is about to be removed.
+// stop kills the processes.
 func (p *processes) stop() {
 	for _, member := range *p {
 		_ = member.cmd.Process.Kill()
 		_ = member.cmd.Wait()
 	}
+}
+
+// restart kills the processes, and launches them again.
+func (p *processes) restart() error {
+	p.stop()
+	old := *p
+	*p = nil
+	for _, member := range old {
+		if err := p.launch(member.logPath, member.cmd.Path, member.cmd.Args[1:]...); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // lastWords returns the end of each log.

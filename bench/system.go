@@ -12,7 +12,7 @@ import (
 	"github.com/patchouli/patchouli/internal/loadgen"
 )
 
-const startTimeout = time.Minute
+const startTimeout = 3 * time.Minute
 
 var errNoLeader = errors.New("no leader")
 
@@ -81,6 +81,10 @@ func startSystem(ctx context.Context, s system, parent string) error {
 	if err := s.start(ctx, dir); err != nil {
 		return err
 	}
+	return awaitReady(ctx, s)
+}
+
+func awaitReady(ctx context.Context, s system) error {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	for {
