@@ -63,8 +63,8 @@ func (m *machine) stranded() bool {
 // isLostFounder reports whether a node that has no flags to renew is at an address that the
 // others do not know.
 func (m *machine) isLostFounder() bool {
-	p := m.running()
-	return p != nil && !p.ready && len(m.plan().Contacts()) == 0 && m.layout != nil && !m.isWhereTheMapSays()
+	p := m.process
+	return p != nil && !p.dead && !p.ready && len(m.plan().Contacts()) == 0 && m.layout != nil && !m.isWhereTheMapSays()
 }
 
 func (m *machine) isWhereTheMapSays() bool {
