@@ -2,11 +2,19 @@ package sim
 
 import (
 	"bytes"
+	"fmt"
+	"slices"
 	"time"
+
+	"github.com/patchouli/patchouli/internal/wire"
 )
 
 // resetsPerLoss is the percentage of lost frames that a reset connection is to blame for.
 const resetsPerLoss = 5
+
+const maxChatter = 1000
+
+var chatterKinds = []wire.Kind{wire.FoundingQuestion, wire.FoundingAnswer, wire.Gossip, wire.Hearsay, wire.ClockPing, wire.ClockPong}
 
 // A network carries frames between machines, by address.
 type network struct {
@@ -27,6 +35,9 @@ type link struct {
 	echoUntil, echoDelay time.Duration
 	offered              int    // bytes
 	last                 []byte // the latest frame that got through
+	// chatter counts the frames that no client has caused, in the second from chatterSince.
+	chatter      int
+	chatterSince time.Duration
 }
 
 // weather is how badly the network treats each frame, in percent.
@@ -65,6 +76,7 @@ func (n *network) send(from int, addr string, frame []byte) {
 	}
 	l, weather := &n.links[from][to.index], n.weather()
 	l.offered += len(frame)
+	c.violate(checkRunning, l.countChatter(frame, c.now))
 	if c.now < l.echoUntil {
 		n.deliver(to, l.echoDelay, bytes.Clone(frame))
 	}
@@ -97,6 +109,20 @@ func (n *network) deliver(to *machine, delay time.Duration, frame []byte) {
 			p.node.Deliver(frame, nil)
 		}
 	})
+}
+
+// countChatter fails a run in which frames go round in circles, or it would never end.
+func (l *link) countChatter(frame []byte, now time.Duration) error {
+	if h, _ := wire.Split(frame); !slices.Contains(chatterKinds, h.Kind) {
+		return nil
+	}
+	if now-l.chatterSince >= time.Second {
+		l.chatter, l.chatterSince = 0, now
+	}
+	if l.chatter++; l.chatter > maxChatter {
+		return fmt.Errorf("a node floods another with gossip or the like: over %d frames in a second", maxChatter)
+	}
+	return nil
 }
 
 // hangUp tells a machine that a connection to it was closed, if the link lets that through.

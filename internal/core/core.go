@@ -138,7 +138,7 @@ func (n *Node) Deliver(frame []byte, handled func()) {
 	w := n.workerOf(h.Group)
 	target, receive := w.loop, (*Node).toWorker
 	switch h.Kind {
-	case wire.FoundingQuestion, wire.FoundingAnswer, wire.Gossip, wire.ClockPing, wire.ClockPong, wire.Detour:
+	case wire.FoundingQuestion, wire.FoundingAnswer, wire.Gossip, wire.Hearsay, wire.ClockPing, wire.ClockPong, wire.Detour:
 		target, receive = n.supervisor, (*Node).toSupervisor
 	case wire.Outcome, wire.LeaderClaim:
 		target, receive = n.routing, (*Node).toRouter
@@ -175,10 +175,12 @@ func (n *Node) toSupervisor(h wire.Header, body []byte) {
 	case n.founding == nil:
 	case h.Kind == wire.FoundingQuestion || h.Kind == wire.FoundingAnswer:
 		n.founding.Receive(h, body)
-	case h.Kind == wire.Gossip && n.directory != nil:
+	case (h.Kind == wire.Gossip || h.Kind == wire.Hearsay) && n.directory != nil:
 		n.directory.Receive(h, body)
+	case h.Kind == wire.Hearsay: // or two nodes that have lost their folders would pass it to and fro
 	case h.Kind == wire.Gossip:
 		if addr, ok := directory.SenderOf(body); ok {
+			h.Kind = wire.Hearsay
 			n.founding.Overhear(addr, append(h.NewFrame(len(body)), body...))
 		}
 	case n.clock == nil || !n.clock.Peers.Accepts(h):

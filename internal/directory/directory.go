@@ -220,7 +220,7 @@ func (d *Directory) book() []listing {
 	return book
 }
 
-// Receive handles a Gossip frame.
+// Receive handles Gossip or Hearsay.
 func (d *Directory) Receive(h wire.Header, body []byte) {
 	m, err := decode(body)
 	if err != nil || h.Cluster != d.Peers.Cluster || h.From == d.Peers.Self {

@@ -54,7 +54,8 @@ const (
 	Report // to the controller's replicas
 	Join   // likewise
 
-	Detour // a whole frame, to be passed on to a node that its sender cannot reach
+	Detour  // a whole frame, to be passed on to a node that its sender cannot reach
+	Hearsay // Gossip that a node with no cluster has passed on, and that goes no further
 )
 
 // mayDetour holds for what passes between a group and its users. Raft has its own answer
