@@ -58,6 +58,7 @@ func (c *serveCommand) AfterApply() error {
 }
 
 func (c *serveCommand) Run(ctx context.Context) error {
+	paceCollector()
 	config := c.Node.config(c.Name, string(c.Data), c.Node.LogLevel)
 	config.Cluster, config.Listen = c.Cluster, c.Peer.String()
 	config.Join, config.Advertise, config.Zone, config.Router = c.Join.String(), c.Advertise.String(), c.Zone, c.Router
