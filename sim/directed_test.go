@@ -131,7 +131,7 @@ func TestAWipedFounderThatOutlivedTheOthersIsFound(t *testing.T) {
 	}
 }
 
-func TestOnlyALeaderThatHasDiedLosesItsOfficeByHangingUp(t *testing.T) {
+func TestALeaderOutlastsResetsOfAConnection(t *testing.T) {
 	c := calm(t, 3, 0)
 	c.settle(t)
 	standing := func() (leader wire.NodeID, term uint64) {
@@ -146,10 +146,20 @@ func TestOnlyALeaderThatHasDiedLosesItsOfficeByHangingUp(t *testing.T) {
 	if l, now := standing(); l != leader || now != term || c.layout.Node(leader).Name != c.machines[0].name {
 		t.Fatalf("node %d led in term %d, and after resets of one connection %d does in %d", leader, term, l, now)
 	}
-	c.machines[0].crash(false)
-	c.runFor(c.scenario.tuning.ElectionTimeout() * 2 / 3)
-	if l, _ := standing(); l == 0 || l == leader {
-		t.Errorf("the leader is %d, after %d was killed", l, leader)
+}
+
+// The last frame on a connection may be of any kind, so the leader dies at many moments.
+func TestAKilledLeaderIsReplacedBeforeAnyTimeout(t *testing.T) {
+	for moment := range time.Duration(25) {
+		c := calm(t, 3, 0)
+		c.settle(t)
+		c.runFor(time.Second + moment*20*time.Millisecond)
+		killed := c.machines[2].status().Replicas[1].Leader
+		c.machines[0].crash(false)
+		c.runFor(c.scenario.tuning.ElectionTimeout() * 2 / 3)
+		if leader := c.machines[2].status().Replicas[1].Leader; leader == 0 || leader == killed {
+			t.Errorf("at moment %d: the leader is %d, after %d was killed", moment, leader, killed)
+		}
 	}
 }
 

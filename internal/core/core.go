@@ -163,7 +163,7 @@ func (n *Node) HungUp(last []byte) {
 	h, _ := wire.Split(last)
 	for _, w := range n.workers {
 		w.loop.Post(func() {
-			if w.steward != nil && w.peers.Accepts(h) {
+			if w.steward != nil && h.Cluster == w.peers.Cluster { // gossip names no addressee
 				w.steward.Replicas.Suspect(h.From)
 			}
 		})
