@@ -21,7 +21,7 @@ func chart(rows []row) []byte {
 	bottom := chartTop + len(rows)*chartRow
 	draw(`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" font-family="sans-serif" font-size="13">`, chartWidth, bottom+32)
 	draw(`<rect width="100%%" height="100%%" fill="white"/>`)
-	draw(`<text x="12" y="24" font-size="16" font-weight="bold">How many times better Patchouli is than each peer</text>`)
+	draw(`<text x="12" y="24" font-size="16" font-weight="bold">Patchouli against each peer: to the right is faster or smaller</text>`)
 	draw(`<text x="12" y="44" fill="#555">A bar is the median of the rounds, its line their range, and a diamond the target. Grey bars miss it.</text>`)
 	for doublings := -chartReach; doublings <= chartReach; doublings++ {
 		label := fmt.Sprint(1 << max(doublings, -doublings))

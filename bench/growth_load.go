@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/patchouli/patchouli/internal/loadgen"
 	"github.com/patchouli/patchouli/internal/request"
@@ -22,14 +21,11 @@ func (b *growthBench) sharded(ctx context.Context, cluster *patchouli) error {
 func (b *growthBench) manyConnections(ctx context.Context, cluster *patchouli) error {
 	for _, clients := range []int{64, b.Connections} {
 		fmt.Printf("%d connections\n", clients)
-		if err := show(ctx, cluster, "SET", b.load(overwrites(cluster, ordinaryKeys, 1), clients)); err != nil {
+		l := b.load(overwrites(cluster, ordinaryKeys, 1), clients)
+		l.event = b.showingMemory(cluster, 1)
+		if err := show(ctx, cluster, "SET", l); err != nil {
 			return err
 		}
-		resident, err := cluster.memory()
-		if err != nil {
-			return err
-		}
-		fmt.Printf("  resident on a node: %.0f MB\n", float64(resident)/megabyte)
 	}
 	return nil
 }
@@ -50,11 +46,24 @@ func (b *growthBench) overloaded(ctx context.Context, cluster *patchouli) error 
 	l := b.load(bearingRefusals(overwrites(cluster, ordinaryKeys, depth), &refusals), int(overload*capacity.PerSecond/depth))
 	fmt.Printf("overload: %d writes waiting, at a capacity of %.0f a second\n", l.clients*depth, capacity.PerSecond)
 	l.duration = samples * b.Duration
-	l.event = func(ctx context.Context) error {
+	l.event = b.showingMemory(cluster, samples)
+	if err := show(ctx, cluster, "SET, with the waits of refused pipelines", l); err != nil {
+		return err
+	}
+	after, err := cluster.ledShards(ctx)
+	if err == nil {
+		fmt.Printf("  %d pipelines refused; %d elections\n", refusals.Load(), after[0].Term-before[0].Term)
+	}
+	return err
+}
+
+// showingMemory takes a sample at the end of each Duration, while the clients are still there.
+func (b *growthBench) showingMemory(cluster *patchouli, samples int) func(context.Context) error {
+	return func(ctx context.Context) error {
 		fmt.Print("  resident on a node, in MB:")
 		defer fmt.Println()
 		for range samples {
-			if err := sleep(ctx, b.Duration-time.Millisecond); err != nil {
+			if err := sleep(ctx, b.Duration); err != nil {
 				return err
 			}
 			resident, err := cluster.memory()
@@ -65,14 +74,6 @@ func (b *growthBench) overloaded(ctx context.Context, cluster *patchouli) error 
 		}
 		return nil
 	}
-	if err := show(ctx, cluster, "SET, in pipelines that were served whole", l); err != nil {
-		return err
-	}
-	after, err := cluster.ledShards(ctx)
-	if err == nil {
-		fmt.Printf("  %d pipelines refused; %d elections\n", refusals.Load(), after[0].Term-before[0].Term)
-	}
-	return err
 }
 
 func bearingRefusals(w workload, refusals *atomic.Int64) workload {

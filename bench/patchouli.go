@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -23,7 +24,9 @@ const patchouliModule = "github.com/patchouli/patchouli"
 
 type patchouli struct {
 	processes
-	shards      int
+	shards int
+	// stock has the load go through go-redis.
+	stock       bool
 	dir, binary string
 	resp, http  []string
 }
@@ -160,7 +163,28 @@ func get(ctx context.Context, url string) (*http.Response, error) {
 }
 
 func (p *patchouli) connect(ctx context.Context, member int) (loadgen.Store, error) {
-	return loadgen.Dial(ctx, p.resp[member])
+	if !p.stock {
+		return loadgen.Dial(ctx, p.resp[member])
+	}
+	c := p.dial(member)
+	context.AfterFunc(ctx, func() { c.Close() })
+	return stockStore{c}, nil
+}
+
+type stockStore struct{ client *redis.Client }
+
+func (s stockStore) Set(ctx context.Context, items []loadgen.Item) error {
+	return pipeline(ctx, s.client, len(items), func(p redis.Pipeliner, i int) { p.Set(ctx, string(items[i].Key), items[i].Value, 0) })
+}
+
+func (s stockStore) Get(ctx context.Context, items []loadgen.Item) error {
+	for _, item := range items {
+		value, err := s.client.Get(ctx, string(item.Key)).Result()
+		if err = cmp.Or(err, item.CheckSize(len(value))); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // dial returns a stock client, for the commands that the load generator lacks.

@@ -32,6 +32,7 @@ type line struct {
 }
 
 func servers() system        { return &patchouli{shards: 1} }
+func stockServers() system   { return &patchouli{shards: 1, stock: true} }
 func library() system        { return new(embedded) }
 func etcdMembers() system    { return new(etcd) }
 func durableValkey() system  { return &valkey{durable: true} }
@@ -45,6 +46,9 @@ func (c *comparison) trials() []trial {
 	return []trial{{
 		name: "set", subject: servers, peer: etcdMembers, measure: c.under(sets, 64, 1, c.Placement),
 		lines: []line{{"SET, 64 clients", rate, 6}, {"SET, 64 clients, 99th percentile", p99Wait, 0.25}},
+	}, {
+		name: "set-stock", subject: stockServers, peer: etcdMembers, measure: c.under(sets, 64, 1, c.Placement),
+		lines: []line{{"SET, 64 clients, through go-redis", rate, 6}},
 	}, {
 		name: "set-256", subject: servers, peer: durableValkey, measure: c.under(sets, 256, 1, onLeader),
 		lines: []line{{"SET, 256 clients", rate, 2}},

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -19,8 +20,7 @@ const (
 	maxBenchTime = 10 * time.Minute
 
 	benchFillers = 16
-	// benchStepTimeout is for the commands that open and empty the namespace.
-	benchStepTimeout = 10 * time.Second
+	benchTimeout = 15 * time.Second
 )
 
 type benchCommand struct {
@@ -86,9 +86,11 @@ func (c *benchCommand) Run(ctx context.Context, out *console) error {
 	if err == nil {
 		err = c.print(out, m)
 	}
-	if left := target.ask(context.WithoutCancel(ctx), 0, "FLUSHDB"); left != nil {
-		out.note("patchouli: keys may be left in the namespace %s; SELECT it and FLUSHDB", target.namespace)
-		return errors.Join(err, left)
+	for node := range c.RESP { // any may have died, or be of another cluster
+		if left := target.ask(context.WithoutCancel(ctx), node, "FLUSHDB"); left != nil {
+			out.note("patchouli: emptying the namespace %s: %v", target.namespace, left)
+			err = cmp.Or(err, errors.New("keys may be left; SELECT that namespace and FLUSHDB"))
+		}
 	}
 	return err
 }
@@ -133,6 +135,7 @@ type benchTarget struct {
 func (t benchTarget) dial(ctx context.Context, client int) (*loadgen.RESP, error) {
 	conn, err := loadgen.Dial(ctx, t.nodes[client%len(t.nodes)].String())
 	if err == nil {
+		conn.Timeout = benchTimeout
 		err = conn.Do("SELECT", t.namespace)
 	}
 	if err != nil {
@@ -146,7 +149,7 @@ func (t benchTarget) store(ctx context.Context, client int) (loadgen.Store, erro
 }
 
 func (t benchTarget) ask(ctx context.Context, node int, command string) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, benchStepTimeout, fmt.Errorf("no answer in %v", benchStepTimeout))
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	conn, err := t.dial(ctx, node)
 	if err != nil {

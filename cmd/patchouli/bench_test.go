@@ -63,6 +63,12 @@ func TestBenchMeasuresAndLeavesNothing(t *testing.T) {
 	}
 }
 
+func TestBenchEmptiesEveryAddress(t *testing.T) {
+	if _, err := runBench(t, "--resp", benchNode(t, 0).server.RESPAddr()+","+benchNode(t, 0).server.RESPAddr()); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestBenchStopsAtARefusal(t *testing.T) {
 	results, err := runBench(t, "--clients=1", "--keys=5000", "--value-size=1000", "--resp", benchNode(t, 1<<20).server.RESPAddr())
 	if err == nil || !strings.Contains(err.Error(), "OOM") || results != "" {

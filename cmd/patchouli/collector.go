@@ -7,7 +7,7 @@ import (
 	"runtime/metrics"
 )
 
-// leastHeadroom is how much a heap may grow between collections, however small it is.
+// leastHeadroom is how much a small heap may grow between collections, up to fivefold.
 // By default a busy node with little data would collect many times a second.
 const leastHeadroom = 64 << 20
 

@@ -36,10 +36,11 @@ type Load struct {
 	Event func(context.Context) error
 }
 
-// A Measurement describes the requests that began after the warm-up.
+// A Measurement describes the period after the warm-up.
 type Measurement struct {
-	// PerSecond counts commands. The waits are those of whole requests.
-	PerSecond            float64
+	// PerSecond counts the commands that were answered in it.
+	PerSecond float64
+	// The waits are those of the requests that began in it, however late they ended.
 	Median, P99, Longest time.Duration
 }
 
@@ -90,8 +91,6 @@ type tally struct {
 	waits    []time.Duration
 }
 
-// drive counts the requests that began in the period, however late they ended, so
-// that no slow one is left out.
 func drive(ctx context.Context, client Client, from, until time.Time) (t tally, err error) {
 	for began := time.Now(); began.Before(until); {
 		commands, err := client(ctx)
@@ -99,8 +98,10 @@ func drive(ctx context.Context, client Client, from, until time.Time) (t tally, 
 			return tally{}, err
 		}
 		ended := time.Now()
-		if !began.Before(from) {
+		if ended.After(from) && !ended.After(until) {
 			t.commands += commands
+		}
+		if !began.Before(from) {
 			t.waits = append(t.waits, ended.Sub(began))
 		}
 		began = ended

@@ -56,6 +56,16 @@ func TestAKnownPaceIsMeasured(t *testing.T) {
 	})
 }
 
+func TestTheRateLeavesOutWhatEndsAfterThePeriod(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := new(pacedStore).load()
+		l.WarmUp, l.Duration = 0, latency*3/2
+		if got, err := l.Measure(t.Context()); got.PerSecond != 800 || err != nil {
+			t.Errorf("measured %+v, %v; want one request from each client", got, err)
+		}
+	})
+}
+
 func TestAWaitThatOutlastsThePeriodIsCounted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const stall = 5 * time.Second

@@ -7,7 +7,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
+	"os"
 	"strconv"
 	"time"
 )
@@ -24,9 +26,12 @@ const (
 type RESP struct {
 	// Barrier, if set, is a command to send after the writes of each Set.
 	Barrier []string
+	// Timeout, if set, bounds each call.
+	Timeout time.Duration
 
 	ctx  context.Context
 	addr string
+	conn net.Conn
 	in   *bufio.Reader
 	out  *bufio.Writer
 }
@@ -38,17 +43,19 @@ func Dial(ctx context.Context, addr string) (*RESP, error) {
 		return nil, err
 	}
 	context.AfterFunc(ctx, func() { conn.Close() })
-	return &RESP{ctx: ctx, addr: addr, in: bufio.NewReaderSize(conn, bufferSize), out: bufio.NewWriterSize(conn, bufferSize)}, nil
+	return &RESP{ctx: ctx, addr: addr, conn: conn, in: bufio.NewReaderSize(conn, bufferSize), out: bufio.NewWriterSize(conn, bufferSize)}, nil
 }
 
 // Do sends one command, and fails if its reply is an error.
 func (c *RESP) Do(args ...string) error {
+	c.begin()
 	c.writeCommand(args)
 	return c.exchange(1, anySize)
 }
 
 // Set implements Store.
 func (c *RESP) Set(_ context.Context, items []Item) error {
+	c.begin()
 	for _, item := range items {
 		_, _ = c.out.WriteString("*3\r\n$3\r\nSET\r\n")
 		c.writeArg(item.Key)
@@ -63,11 +70,18 @@ func (c *RESP) Set(_ context.Context, items []Item) error {
 
 // Get implements Store.
 func (c *RESP) Get(_ context.Context, items []Item) error {
+	c.begin()
 	for _, item := range items {
 		_, _ = c.out.WriteString("*2\r\n$3\r\nGET\r\n")
 		c.writeArg(item.Key)
 	}
 	return c.exchange(len(items), func(i, size int) error { return items[i].CheckSize(size) })
+}
+
+func (c *RESP) begin() {
+	if c.Timeout > 0 {
+		_ = c.conn.SetDeadline(time.Now().Add(c.Timeout)) // a broken connection fails the call too
+	}
 }
 
 func anySize(int, int) error { return nil }
@@ -102,6 +116,12 @@ func (c *RESP) exchange(replies int, check func(i, size int) error) error {
 		if r, broken = c.skipReply(); broken == nil && wrong == nil {
 			wrong = cmp.Or(r.refusal, check(i, r.size))
 		}
+	}
+	switch {
+	case errors.Is(broken, io.EOF):
+		broken = errors.New("it closed the connection")
+	case errors.Is(broken, os.ErrDeadlineExceeded):
+		broken = fmt.Errorf("no answer in %v", c.Timeout)
 	}
 	if err := cmp.Or(wrong, broken); err != nil {
 		return fmt.Errorf("%s: %w", c.addr, cmp.Or(context.Cause(c.ctx), err))
