@@ -70,7 +70,8 @@ func TestADeepTreeGrowsAndShrinksUnderItsViews(t *testing.T) {
 				for round, putPercent := range []int{100, 100, 100, 100, 50, 50, 50, 50, 5, 5, 5, 5, 0, 0, 0, 0} {
 					view, viewed := tree.Freeze(), maps.Clone(model)
 					for step := round * steps; step < (round+1)*steps; step++ {
-						key, was := fmt.Sprintf("%0*d", digits, order(random, step)), Row{}
+						key := fmt.Sprintf("%0*d", digits, order(random, step))
+						var was Row
 						want, had := model[key]
 						if random.IntN(100) < putPercent {
 							model[key] = fmt.Sprint(step)
