@@ -95,11 +95,14 @@ func (b *Batch) execute(ctx context.Context) ([]reply.Value, error) {
 }
 
 func (b *Batch) request() (request.Request, error) {
-	r := request.Request{Transaction: true, AllOrNothing: true, Stale: b.client.stale}
+	r := request.Request{Transaction: true, AllOrNothing: true, Stale: b.client.stale, Once: b.client.once}
 	for _, step := range b.steps {
 		p := step.planned()
 		if err := p.check(b.client); err != nil {
 			return r, err
+		}
+		if p.client.once != nil && (r.Once == nil || *p.client.once != *r.Once) {
+			return r, newError(codeGeneric, "a step has an idempotency key that its batch lacks")
 		}
 		r.Commands = append(r.Commands, p.commands...)
 		r.Stale = r.Stale && p.client.stale

@@ -14,6 +14,7 @@ type Client struct {
 	store     *store
 	namespace string
 	stale     bool
+	once      *request.Once
 }
 
 // New returns a client of the default namespace, "0". It is for the packages
@@ -43,6 +44,19 @@ func (c *Client) Stale() *Client {
 	return &derived
 }
 
+// Idempotent returns a client for one write that is safe to repeat, through any node: an
+// operation or a batch that has run under the same key in the last ten minutes gives its
+// first result again, be it an error. So after [ErrUnknownOutcome], run it again until
+// it succeeds or fails for a reason of its own. [ErrUnavailable] and [ErrQuota] may speak
+// only for the latest run.
+//
+// The key has 1 to 256 bytes, and must be new for each write. Txn and locks are refused.
+func (c *Client) Idempotent(key string) *Client {
+	derived := *c
+	derived.once = &request.Once{Key: key}
+	return &derived
+}
+
 // Len counts the keys in the namespace. Like Namespaces and Quota it asks one
 // shard after another, so on several shards the sum is not of one instant.
 func (c *Client) Len() *Op[int] {
@@ -59,7 +73,7 @@ func (c *Client) Namespaces() *Op[map[string]int] {
 	return newOp(c, mapOf(asCount), words("NAMESPACES"))
 }
 
-// Quota is the logical size of a store's data, over all namespaces, and the
+// Quota is the logical size of a store's data or a namespace's, and the
 // size past which writes that grow it fail with [ErrQuota]. Both are in bytes.
 type Quota struct {
 	Used  int64
@@ -67,11 +81,16 @@ type Quota struct {
 }
 
 // Quota reads the store's memory quota.
-func (c *Client) Quota() *Op[Quota] {
+func (c *Client) Quota() *Op[Quota] { return c.quota("QUOTA") }
+
+// NamespaceQuota reads the namespace's own quota, whose Limit is 0 if it has none.
+func (c *Client) NamespaceQuota() *Op[Quota] { return c.quota("NSQUOTA") }
+
+func (c *Client) quota(command string) *Op[Quota] {
 	return newOp(c, func(v reply.Value) (Quota, error) {
 		sizes, err := mapOf(asInt)(v)
 		return Quota{Used: sizes["used"], Limit: sizes["limit"]}, err
-	}, words("QUOTA"))
+	}, words(command))
 }
 
 // SetQuota changes the limit of the store's memory quota. It evicts nothing.

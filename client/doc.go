@@ -1,5 +1,6 @@
 // Package client is the typed Go API of a Patchouli store. An embedded node
-// hands out a [Client]; see package node.
+// hands out a [Client], and so does a connection to a cluster; see packages node
+// and client/remote.
 //
 // # Operations
 //

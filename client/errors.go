@@ -27,9 +27,11 @@ var (
 	ErrWrongType = errors.New("patchouli: wrong type")
 	// ErrConditionFailed means that a condition of a batch did not hold.
 	ErrConditionFailed = errors.New("patchouli: condition failed")
-	// ErrQuota means that the store is past its memory quota, and refuses
-	// writes that grow the data.
+	// ErrQuota means that the store or the namespace is past its memory quota,
+	// and refuses writes that grow the data.
 	ErrQuota = errors.New("patchouli: memory quota exceeded")
+	// ErrDenied means that a remote client's user is not known, or lacks the right.
+	ErrDenied = errors.New("patchouli: access denied")
 	// ErrLockTaken means that a lock has another holder.
 	ErrLockTaken = errors.New("patchouli: lock taken")
 	// ErrLockLost means that a lease has ended, so its lock may have another holder.
@@ -54,6 +56,8 @@ var sentinels = map[string]error{
 	codeLockTaken:       ErrLockTaken,
 	codeLockLost:        ErrLockLost,
 	"WRONGTYPE":         ErrWrongType,
+	"NOAUTH":            ErrDenied,
+	"NOPERM":            ErrDenied,
 	"OOM":               ErrQuota,
 	request.Unavailable: ErrUnavailable,
 }

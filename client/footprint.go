@@ -114,6 +114,9 @@ func (x access) isPlainSet() bool {
 
 // accessesOf returns a request's conditions, then its commands.
 func accessesOf(r *request.Request) ([]access, *Error) {
+	if r.Once != nil {
+		return nil, errIdempotentTxn()
+	}
 	accesses := make([]access, 0, len(r.Conditions)+len(r.Commands))
 	for _, c := range r.Conditions {
 		accesses = append(accesses, access{Command: c.Command})

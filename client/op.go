@@ -131,7 +131,7 @@ func newPlan(c *Client, commands []arguments) plan {
 // request returns the request that runs the plan by itself.
 func (p *plan) request() request.Request {
 	several := len(p.commands) > 1
-	return request.Request{Commands: p.commands, Transaction: several, AllOrNothing: several, Stale: p.client.stale}
+	return request.Request{Commands: p.commands, Transaction: several, AllOrNothing: several, Stale: p.client.stale, Once: p.client.once}
 }
 
 // check says why the plan cannot be part of a batch or pipeline of c.

@@ -34,6 +34,9 @@ func (c *Client) Txn(ctx context.Context, fn func(tx *Client) error) error {
 	if c.store.attempt != nil {
 		return newError(codeGeneric, "Txn and locks are not allowed inside Txn")
 	}
+	if c.once != nil {
+		return errIdempotentTxn()
+	}
 	s := &series{store: c.store}
 	defer s.end(ctx)
 	for run := 0; ; run++ {
@@ -50,6 +53,10 @@ func (c *Client) Txn(ctx context.Context, fn func(tx *Client) error) error {
 			return err
 		}
 	}
+}
+
+func errIdempotentTxn() *Error {
+	return newError(codeGeneric, "Txn and locks take no idempotency key, since their runs may differ")
 }
 
 func runOnce(ctx context.Context, s *series, namespace string, fn func(*Client) error) (conflict bool, err error) {

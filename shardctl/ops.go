@@ -20,6 +20,7 @@ const (
 	opResume
 	opCancel
 	opConfigure
+	opRevise
 )
 
 // A reply starts with one of these.
@@ -113,6 +114,8 @@ func (s *state) run(op byte, in *codec.Reader) (planID uint64, err error) {
 	case opPause, opResume, opCancel:
 		planID = in.Uvarint()
 		return planID, s.steer(op, planID)
+	case opRevise:
+		return 0, s.revise(layout.ReadDocument(in))
 	case opConfigure:
 		settings := &s.layout.Settings
 		old := *settings

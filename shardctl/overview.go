@@ -28,6 +28,8 @@ type NodeHealth struct {
 	// Silence is the time since its last report, or since the controller's leader took
 	// office if that is less.
 	Silence time.Duration
+	// MapVersion is the last that it has reported.
+	MapVersion uint64
 }
 
 // GroupHealth is the latest word from a group.
@@ -51,7 +53,11 @@ func (d *Driver) Overview(m *Machine, now time.Duration) []byte {
 		// A node that has had no chance to report yet gets the benefit of the doubt.
 		silence := d.silence(n.ID, now)
 		dst = codec.AppendBool(dst, d.live(n.ID, now) || silence < 2*layout.ReportInterval)
-		dst = codec.AppendUvarints(dst, uint64(silence))
+		var version uint64
+		if heard := d.nodes[n.ID]; heard != nil {
+			version = heard.last.MapVersion
+		}
+		dst = codec.AppendUvarints(dst, uint64(silence), version)
 	}
 	for _, g := range s.layout.Groups {
 		dst = d.report(g.ID).Append(codec.AppendUvarints(dst, uint64(d.leader(g.ID, now))))
@@ -74,7 +80,7 @@ func DecodeOverview(b []byte) (*Overview, error) {
 		Nodes: make(map[wire.NodeID]NodeHealth, len(m.Nodes)), Groups: make(map[wire.GroupID]GroupHealth, len(m.Groups)),
 	}
 	for _, n := range m.Nodes {
-		o.Nodes[n.ID] = NodeHealth{in.Bool(), time.Duration(in.Uvarint())}
+		o.Nodes[n.ID] = NodeHealth{in.Bool(), time.Duration(in.Uvarint()), in.Uvarint()}
 	}
 	for _, g := range m.Groups {
 		health := GroupHealth{layout.ReadID[wire.NodeID](&in), layout.ReadGroupReport(&in)}

@@ -66,7 +66,7 @@ func (r *runner) admitSlots(q *decoded) request.Verdict {
 // may have committed and told its caller so.
 func (r *runner) meetsLock(q *decoded) bool {
 	stale := q.flags&flagStale != 0 && !r.logged
-	if !stale && r.store.WideLock().Held() {
+	if !stale && r.store.WideLock().Held() || q.guard != nil && r.store.LockOn(q.guard.receipt).Held() {
 		return true
 	}
 	// A commit may reach the keys of one shard in several entries, so even a stale read

@@ -97,6 +97,8 @@ type command struct {
 	blind bool
 	// concernsQuota is set if the command deals with what a shard has beyond its keys.
 	concernsQuota bool
+	// administers is set if the command sees or changes all namespaces.
+	administers bool
 }
 
 // A reach says which slots a command touches.
@@ -135,9 +137,13 @@ func lookup(name []byte) *command {
 	return byName[string(folded[:len(name)])]
 }
 
+func (cmd *command) fitsArity(args [][]byte) bool {
+	return len(args) == cmd.Arity || cmd.Arity < 0 && len(args) >= -cmd.Arity
+}
+
 // check tests the number of a command's arguments and the size of each.
 func (cmd *command) check(args [][]byte) error {
-	if len(args) != cmd.Arity && (cmd.Arity > 0 || len(args) < -cmd.Arity) {
+	if !cmd.fitsArity(args) {
 		return cmd.arityError()
 	}
 	for i, arg := range args {
@@ -166,9 +172,15 @@ func (cmd *command) mayBeValue(i, n int) bool {
 	}
 }
 
+// CheckNamespace says why no namespace can have a name, in the text of an error reply.
+func CheckNamespace(name string) error { return checkNamespace(name) }
+
 func checkNamespace[T string | []byte](name T) error {
 	if len(name) == 0 || len(name) > request.MaxNamespaceSize {
 		return errNamespaceSize
+	}
+	if keyspace.IsReserved(name) {
+		return errNamespaceReserved
 	}
 	return nil
 }

@@ -3,6 +3,8 @@ package sm
 import (
 	"iter"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/patchouli/patchouli/internal/codec"
 	"github.com/patchouli/patchouli/internal/keyspace"
 	"github.com/patchouli/patchouli/internal/request"
@@ -26,6 +28,7 @@ type decoded struct {
 	mark keyspace.Mark
 	// bucketsFound goes with the verdict request.Spread.
 	bucketsFound int
+	guard        *guard // or nil
 
 	args [][]byte // backs the arguments of all steps
 }
@@ -93,7 +96,10 @@ func (q *decoded) decode(in *codec.Reader) error {
 	if q.flags&flagVisit != 0 {
 		q.slot, q.uncovered = int(min(in.Uvarint(), slots.Count)), slots.ReadSet(in)
 	}
-	commands := 1
+	if q.flags&flagGuarded != 0 {
+		q.guard = readGuard(in)
+	}
+	body, commands := *in, 1
 	if q.flags&flagTransaction != 0 {
 		q.conditions, commands = in.Count(), in.Count()
 	}
@@ -106,8 +112,14 @@ func (q *decoded) decode(in *codec.Reader) error {
 	if in.Err() == nil && q.flags&flagBucket != 0 && (q.flags&flagTransaction != 0 || !q.steps[0].confine(buckets)) {
 		in.Fail()
 	}
+	if q.guard != nil && (!q.writes || q.flags&flagBucket != 0) {
+		in.Fail()
+	}
 	if in.Err() != nil {
 		return errMalformed
+	}
+	if g := q.guard; g != nil {
+		g.fingerprint, g.receipt = xxhash.Sum64(body.Take(body.Len()-in.Len())), g.name.Key(q.routeSlot(), g.id)
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package sm
 import (
 	"encoding/binary"
 	"iter"
+	"slices"
 
 	"github.com/patchouli/patchouli/internal/codec"
 	"github.com/patchouli/patchouli/internal/keyspace"
@@ -16,11 +17,12 @@ import (
 //	            flags, slot, set of slots, command (a survey's visit to one shard)
 //	            flags, buckets, command (to one bucket of a spread key)
 //	            flags, mark, either of the first and the third (a listing that met a lock)
+//	            flags, guard, either of the first two (a write that leaves a receipt)
 //	condition   command, negated, wanted reply
 //	command     opcode, namespace, number of arguments after the name, arguments
 //
-// The two highest bits of the flags are never set. They mark a run as package
-// handoff's or package txn's.
+// The highest bit of the flags is never set. It marks the runs that hold no requests,
+// such as those of packages handoff and txn.
 const (
 	flagTransaction = 1 << iota
 	flagAllOrNothing
@@ -28,6 +30,7 @@ const (
 	flagVisit
 	flagBucket
 	flagMarked
+	flagGuarded
 
 	allFlags = 1<<iota - 1
 )
@@ -55,6 +58,8 @@ type Route struct {
 	Coordinated bool
 	// Patient means that it must wait for locks, since no coordinator could do better.
 	Patient bool
+	// Guarded means that it is a write with request.Once, whose reply is for [OpenReceipt].
+	Guarded bool
 }
 
 // Encode checks a request's command names, arities and sizes, and appends it to
@@ -66,6 +71,13 @@ func Encode(dst []byte, r *request.Request) ([]byte, Route, error) {
 		return dst, Route{}, err
 	}
 	e.route.ReadOnly = !e.writes || r.Rehearse
+	if e.route.Guarded = r.Once != nil && !e.route.ReadOnly; e.route.Guarded {
+		if len(r.Once.Key) == 0 || len(r.Once.Key) > request.MaxOnceKeySize {
+			return dst, Route{}, errOnceKeySize
+		}
+		e.out[len(dst)] |= flagGuarded
+		e.out = slices.Insert(e.out, len(dst)+1, appendGuard(make([]byte, 0, 32), r)...)
+	}
 	e.route.Coordinated = e.route.Coordinated || r.Rehearse || r.Hold != 0
 	e.route.Patient = e.route.Patient || e.lists && !r.Transaction
 	e.route.Barrier = e.route.Barrier || e.route.Several || r.Transaction || !e.placed

@@ -31,20 +31,24 @@ const (
 
 // Our own.
 const (
-	errOverQuota               = failure(txn.ErrOverQuota)
-	errMalformed       failure = "ERR malformed request"
-	errMalformedVisit  failure = "ERR malformed reply from a shard"
-	errNotReadOnly     failure = "ERR a write was sent as a read"
-	errConditionWrites failure = "ERR a condition must be a read-only command"
-	errNotTransaction  failure = "ERR only a transaction can have conditions, or other than one command"
-	errEmptyCommand    failure = "ERR empty command"
-	errQuotaAcross     failure = "ERR QUOTA and SETQUOTA cannot be part of a transaction across shards"
+	errOverQuota                 = failure(txn.ErrOverQuota)
+	errMalformed         failure = "ERR malformed request"
+	errMalformedVisit    failure = "ERR malformed reply from a shard"
+	errNotReadOnly       failure = "ERR a write was sent as a read"
+	errConditionWrites   failure = "ERR a condition must be a read-only command"
+	errNotTransaction    failure = "ERR only a transaction can have conditions, or other than one command"
+	errEmptyCommand      failure = "ERR empty command"
+	errQuotaAcross       failure = "ERR QUOTA, NSQUOTA and SETQUOTA cannot be part of a transaction across shards"
+	errKeyReused         failure = "ERR the idempotency key has been used for another request"
+	errNamespaceReserved failure = "ERR a namespace's name must not begin with a zero byte"
+	errTooManyReceipts   failure = request.Unavailable + " the shard holds too many receipts of recent writes"
 	// errScattered becomes the verdict of that name, and is never a reply.
 	errScattered failure = "ERR the command needs more than one bucket"
 )
 
 var (
 	errNamespaceSize       = failuref("ERR a namespace's name must be 1 to %d bytes long", request.MaxNamespaceSize)
+	errOnceKeySize         = failuref("ERR an idempotency key must be 1 to %d bytes long", request.MaxOnceKeySize)
 	errNameTooLarge        = failuref("ERR key, field, member or option exceeds the limit of %d bytes", request.MaxKeySize)
 	errValueTooLarge       = failuref("ERR value exceeds the limit of %d bytes", request.MaxValueSize)
 	errRequestTooLarge     = failuref("ERR request exceeds the limit of %d bytes", request.MaxSize)

@@ -80,6 +80,9 @@ func (m *Machine) Apply(dst, run []byte, seed uint64) []byte {
 	if handoff.IsOp(run) {
 		return m.shard.Apply(dst, run)
 	}
+	if len(run) > 0 && run[0] == allowancesMarker {
+		return m.adoptAllowances(dst, run)
+	}
 	r := runner{Machine: m, logged: true, now: m.store.Now(), settling: maxRunSettling}
 	if txn.IsOp(run) {
 		dst = m.Participant().Apply(dst, run)

@@ -39,6 +39,11 @@ func quota(c *call) error {
 	return nil
 }
 
+func nsquota(c *call) error {
+	c.out = appendQuota(c.out, c.view.UsedIn(c.scope, c.namespace), c.view.Allowance(c.namespace))
+	return nil
+}
+
 func appendQuota(dst []byte, used, limit int64) []byte {
 	dst = reply.AppendHeader(dst, reply.Map, 2)
 	dst = reply.AppendInt(reply.AppendBulk(dst, "used"), used)

@@ -38,13 +38,16 @@ func NewProgram(encodedRequest []byte) (*txn.Program, error) {
 			p.Keys = append(p.Keys, txn.Use{Key: k, Value: value, Names: names})
 		}
 	}
+	if q.guard != nil {
+		p.Keys = append(p.Keys, txn.Use{Key: q.guard.receipt, Value: true})
+	}
 	return p, nil
 }
 
 func (q *decoded) runOnDraft(view keyspace.View, seed uint64) (result []byte, ok bool) {
 	c := call{view: view, scope: slots.Set{slots.All}, limit: request.MaxReplySize}
 	c.random.Seed(seed, 0)
-	if err := c.execute(q); err != nil {
+	if err := c.executeOnce(q); err != nil {
 		return reply.AppendError(nil, err.Error()), false
 	}
 	return c.out, true

@@ -100,7 +100,7 @@ func (r *runner) apply(q *decoded) (verdict request.Verdict, err error) {
 	if r.settle(q) {
 		r.call.view.At = r.now
 		before := r.store.Savepoint()
-		if verdict, err = request.Answered, r.call.execute(q); err != nil {
+		if verdict, err = request.Answered, r.call.executeOnce(q); err != nil {
 			r.store.Rollback(before)
 		}
 	}
@@ -127,6 +127,9 @@ func (r *runner) read(q *decoded) (request.Verdict, error) {
 func (r *runner) settle(q *decoded) bool {
 	if !r.store.AnyDue(r.now) {
 		return true
+	}
+	if q.guard != nil && !r.store.Settle(q.guard.receipt, r.now, &r.settling) {
+		return false
 	}
 	for i := range q.steps {
 		s := &q.steps[i]
@@ -199,12 +202,12 @@ func (c *call) holds(condition *step) bool {
 // from predicting its own size.
 func (c *call) dispatch(s *step) error {
 	c.step = s
-	sizeBefore := c.view.Size()
+	before := c.view.Tally()
 	err := s.handler(c)
 	switch {
 	case !c.fits(0):
 		return errReplyTooLarge
-	case err == nil && c.view.Size() > sizeBefore && c.view.Room() < 0:
+	case err == nil && c.view.Overdrawn(before):
 		return errOverQuota
 	default:
 		return err

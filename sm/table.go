@@ -113,13 +113,15 @@ var table = slices.Concat(
 			doc("", "Counts the keys of the namespace."),
 		write(46, "flushdb", -1, noKeys, flushdb).reaching(everySlot).
 			doc("[ASYNC | SYNC]", "Deletes all keys of the namespace."),
-		write(47, "flushall", -1, noKeys, flushall).reaching(everySlot).
+		write(47, "flushall", -1, noKeys, flushall).reaching(everySlot).administering().
 			doc("[ASYNC | SYNC]", "Deletes all keys of all namespaces."),
-		read(48, "namespaces", 1, noKeys, namespaces).counting().surveying(mergeNamespaces).
+		read(48, "namespaces", 1, noKeys, namespaces).counting().surveying(mergeNamespaces).administering().
 			doc("", "Returns the number of keys in each namespace that has any."),
-		read(49, "quota", 1, noKeys, quota).counting().surveying(mergeQuota).onQuota().
+		read(49, "quota", 1, noKeys, quota).counting().surveying(mergeQuota).onQuota().administering().
 			doc("", "Returns the logical size of the data and its limit."),
-		write(50, "setquota", 2, noKeys, setquota).reaching(slotZero).onQuota().
+		read(107, "nsquota", 1, noKeys, nsquota).counting().surveying(mergeQuota).onQuota().
+			doc("", "Returns the logical size of the namespace and its limit, or 0 for none."),
+		write(50, "setquota", 2, noKeys, setquota).reaching(slotZero).onQuota().administering().
 			doc("bytes", "Limits the logical size of the data, or with 0 lifts the limit."),
 	),
 	group(groupDicts,
@@ -320,6 +322,11 @@ func (cmd *command) blindly() *command {
 
 func (cmd *command) onQuota() *command {
 	cmd.concernsQuota = true
+	return cmd
+}
+
+func (cmd *command) administering() *command {
+	cmd.administers = true
 	return cmd
 }
 

@@ -83,6 +83,7 @@ func (n *Node) recover() {
 		n.cfg.World.Stop(directory.ErrRemoved)
 		return
 	}
+	n.announceMap()
 	var stored map[wire.ReplicaID]raftnode.Stored
 	n.supervisor.Go(func(ctx context.Context) (err error) {
 		stored, err = n.readReplicas(ctx, folder)
@@ -104,6 +105,12 @@ func (n *Node) recover() {
 			n.run(stored)
 		}
 	})
+}
+
+func (n *Node) announceMap() {
+	if n.cfg.OnMap != nil {
+		n.cfg.OnMap(n.folder.Map)
+	}
 }
 
 func (n *Node) readReplicas(ctx context.Context, folder founding.Folder) (map[wire.ReplicaID]raftnode.Stored, error) {

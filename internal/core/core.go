@@ -16,6 +16,7 @@ import (
 	"github.com/patchouli/patchouli/internal/clock"
 	"github.com/patchouli/patchouli/internal/directory"
 	"github.com/patchouli/patchouli/internal/founding"
+	"github.com/patchouli/patchouli/internal/layout"
 	"github.com/patchouli/patchouli/internal/loop"
 	"github.com/patchouli/patchouli/internal/probe"
 	"github.com/patchouli/patchouli/internal/router"
@@ -48,6 +49,8 @@ type Config struct {
 	NewShard func(quota int64, served slots.Range) raftnode.StateMachine
 	// OnReady is told when the node becomes able to serve, and when it ceases to be.
 	OnReady func(ready bool)
+	// OnMap, if set, is given each map that the node has on its disk.
+	OnMap func(*layout.Map)
 	// OnRecovery and OnWrite, if set, let a simulator hold the log to what it was given.
 	OnRecovery func(self wire.NodeID, logged map[uint64]*wal.State)
 	OnWrite    func(wal.Update) (acknowledged func())

@@ -65,6 +65,7 @@ func (n *Node) superviseWith(peers *wire.Peers) {
 		},
 		OnMap: func(m *layout.Map) {
 			n.folder.Map = m
+			n.announceMap()
 			n.routing.Post(func() { n.router.SetMap(m) })
 			n.toWorkers(func(w *worker) { w.steward.SetMap(m) })
 		},

@@ -332,7 +332,8 @@ func (d *Draft) List(l Listed) {
 func (d *Draft) Begin(seed uint64) View {
 	d.undo()
 	d.store.Inherit(d.now, d.version)
-	d.start, d.running, d.flushed = d.store.Savepoint(), true, nil
+	d.flushed = nil
+	d.start, d.running = d.store.Savepoint(), true
 	d.random = rand.New(rand.NewPCG(seed, 1))
 	return View{Store: d.store, At: d.now}
 }

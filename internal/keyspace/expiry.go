@@ -136,6 +136,7 @@ func (s *Store) Sweep() {
 	budget := s.Pace.Expiry
 	s.settleDueBy(s.now-s.Pace.Lag, &budget)
 	s.Reclaim(s.Pace.Reclaim)
+	s.dropOldPins()
 }
 
 func (s *Store) settleDueBy(at int64, budget *Budget) (settled bool) {

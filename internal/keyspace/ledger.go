@@ -16,7 +16,7 @@ const maxIdlePostings = 4096
 // totals are those of the served slots.
 type ledger struct {
 	accounts map[string]*account
-	total    amount    // of all accounts
+	total    amount    // of the public accounts
 	postings []posting // since the last commit
 }
 
@@ -95,7 +95,18 @@ func (l *ledger) balance(namespace string) amount {
 	return amount{}
 }
 
-func (l *ledger) namespaces() []string { return slices.Sorted(maps.Keys(l.accounts)) }
+func (l *ledger) namespaces() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(l.accounts)), IsReserved)
+}
+
+// public yields the accounts that are not reserved, in no order.
+func (l *ledger) public(yield func(*account) bool) {
+	for name, a := range l.accounts {
+		if !IsReserved(name) && !yield(a) {
+			return
+		}
+	}
+}
 
 func (l *ledger) post(namespace []byte, slot int, served bool, change amount) {
 	if change == (amount{}) {
@@ -121,7 +132,7 @@ func (l *ledger) empty(namespace []byte, scope slots.Set, served bool) {
 		}
 	}
 	if len(namespace) == 0 {
-		for _, a := range l.accounts {
+		for a := range l.public {
 			emptyAccount(a)
 		}
 	} else if a := l.accounts[string(namespace)]; a != nil {
@@ -164,8 +175,9 @@ func (l *ledger) add(p posting) {
 }
 
 func (l *ledger) addToTotals(a *account, change amount) {
-	a.total = a.total.plus(change)
-	l.total = l.total.plus(change)
+	if a.total = a.total.plus(change); !IsReserved(a.namespace) {
+		l.total = l.total.plus(change)
+	}
 }
 
 func (l *ledger) undo(keep int) {
@@ -188,7 +200,7 @@ func (s *Store) SizeOf(scope slots.Set) (size int64) {
 	if slices.Equal(scope, s.served) {
 		return s.Size()
 	}
-	for _, a := range s.usage.accounts {
+	for a := range s.usage.public {
 		size += a.sum(scope).bytes
 	}
 	return size
@@ -197,7 +209,7 @@ func (s *Store) SizeOf(scope slots.Set) (size int64) {
 // SlotSizes returns each slot's part of Size.
 func (s *Store) SlotSizes() []int64 {
 	sizes := make([]int64, slots.Count)
-	for _, a := range s.usage.accounts {
+	for a := range s.usage.public {
 		for slot, held := range a.in(s.served) {
 			sizes[slot] += held.bytes
 		}

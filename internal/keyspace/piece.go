@@ -54,6 +54,9 @@ func readNumber(in *codec.Reader) int { return int(min(in.Uvarint(), everyElemen
 
 // A Piece answers a Want, or as much of it as a reply had room for.
 type Piece struct {
+	// Room is the store's RoomIn the key's namespace.
+	Room int64
+
 	at      int64
 	record  Record
 	version uint64 // of the record, or of an absent key
@@ -75,7 +78,7 @@ func (e Element) cost() int { return itemCost + len(e.Name) + len(e.Value) }
 // Fetch answers w as of the view's instant, at which nothing of the key may be due.
 // It takes from room, and once that is used up it gives only what ensures progress.
 func (v *View) Fetch(w *Want, room *int) Piece {
-	p := Piece{at: v.At, record: v.Get(w.Key), to: w.from}
+	p := Piece{Room: v.RoomIn(w.Key.Namespace), at: v.At, record: v.Get(w.Key), to: w.from}
 	if p.version = p.record.version; p.record.Exists() {
 		p.size = p.record.size(w.Key)
 	} else {
@@ -123,7 +126,7 @@ func (v *View) Fetch(w *Want, room *int) Piece {
 // Append appends what ReadPiece reads.
 func (p Piece) Append(dst []byte) []byte {
 	dst = codec.AppendUvarints(p.record.appendWhole(dst), uint64(p.at), p.version, uint64(p.size), uint64(p.names), uint64(p.to))
-	return appendElements(appendElements(appendElements(dst, p.found), p.ranked), p.walked)
+	return binary.AppendVarint(appendElements(appendElements(appendElements(dst, p.found), p.ranked), p.walked), p.Room)
 }
 
 // ReadPiece is the inverse of Append.
@@ -131,7 +134,7 @@ func ReadPiece(in *codec.Reader) Piece {
 	return Piece{
 		record: readWholeRecord(in), at: int64(in.Uvarint()), version: in.Uvarint(), size: int64(in.Uvarint()),
 		names: readNumber(in), to: Position(in.Uvarint()),
-		found: readElements(in), ranked: readElements(in), walked: readElements(in),
+		found: readElements(in), ranked: readElements(in), walked: readElements(in), Room: in.Varint(),
 	}
 }
 

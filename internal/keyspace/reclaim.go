@@ -95,7 +95,7 @@ func (s *Store) occupied(scope slots.Set, namespace []byte, from int) iter.Seq[i
 
 // holds reports whether r, from k's row, is a key that no flush has hidden.
 func (s *Store) holds(k Key, r *Record) bool {
-	return r.Exists() && (s.chores.Len() == 0 || r.version > s.flushedThrough(k))
+	return r.Exists() && (s.chores.Len() == 0 || IsReserved(k.Namespace) || r.version > s.flushedThrough(k))
 }
 
 // flushedThrough returns the last version at which k is hidden.
@@ -167,7 +167,8 @@ func (s *Store) sweepFlushed(flush rows.Row, budget *Budget) (done bool) {
 			break
 		}
 		s.spend(budget, func() {
-			if r := recordOf(row); r.version <= version {
+			k, _ := parseKeyRow(row.Key())
+			if r := recordOf(row); r.version <= version && !IsReserved(k.Namespace) {
 				s.discard(slotOf(row.Key()), r.id)
 				s.eraseKey(row)
 			}

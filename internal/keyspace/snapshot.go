@@ -14,7 +14,7 @@ import (
 )
 
 // formatVersion numbers the layout of rows.
-const formatVersion = 3
+const formatVersion = 4
 
 // FirstKey is that of the snapshot row with all that belongs to no slot. It sorts
 // before the others, so the format is checked first.
@@ -27,13 +27,13 @@ func (s scalars) appendTo(dst []byte) []byte {
 // Hash returns a hash of all replicated state, in O(1).
 func (s *Store) Hash() uint64 {
 	var buf [64]byte
-	return s.rows.Hash() + xxhash.Sum64(s.scalars.appendTo(buf[:0])) + s.tenureHash
+	return s.rows.Hash() + xxhash.Sum64(s.scalars.appendTo(buf[:0])) + s.tenureHash + s.allowances.hash
 }
 
 // Snapshot returns all replicated state as rows in ascending order. Taking it
 // costs O(1), and any goroutine may iterate over it while the store changes.
 func (s *Store) Snapshot() iter.Seq2[[]byte, []byte] {
-	first, rest := s.tenure.appendTo(s.scalars.appendTo(nil)), s.rows.Freeze()
+	first, rest := s.allowances.appendTo(s.tenure.appendTo(s.scalars.appendTo(nil))), s.rows.Freeze()
 	return func(yield func(key, value []byte) bool) {
 		if !yield([]byte(FirstKey), first) {
 			return
@@ -91,12 +91,13 @@ func (s *Store) restoreScalars(value []byte) error {
 		return fmt.Errorf("snapshot has data format %d, but this build reads format %d", format, formatVersion)
 	}
 	restored := scalars{now: int64(in.Uvarint()), version: in.Uvarint(), quota: Quota{in.Uvarint(), int64(in.Uvarint())}}
-	t := readTenure(&in)
+	t, serial, limits := readTenure(&in), in.Uvarint(), ReadAllowances(&in)
 	if in.Finish() != nil || restored.now < 0 || restored.quota.Bytes < 0 {
 		return fmt.Errorf("snapshot's first row: %w", codec.ErrMalformed)
 	}
 	s.scalars = restored
 	s.setTenure(t)
+	s.AdoptAllowances(serial, limits)
 	return nil
 }
 

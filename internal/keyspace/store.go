@@ -3,7 +3,7 @@
 //
 // Everything about a slot is in rows that start with the slot's number; layout.go
 // lists them. Beyond those a Store replicates its time, its last version, its
-// quota and which slots it serves. All else is derived, and Restore rebuilds it.
+// quotas and which slots it serves. All else is derived, and Restore rebuilds it.
 //
 // Rows of other slots are on their way in or out (see tenure.go). They are not
 // counted, expired or flushed, and the caller names no key or scope among them.
@@ -30,7 +30,8 @@ type Store struct {
 
 	scalars
 	tenure
-	rows *rows.Tree
+	allowances allowances
+	rows       *rows.Tree
 
 	// Derived from the above.
 	serves     slotMask
@@ -43,7 +44,8 @@ type Store struct {
 	usage      ledger
 
 	export  *Export // if one is watching
-	draft   *Draft  // if the store is one, and so has only some of its rows
+	pins    []pin
+	draft   *Draft // if the store is one, and so has only some of its rows
 	journal rows.Journal
 	stored  Budget // rows of keys and collections, since the last commit
 	rowKey  []byte // scratch for the key of a single row
@@ -105,9 +107,13 @@ func (s *Store) Room() int64 {
 	if s.quota.Bytes == 0 {
 		return math.MaxInt64
 	}
-	// In two parts, since the whole product could overflow.
-	served, each, rest := int64(s.serves.count), s.quota.Bytes/slots.Count, s.quota.Bytes%slots.Count
-	return each*served + (rest*served+slots.Count-1)/slots.Count - s.Size()
+	return s.shareOf(s.quota.Bytes) - s.Size()
+}
+
+// shareOf works in two parts, since the whole product could overflow.
+func (s *Store) shareOf(quota int64) int64 {
+	served, each, rest := int64(s.serves.count), quota/slots.Count, quota%slots.Count
+	return each*served + (rest*served+slots.Count-1)/slots.Count
 }
 
 // Size returns the logical bytes of the served slots' keys. Rows that wait to be
@@ -131,12 +137,16 @@ func (s *Store) nextVersion() uint64 {
 // A Savepoint is a state to which a store can return, until its next Commit.
 type Savepoint struct {
 	scalars
-	changes, postings int
+	changes, postings, flushes int
 }
 
 // Savepoint marks the present state.
 func (s *Store) Savepoint() Savepoint {
-	return Savepoint{s.scalars, s.journal.Len(), len(s.usage.postings)}
+	p := Savepoint{scalars: s.scalars, changes: s.journal.Len(), postings: len(s.usage.postings)}
+	if s.draft != nil {
+		p.flushes = len(s.draft.flushed)
+	}
+	return p
 }
 
 // Rollback undoes all that happened since p.
@@ -150,7 +160,9 @@ func (s *Store) Rollback(p Savepoint) {
 	for _, slot := range rescheduled {
 		s.reschedule(slot)
 	}
-	s.usage.undo(p.postings)
+	if s.usage.undo(p.postings); s.draft != nil {
+		s.draft.flushed = s.draft.flushed[:p.flushes]
+	}
 }
 
 func changedKey(before, after rows.Row) []byte {

@@ -187,6 +187,12 @@ func (v *View) Used(scope slots.Set) int64 {
 	return v.SizeOf(scope)
 }
 
+// UsedIn is Used for one namespace.
+func (v *View) UsedIn(scope slots.Set, namespace []byte) int64 {
+	v.MetDue = v.MetDue || v.AnyDue(v.At)
+	return v.balance(scope, string(namespace)).bytes
+}
+
 // expiredKeys counts, by namespace, the keys that the ledger has and the view hides.
 func (v *View) expiredKeys(scope slots.Set) map[string]int64 {
 	if !v.AnyDue(v.At) {

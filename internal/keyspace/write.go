@@ -29,8 +29,10 @@ func (s *Store) put(k Key, r Record) {
 
 // Delete removes a key that exists, in bounded time whatever its size.
 func (s *Store) Delete(k Key) {
-	s.purge(k)
-	s.markDeletion(k.slot, s.nextVersion())
+	// A receipt that expires must not fail the watches on its slot's absent keys.
+	if s.purge(k); !IsReserved(k.Namespace) {
+		s.markDeletion(k.slot, s.nextVersion())
+	}
 }
 
 // purge removes k's rows and leaves its version alone.

@@ -12,7 +12,7 @@ import (
 )
 
 // format is the first byte of an encoded Map, Report or Join.
-const format = 1
+const format = 2
 
 // Append encodes the map.
 func (m *Map) Append(dst []byte) []byte {
@@ -24,7 +24,7 @@ func (m *Map) Append(dst []byte) []byte {
 	dst = codec.AppendUvarints(dst, uint64(m.Settings.Replicas), uint64(m.Settings.MoveRate), uint64(m.Settings.ReplaceAfter))
 	dst = AppendList(dst, m.Nodes, Node.append)
 	dst = AppendList(dst, m.Groups, Group.append)
-	return AppendList(dst, m.Moves, Move.append)
+	return AppendList(AppendList(dst, m.Moves, Move.append), m.Registry, Document.Append)
 }
 
 // DecodeMap decodes a map, which shares no memory with b. Its lists are in order, the
@@ -37,6 +37,7 @@ func DecodeMap(b []byte) (*Map, error) {
 			FoundingQuota: in.Varint(), Quota: ReadQuota(in),
 			Settings: Settings{Replicas: int(read32(in)), MoveRate: int64(in.Uvarint()), ReplaceAfter: time.Duration(in.Uvarint())},
 			Nodes:    ReadList(in, readNode), Groups: ReadList(in, readGroup), Moves: ReadList(in, readMove),
+			Registry: ReadList(in, ReadDocument),
 		}
 	})
 	if err != nil {

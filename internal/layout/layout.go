@@ -39,6 +39,8 @@ type Map struct {
 	Nodes  []Node  // by ascending ID; an ID is never reused
 	Groups []Group // likewise, so the controller is first
 	Moves  []Move  // a shard has at most one, in either role
+
+	Registry []Document // replaced as a whole, never changed
 }
 
 // Quota is the cluster's memory quota. A greater Serial is a later setting.

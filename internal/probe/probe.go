@@ -86,6 +86,8 @@ var (
 	TxnResolve     = define(Transaction, "resolve")
 	LockBroken     = define(Transaction, "a lock was broken")
 	CommitFinished = define(Transaction, "another node finished a commit")
+	DumpPage       = define(Transaction, "a page of a dump")
+	DumpRepin      = define(Transaction, "a dump's views were renewed or released")
 )
 
 var all []*Probe

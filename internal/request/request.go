@@ -39,6 +39,14 @@ const (
 	Uncertain = "UNCERTAIN"
 )
 
+// FailureText returns the text of one of those two errors.
+func FailureText(uncertain bool, reason string) string {
+	if uncertain {
+		return Uncertain + " the write may or may not take effect: " + reason
+	}
+	return Unavailable + " the request was not applied: " + reason
+}
+
 // A Command is a command's name followed by its arguments.
 type Command struct {
 	Namespace string
@@ -74,10 +82,15 @@ type Request struct {
 	// them is neither a rehearsal nor stopped by a condition, or for MaxHoldIdle after
 	// the last. A lock may be lost at any time: only conditions make a series atomic.
 	Hold uint64
+	// Once, if set, guards a write against being applied twice.
+	Once *Once
 
 	// Reply is the answer, in package reply's encoding. It is the caller's to
 	// keep, but may share memory with other replies: do not modify it.
 	Reply []byte
+	// Recorded says that Reply is in the receipt of Once, and so holds for every try.
+	// Any other speaks only for this one, and ends the pipeline: the rest get Unavailable.
+	Recorded bool
 }
 
 // A Backend runs requests.

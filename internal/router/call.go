@@ -188,6 +188,10 @@ func (c *Call) endLeg() {
 }
 
 func (c *Call) endRound() {
+	// Its caller may send it again, and then nothing must have overtaken it.
+	if c.stopped == "" && slices.ContainsFunc(c.parts, func(p part) bool { return p.Guarded && p.request.Reply != nil && !p.request.Recorded }) {
+		c.stopped = "an earlier request of the pipeline has failed"
+	}
 	before := len(c.parts)
 	if c.parts = slices.DeleteFunc(c.parts, func(p part) bool { return p.request.Reply != nil }); len(c.parts) < before {
 		c.setbacks, c.survey = 0, nil

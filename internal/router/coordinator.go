@@ -13,6 +13,8 @@ import (
 
 const tooSlow = "a shard does not answer"
 
+const errUnguardable txn.Refusal = request.Unguardable + " the key is spread"
+
 var tooLong = fmt.Sprintf("a request across shards may take %v at most", request.MaxDuration)
 
 // A coordinator runs the first request of a call, or under a Hold those of a series of
@@ -43,6 +45,10 @@ type coordinator struct {
 func (r *Router) coordinate(call *Call) {
 	p := &call.parts[0]
 	p.Survey = false
+	if _, buckets, alone := r.place(p); p.Guarded && p.request.Once.Until != 0 && alone && buckets > 0 {
+		call.endCoordination(nil, errUnguardable)
+		return
+	}
 	program, err := sm.NewProgram(call.run[p.start:p.end])
 	if err != nil {
 		call.endCoordination(nil, err)

@@ -35,7 +35,8 @@ func (c *Call) planRound() []*leg {
 	for i := range c.parts {
 		p := &c.parts[i]
 		slot, buckets, alone := c.router.place(p)
-		if !alone || p.Roving && confined || buckets > 0 && roving {
+		// A receipt is in its key's own slot, whatever becomes of the buckets.
+		if !alone || buckets > 0 && p.Guarded || p.Roving && confined || buckets > 0 && roving {
 			break
 		}
 		roving, confined = roving || p.Roving, confined || buckets > 0
@@ -196,6 +197,9 @@ func (c *Call) answer(p *part, reply []byte) {
 			return
 		}
 		reply = c.survey.Reply()
+	}
+	if p.Guarded {
+		reply, p.request.Recorded = sm.OpenReceipt(reply)
 	}
 	p.request.Reply = reply
 	c.replyBytes += len(reply)

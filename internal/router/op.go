@@ -49,12 +49,7 @@ type Failure struct {
 }
 
 // Error returns the text of the error reply.
-func (f Failure) Error() string {
-	if f.Uncertain {
-		return request.Uncertain + " the write may or may not take effect: " + f.Reason
-	}
-	return request.Unavailable + " the request was not applied: " + f.Reason
-}
+func (f Failure) Error() string { return request.FailureText(f.Uncertain, f.Reason) }
 
 // start may end the op before it returns.
 func (op *Op) start(r *Router) {

@@ -66,7 +66,7 @@ type Router struct {
 	ready   bool
 }
 
-// A Task is work for a Router: an *Op, a *Call or a *Resolution. It ends exactly once.
+// A Task is work for a Router: an *Op, a *Call, a *Pinning or a *Resolution. It ends exactly once.
 type Task interface {
 	start(*Router)
 	cancel(reason string)

@@ -109,3 +109,6 @@ func (t *Tree) Freeze() iter.Seq[Row] {
 	root := t.rows.freeze()
 	return func(yield func(Row) bool) { root.ascend(Row{}, yield) }
 }
+
+// Frozen is Freeze for a reader that searches. The result must not be changed.
+func (t *Tree) Frozen() *Tree { return &Tree{rows: index{root: t.rows.freeze()}, hash: t.hash} }

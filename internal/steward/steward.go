@@ -1,6 +1,6 @@
 // Package steward makes one worker's part of the cluster's map come true. It starts
 // and deletes replicas, and for the groups that the worker leads it moves slots,
-// passes the quota on, ends forsaken transactions, drives the controller and says how far all that has got.
+// passes the quotas on, ends forsaken transactions, drives the controller and says how far all that has got.
 //
 // It keeps nothing that matters: whatever it was doing, a steward on the next leader
 // finds in the map and in the group's own state.
@@ -13,6 +13,7 @@ import (
 	"github.com/patchouli/patchouli/internal/router"
 	"github.com/patchouli/patchouli/internal/wire"
 	"github.com/patchouli/patchouli/raftnode"
+	"github.com/patchouli/patchouli/sm"
 )
 
 // Config connects a Steward to its node.
@@ -128,6 +129,9 @@ func (s *Steward) tend(store *Store, report *layout.GroupReport) {
 	report.Finished, report.Moved = store.Source().Finished()
 	if quota := s.layout.Quota; quota.Serial > report.Quota.Serial {
 		s.errand(report.Group, handoff.AdoptQuota(quota.Serial, quota.Bytes), func() {})
+	}
+	if d := s.layout.Document(layout.Allowances); d.Revision > store.AllowancesSerial() {
+		s.errand(report.Group, sm.AdoptAllowances(d.Revision, d.Data), func() {})
 	}
 	if m := s.moverOf(report.Group); m != nil {
 		report.Moving = m.progress

@@ -8,7 +8,6 @@ import (
 	"github.com/patchouli/patchouli/internal/codec"
 	"github.com/patchouli/patchouli/internal/keyspace"
 	"github.com/patchouli/patchouli/internal/probe"
-	"github.com/patchouli/patchouli/internal/reply"
 	"github.com/patchouli/patchouli/internal/request"
 	"github.com/patchouli/patchouli/internal/slots"
 )
@@ -100,10 +99,8 @@ func (c *courier) send(letters ...*letter) (received int, err error) {
 		l.left = messages[i].Result == nil
 		switch in := codec.NewReader(messages[i].Result); request.Verdict(in.Byte()) {
 		case request.Answered:
-			result := codec.NewReader(in.Bytes())
-			body := codec.NewReader(reply.Next(&result).Bytes)
-			if l.answer = readAnswer(&body); body.Finish() != nil || l.answer.status == malformed {
-				return 0, errMalformed
+			if l.answer, err = openAnswer(&in); err != nil {
+				return 0, err
 			}
 		case request.Later:
 		case request.Moved:

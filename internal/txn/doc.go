@@ -35,6 +35,12 @@
 // A request that writes nothing first tries without locks: it reads, and then checks
 // that no version has changed and nothing is locked.
 //
+// # Dumps
+//
+// A dump is an attempt that takes the wide locks and changes nothing. Each shard pins
+// a view as it grants one, and the decision proves that all were held at once. The
+// views are then read at leisure.
+//
 // # Time
 //
 // The request runs at the latest time of its shards, and the commit brings them all

@@ -2,6 +2,7 @@ package txn
 
 import (
 	"slices"
+	"time"
 
 	"github.com/patchouli/patchouli/internal/keyspace"
 	"github.com/patchouli/patchouli/internal/request"
@@ -14,11 +15,17 @@ type evaluation struct {
 	program *Program
 	path    Path // with Logged, it locks what it fetches
 	draft   *keyspace.Draft
-	fetched int              // bytes
-	rooms   map[uint32]int64 // in each shard's quota
-	waits   int              // exchanges in a row that have met a lock
+	fetched int // bytes
+	rooms   map[quota]int64
+	waits   int // exchanges in a row that have met a lock
 	// instants counts the answers that the draft is made of.
 	instants int
+
+	// A dump has the shards that are granted to it pinned for pinLife, and gives up an
+	// attempt after patience waits.
+	pinLife  time.Duration
+	patience int
+	granted  []uint32
 
 	reply   []byte
 	outcome keyspace.Outcome
@@ -27,9 +34,15 @@ type evaluation struct {
 	lapsed bool
 }
 
+// A quota is one shard's share of a namespace's, or with no namespace of the cluster's.
+type quota struct {
+	shard     uint32
+	namespace string
+}
+
 func (c *Coordinator) newEvaluation(p *Program) *evaluation {
 	c.env.Release()
-	e := &evaluation{Coordinator: c, program: p, draft: keyspace.NewDraft(), rooms: map[uint32]int64{}}
+	e := &evaluation{Coordinator: c, program: p, draft: keyspace.NewDraft(), rooms: map[quota]int64{}}
 	for _, use := range p.Keys {
 		e.draft.Add(use.Key, use.Value, use.Names)
 	}
@@ -89,16 +102,19 @@ func (e *evaluation) runOnce() {
 }
 
 func (e *evaluation) checkOutcome() error {
-	size, growth := 0, map[uint32]int64{}
+	size, growth := 0, map[quota]int64{}
 	for _, edit := range e.outcome.Edits {
 		size += edit.Payload()
-		growth[e.env.Owner(edit.Key.Slot())] += edit.Growth
+		shard := e.env.Owner(edit.Key.Slot())
+		if growth[quota{shard, string(edit.Key.Namespace)}] += edit.Growth; !keyspace.IsReserved(edit.Key.Namespace) {
+			growth[quota{shard: shard}] += edit.Growth
+		}
 	}
 	if size > request.MaxShipped {
 		return pastLimit(request.MaxShipped, "bytes written")
 	}
-	for shard, room := range e.rooms {
-		if growth[shard] > max(room, 0) {
+	for q, room := range e.rooms {
+		if growth[q] > max(room, 0) {
 			return ErrOverQuota
 		}
 	}
@@ -135,9 +151,10 @@ func (e *evaluation) fetch(gaps []keyspace.Gap, take func(keyspace.Gap, *keyspac
 			return errMalformed
 		}
 		e.instants++
-		e.rooms[l.shard] = l.answer.room
+		e.rooms[quota{shard: l.shard}] = l.answer.room
 		e.draft.Inherit(0, l.answer.version)
 		for i := range l.answer.pieces {
+			e.rooms[quota{l.shard, string(l.wants[i].Key.Namespace)}] = l.answer.pieces[i].Room
 			if !take(gaps[l.items[i]], &l.answer.pieces[i]) {
 				return errConflict
 			}
@@ -182,6 +199,9 @@ func (e *evaluation) exchange(letters []*letter) error {
 	}
 	if e.waits++; !waiting {
 		e.waits = 0
+	}
+	if e.patience > 0 && e.waits > e.patience {
+		err = errConflict
 	}
 	if e.fetched += received; e.fetched > request.MaxShipped {
 		return pastLimit(request.MaxShipped, "bytes fetched")
@@ -243,6 +263,7 @@ func (e *evaluation) widen() error {
 					continue
 				}
 				o := op{kind: widen, claim: a.Claim, scope: uncovered.Within(slots.Range{Start: slot, End: slots.Count}), namespaces: e.program.Listed}
+				o.lease = e.pinLife.Milliseconds()
 				if letters = append(letters, &letter{op: o, shard: shard}); !slices.Contains(a.widened, shard) {
 					a.widened = append(a.widened, shard)
 				}
@@ -252,6 +273,9 @@ func (e *evaluation) widen() error {
 			return err
 		}
 		for _, l := range letters {
+			if len(l.answer.scope) > 0 && !slices.Contains(e.granted, l.shard) {
+				e.granted = append(e.granted, l.shard)
+			}
 			uncovered = uncovered.Without(l.answer.scope...)
 			e.draft.Inherit(l.answer.now, l.answer.version)
 			e.draft.InheritChanges(l.answer.changes)

@@ -148,7 +148,9 @@ func (p Participant) widen(o *op) answer {
 	for _, r := range scope {
 		l.Scope = l.Scope.With(r)
 	}
-	p.Store.SetWideLock(l)
+	if p.Store.SetWideLock(l); o.lease > 0 {
+		p.Store.Pin(o.claim, l.Scope, o.lease)
+	}
 	a.now, a.version, a.changes = p.Store.Now(), p.Store.LastVersion(), p.Store.Changes()
 	return a
 }

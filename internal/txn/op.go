@@ -6,11 +6,12 @@ import (
 	"github.com/patchouli/patchouli/internal/codec"
 	"github.com/patchouli/patchouli/internal/keyspace"
 	"github.com/patchouli/patchouli/internal/probe"
+	"github.com/patchouli/patchouli/internal/reply"
 	"github.com/patchouli/patchouli/internal/slots"
 )
 
 // marker opens every op, and no run of requests.
-const marker = 0x40
+const marker = 0x81
 
 // IsOp reports whether a run is for a [Participant].
 func IsOp(run []byte) bool { return len(run) > 0 && run[0] == marker }
@@ -22,8 +23,8 @@ const (
 	open    kind = iota + 1
 	renew        // extends the lease
 	lock         // and fetch
-	peek         // fetches without a lock; the one op that is not logged
-	widen        // takes the wide lock, for as much of a scope as the shard serves
+	peek         // fetches without a lock; not logged
+	widen        // takes the wide lock, for as much of a scope as the shard serves; with a lease, pins that
 	decide       // commits, and applies some edits
 	unwiden      // flushes, and gives up the wide lock
 	apply
@@ -31,11 +32,14 @@ const (
 	resolve
 	withdraw // aborts, unless it has been decided
 	stage    // stores a part of what a large commit will have left to do
+	repin    // gives a pin a new life
+	page     // reads a pin; not logged
 )
 
 var probes = [...]*probe.Probe{
 	open: probe.TxnOpen, renew: probe.TxnRenew, lock: probe.TxnLock, peek: probe.TxnPeek, widen: probe.TxnWiden, decide: probe.TxnDecide,
 	unwiden: probe.TxnUnwiden, apply: probe.TxnApply, forget: probe.TxnForget, resolve: probe.TxnResolve, withdraw: probe.TxnWithdraw, stage: probe.TxnStage,
+	repin: probe.DumpRepin, page: probe.DumpPage,
 }
 
 // Step is what a message asks of its shard.
@@ -58,7 +62,7 @@ type op struct {
 	namespaces [][]byte // to list or to flush
 
 	edits []keyspace.Edit
-	rest  []byte // a part of an encoded commit
+	rest  []byte // a part of an encoded commit, or a bookmark
 	part  int    // how many come before it, or before the one that is asked for
 }
 
@@ -104,7 +108,7 @@ const (
 	committed        // and the rest is still to do
 	tooMany          // keys to list
 	malformed
-	continued // as committed, with a part that is not the last
+	continued // as committed, with a part that is not the last; or likewise with a page
 )
 
 // An answer is the reply to an op that has run.
@@ -135,6 +139,17 @@ func readAnswer(in *codec.Reader) answer {
 		room: in.Varint(), pieces: codec.ReadList(in, keyspace.ReadPiece),
 		scope: slots.ReadSet(in), listed: codec.ReadList(in, keyspace.ReadListed), rest: in.Rest(),
 	}
+}
+
+// openAnswer reads what follows request.Answered.
+func openAnswer(in *codec.Reader) (answer, error) {
+	result := codec.NewReader(in.Bytes())
+	body := codec.NewReader(reply.Next(&result).Bytes)
+	a := readAnswer(&body)
+	if body.Finish() != nil || a.status == malformed {
+		return a, errMalformed
+	}
+	return a, nil
 }
 
 // A commit is all that ends an attempt. That of an aborted one changes nothing.

@@ -23,10 +23,14 @@ func (p Participant) Apply(dst, run []byte) []byte { return p.answer(dst, run, p
 // Read is Apply for an op that changes nothing, at a time not before the store's.
 func (p Participant) Read(dst, run []byte, now int64) []byte {
 	return p.answer(dst, run, func(o *op) answer {
-		if o.kind != peek {
+		switch o.kind {
+		case peek:
+			return p.peek(o, now)
+		case page:
+			return p.page(o)
+		default:
 			return answer{status: malformed}
 		}
-		return p.peek(o, now)
 	})
 }
 
@@ -60,7 +64,7 @@ func (o *op) slots() iter.Seq[int] {
 			more = yield(o.claim.Anchor)
 		case widen:
 			more = yield(o.scope[0].Start)
-		case lock, peek, unwiden, apply:
+		case lock, peek, unwiden, apply, repin, page:
 		}
 		for i := 0; more && i < len(o.wants); i++ {
 			more = yield(o.wants[i].Key.Slot())
@@ -94,6 +98,8 @@ func (p Participant) run(o *op) answer {
 		p.unwiden(o)
 	case apply:
 		p.apply(o)
+	case repin:
+		p.Store.Repin(o.claim, o.lease)
 	case forget:
 		p.Store.DeleteDecision(o.claim.Attempt)
 	default:
