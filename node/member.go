@@ -10,6 +10,7 @@ import (
 	"net"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -17,6 +18,7 @@ import (
 	"github.com/patchouli/patchouli/internal/core"
 	"github.com/patchouli/patchouli/internal/directory"
 	"github.com/patchouli/patchouli/internal/founding"
+	"github.com/patchouli/patchouli/internal/layout"
 	"github.com/patchouli/patchouli/internal/loop/live"
 	"github.com/patchouli/patchouli/internal/slots"
 	"github.com/patchouli/patchouli/internal/snapshot/bolt"
@@ -62,6 +64,9 @@ type member struct {
 	transport *transport.Transport
 	inbound   *semaphore.Weighted
 
+	latestMap atomic.Pointer[layout.Map]
+	mapped    chan struct{} // closed once there is one
+
 	mu    sync.Mutex
 	ready chan struct{} // closed while the node is ready
 
@@ -102,6 +107,7 @@ func start(cfg Config, machine string, newShard func(int64, slots.Range) raftnod
 		log:     cmp.Or(cfg.Logger, slog.Default()).With("node", plan.Name),
 		folder:  folder,
 		inbound: semaphore.NewWeighted(maxInbound),
+		mapped:  make(chan struct{}),
 		ready:   make(chan struct{}),
 		done:    make(chan struct{}),
 	}
@@ -112,7 +118,7 @@ func start(cfg Config, machine string, newShard func(int64, slots.Range) raftnod
 func (m *member) launch(listener net.Listener, cfg core.Config) {
 	m.world = live.NewWorld(func(addr string, frame []byte) { m.transport.Send(addr, frame) })
 	cfg.World, cfg.Engine, cfg.Workers = m.world, bolt.Engine(m.dir), min(runtime.GOMAXPROCS(0), maxWorkers)
-	cfg.Tuning, cfg.Logger, cfg.OnReady = tuning.Default(), m.log, m.setReady
+	cfg.Tuning, cfg.Logger, cfg.OnReady, cfg.OnMap = tuning.Default(), m.log, m.setReady, m.setMap
 	m.core = core.New(cfg)
 	m.transport = transport.Start(transport.Config{Listener: listener, Deliver: m.deliver, HungUp: m.core.HungUp, Logger: m.log})
 	m.core.Start()

@@ -11,12 +11,9 @@
 package node
 
 import (
-	"context"
-
 	"github.com/patchouli/patchouli/client"
+	"github.com/patchouli/patchouli/internal/backend"
 	"github.com/patchouli/patchouli/internal/core"
-	"github.com/patchouli/patchouli/internal/request"
-	"github.com/patchouli/patchouli/internal/router"
 	"github.com/patchouli/patchouli/internal/steward"
 )
 
@@ -34,21 +31,11 @@ func Start(cfg Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Node{member: m, client: client.New(backend{m})}, nil
+	return &Node{member: m, client: client.New(inside{m})}, nil
 }
 
 // Client returns the typed API of the store, through this node.
 func (n *Node) Client() *client.Client { return n.client }
 
 // Backend is how package server reaches the node. Its type is internal.
-func (n *Node) Backend() request.Backend { return backend{n.member} }
-
-type backend struct{ *member }
-
-func (b backend) Execute(ctx context.Context, requests []request.Request) {
-	w := getWaiter()
-	if call := router.NewCall(requests, w.finish); call != nil {
-		b.await(ctx, call, w)
-	}
-	waiters.Put(w)
-}
+func (n *Node) Backend() backend.Node { return inside{n.member} }

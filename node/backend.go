@@ -1,0 +1,99 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/patchouli/patchouli/client"
+	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/router"
+	"github.com/patchouli/patchouli/internal/wire"
+	"github.com/patchouli/patchouli/shardctl"
+)
+
+// inside implements backend.Node.
+type inside struct{ *member }
+
+func (n inside) Execute(ctx context.Context, requests []request.Request) {
+	w := getWaiter()
+	if call := router.NewCall(requests, w.finish); call != nil {
+		n.await(ctx, call, w)
+	}
+	waiters.Put(w)
+}
+
+func (n inside) Name() string { return n.name }
+
+func (n inside) Leaders(ctx context.Context) (map[wire.GroupID]wire.NodeID, error) {
+	local, err := n.localStatus(ctx)
+	return local.Leaders, err
+}
+
+func (m *member) setMap(latest *layout.Map) {
+	if m.latestMap.Swap(latest) == nil {
+		close(m.mapped)
+	}
+}
+
+func (n inside) Map(ctx context.Context) (*layout.Map, error) {
+	if m := n.latestMap.Load(); m != nil {
+		return m, nil
+	}
+	select {
+	case <-n.mapped:
+		return n.latestMap.Load(), nil
+	case <-n.world.Context().Done():
+		return nil, fmt.Errorf("%w: %w", client.ErrNotApplied, n.reason())
+	case <-ctx.Done():
+		return nil, fmt.Errorf("%w: the node is not a member of a cluster yet", client.ErrNotApplied)
+	}
+}
+
+func (n inside) CurrentMap(ctx context.Context) (*layout.Map, error) {
+	overview, err := n.overview(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return overview.Map, nil
+}
+
+func (n inside) Revise(ctx context.Context, name string, change func(string) (string, error)) error {
+	for {
+		overview, err := n.overview(ctx)
+		if err != nil {
+			return err
+		}
+		old := overview.Map.Document(name).Data
+		data, err := change(old)
+		if err != nil {
+			return refusal{err}
+		}
+		if data == old {
+			return nil
+		}
+		if err := n.Admin().do(ctx, overview.Revise(name, data)); !errors.Is(err, shardctl.ErrOutdated) {
+			return err
+		}
+	}
+}
+
+func (n inside) AwaitSpread(ctx context.Context) {
+	for version := uint64(0); ; pause(ctx) {
+		overview, err := n.overview(ctx)
+		if err != nil {
+			return
+		}
+		if version == 0 {
+			version = overview.Map.Version
+		}
+		behind := false
+		for _, health := range overview.Nodes {
+			behind = behind || health.Live && health.MapVersion < version
+		}
+		if !behind {
+			return
+		}
+	}
+}
