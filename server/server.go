@@ -9,6 +9,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -38,6 +39,21 @@ type Config struct {
 	RequestTimeout time.Duration
 	// MaxConnections bounds the connections of each door. Zero means 16,384.
 	MaxConnections int
+	// TLS, if set, encrypts both doors. It needs a certificate.
+	TLS *tls.Config
+	// AdminPassword, if set, creates the administrator "admin" in a cluster that has no
+	// user yet, and implies RequireAuth. It changes no user that exists.
+	AdminPassword string
+	// RequireAuth makes the doors serve nobody while the cluster has no user. Once it has
+	// one, every door of every node asks who is calling, whatever is set here.
+	RequireAuth bool
+	// Insecure allows a door beyond loopback without RequireAuth.
+	Insecure bool
+	// AdvertiseHTTP is the host and port at which remote clients reach the HTTP door, if
+	// not the ones that it listens on.
+	AdvertiseHTTP string
+	// DumpDir is the folder for scheduled dumps. A node without one takes none.
+	DumpDir string
 	// Logger is told of refused and dropped clients. Nil means slog.Default.
 	Logger *slog.Logger
 }

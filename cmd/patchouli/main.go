@@ -26,6 +26,8 @@ type commandLine struct {
 	Node      nodeCommand      `cmd:"" help:"Drain, remove and replace nodes."`
 	Plan      planCommand      `cmd:"" help:"Follow and steer the plan that carries out a change."`
 	Settings  settingsCommand  `cmd:"" help:"Show or change the cluster's settings."`
+	Access    accessCommands   `embed:""`
+	Dumps     dumpCommands     `embed:""`
 	Bench     benchCommand     `cmd:"" help:"Measure the rate and the waits of a cluster under load."`
 	Sim       simCommand       `cmd:"" help:"Run clusters in the simulator, under faults, and check their histories."`
 	Check     checkCommand     `cmd:"" help:"Check that a recorded history is linearizable."`
