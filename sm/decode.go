@@ -119,7 +119,8 @@ func (q *decoded) decode(in *codec.Reader) error {
 		return errMalformed
 	}
 	if g := q.guard; g != nil {
-		g.fingerprint, g.receipt = xxhash.Sum64(body.Take(body.Len()-in.Len())), g.name.Key(q.routeSlot(), g.id)
+		g.fingerprint = xxhash.Sum64(body.Take(body.Len()-in.Len())) + uint64(q.flags&(flagTransaction|flagAllOrNothing))
+		g.receipt = g.name.Key(q.routeSlot(), g.id)
 	}
 	return nil
 }

@@ -32,6 +32,7 @@ const (
 // Our own.
 const (
 	errOverQuota                 = failure(txn.ErrOverQuota)
+	errTooManyReceipts           = failure(txn.ErrTooManyReceipts)
 	errMalformed         failure = "ERR malformed request"
 	errMalformedVisit    failure = "ERR malformed reply from a shard"
 	errNotReadOnly       failure = "ERR a write was sent as a read"
@@ -41,7 +42,6 @@ const (
 	errQuotaAcross       failure = "ERR QUOTA, NSQUOTA and SETQUOTA cannot be part of a transaction across shards"
 	errKeyReused         failure = "ERR the idempotency key has been used for another request"
 	errNamespaceReserved failure = "ERR a namespace's name must not begin with a zero byte"
-	errTooManyReceipts   failure = request.Unavailable + " the shard holds too many receipts of recent writes"
 	// errScattered becomes the verdict of that name, and is never a reply.
 	errScattered failure = "ERR the command needs more than one bucket"
 )

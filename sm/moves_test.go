@@ -24,6 +24,8 @@ type trial struct {
 	node     *testNode
 	// spreads is set if collections are spread in the cluster, though not in whole.
 	spreads bool
+	// namespaces are all that have had a key. MOVE and COPY may take a spread one to any.
+	namespaces []string
 }
 
 // comparableCommands are the commands whose replies and effects do not depend on sharding.
@@ -72,7 +74,7 @@ func (x *trial) alone(r request.Request, slot int, run []byte) outcome {
 // committed by then, and is unfit if whole could not be expected to give the same.
 func (x *trial) coordinate(r request.Request) reply.Value {
 	for _, c := range append(r.Commands, conditionsOf(r)...) {
-		if slices.Contains([]string{"spop", "srandmember", "hrandfield", "quota"}, strings.ToLower(string(c.Args[0]))) {
+		if slices.Contains([]string{"spop", "srandmember", "hrandfield", "quota", "nsquota"}, strings.ToLower(string(c.Args[0]))) {
 			return unfit
 		}
 	}
@@ -101,7 +103,12 @@ func conditionsOf(r request.Request) (commands []request.Command) {
 // empty one, which exists only if spread.
 func (x *trial) respread(gather bool) {
 	x.node.now = x.whole.Time()
-	for _, namespace := range slices.Compact(slices.Clone(someNamespaces)) {
+	for pair := range slices.Chunk(ask(x.t, x.whole, "0", "namespaces").Items, 2) {
+		if name := string(pair[0].Bytes); !slices.Contains(x.namespaces, name) {
+			x.namespaces = append(x.namespaces, name)
+		}
+	}
+	for _, namespace := range x.namespaces {
 		for _, key := range append(slices.Clone(someKeys), oddWords...) {
 			ask := func(words ...string) request.Request {
 				return request.Request{Commands: []request.Command{commandIn(namespace, words...)}}
@@ -176,7 +183,7 @@ func (x *trial) compare(r request.Request) {
 }
 
 func (*trial) mentionsQuota(r request.Request) bool {
-	return slices.ContainsFunc(append(conditionsOf(r), r.Commands...), func(c request.Command) bool { return strings.EqualFold(string(c.Args[0]), "quota") })
+	return slices.ContainsFunc(append(conditionsOf(r), r.Commands...), func(c request.Command) bool { return lookup(c.Args[0]).concernsQuota })
 }
 
 func (x *trial) checkVersion() {
@@ -211,7 +218,7 @@ func (x *trial) checkListings() {
 	if (picked.Kind == reply.Null) != (len(want) == 0) || len(want) > 0 && !slices.Contains(want, string(picked.Bytes)) {
 		x.t.Fatalf("RANDOMKEY gave %s of %q", render(picked), want)
 	}
-	x.compare(single([][]string{{"keys", "*"}, {"dbsize"}, {"namespaces"}, {"quota"}}[x.IntN(4)]...))
+	x.compare(single([][]string{{"keys", "*"}, {"dbsize"}, {"namespaces"}, {"quota"}, {"nsquota"}}[x.IntN(5)]...))
 }
 
 // drawMove favours moves of all that a shard has, so that some flushes need no coordinator.

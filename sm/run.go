@@ -31,6 +31,9 @@ type runner struct {
 	settling keyspace.Budget
 	stored   keyspace.Budget // rows so far
 	written  int             // bytes so far
+	// unrecorded says that a guarded request has been refused without a receipt. Its caller
+	// may send it again, so nothing behind it may run.
+	unrecorded bool
 }
 
 func (r *runner) run(dst, run []byte, seed uint64) []byte {
@@ -47,7 +50,7 @@ func (r *runner) run(dst, run []byte, seed uint64) []byte {
 		}
 		switch verdict = r.answer(err); {
 		case verdict == request.NeedsLog:
-		case verdict != request.Answered,
+		case verdict != request.Answered, r.unrecorded,
 			len(c.out)-len(dst) > maxRunReplies, r.written > maxRunWritten, c.view.Visited > maxRunVisited:
 			verdict = request.Later
 		}
@@ -90,6 +93,10 @@ func (r *runner) answer(malformed error) request.Verdict {
 	}
 	if err != nil {
 		c.out = reply.AppendError(c.out[:start+1], err.Error())
+	}
+	if q.guard != nil {
+		_, recorded := OpenReceipt(c.out[start+1:])
+		r.unrecorded = !recorded
 	}
 	c.out = codec.Frame(c.out, start+1)
 	return verdict

@@ -179,7 +179,11 @@ func (d *Draft) Fetched() (gaps []Gap) {
 }
 
 // Confirms reports whether a piece shows that nothing has changed since the last, if any.
-func (g Gap) Confirms(p *Piece) bool { return !g.share.fetched || p.version == g.share.latest.version }
+// A receipt goes without raising its slot's version, which may happen to be the receipt's own.
+func (g Gap) Confirms(p *Piece) bool {
+	last := &g.share.latest
+	return !g.share.fetched || p.version == last.version && p.record.Exists() == last.record.Exists()
+}
 
 // Now returns the instant at which runs take place.
 func (d *Draft) Now() int64 { return d.now }

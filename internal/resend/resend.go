@@ -31,6 +31,7 @@ type Guard struct {
 type Pipeline struct {
 	window  time.Duration
 	pending []*entry
+	retimed bool // a shard has corrected the guess before
 	// ShardTime is that of the last shard to refuse a guess, or zero.
 	ShardTime time.Time
 }
@@ -41,11 +42,12 @@ type entry struct {
 	once  *request.Once
 	// doubt says that a try may have run, or may yet.
 	doubt bool
-	// retimed says that a shard has corrected its Until before.
-	retimed bool
 	// refusal is the latest error, if that is worth passing on.
 	refusal []byte
 }
+
+// amendable reports whether the guard is ours, and no copy can have run under it.
+func (e *entry) amendable() bool { return e.once != e.Once && !e.doubt }
 
 // New begins with the requests that have no Reply, and answers the invalid ones.
 func New(requests []request.Request, guard Guard) *Pipeline {
@@ -103,7 +105,8 @@ func (p *Pipeline) Settle(try []request.Request) (progress bool) {
 	// From the back, since what may be sent again depends on what became of the later ones.
 	for i, e := range slices.Backward(p.pending) {
 		if try[i].Reply != nil {
-			progress = p.judge(e, &try[i]) || progress
+			e.judge(&try[i])
+			progress = progress || e.Reply != nil
 			// A write in doubt is guarded, and so ran before any later one of the same try.
 			if e.Reply == nil && (answered.overlaps(e) || !e.doubt && doubted.overlaps(e)) {
 				e.giveUp("a later request of the pipeline may have run")
@@ -117,6 +120,17 @@ func (p *Pipeline) Settle(try []request.Request) (progress bool) {
 			uncertain = uncertain || code == request.Uncertain
 		}
 	}
+	// Only now is it known which of the others are in doubt.
+	for i, e := range p.pending {
+		switch code := codeOf(try[i].Reply); {
+		case e.Reply != nil:
+		case code == request.Untimely:
+			progress = p.retime(errorText(try[i].Reply)) || progress
+		case code == request.Unguardable:
+			p.unguard(e.route.Slot)
+			progress = true
+		}
+	}
 	p.pending = slices.DeleteFunc(p.pending, func(e *entry) bool { return e.Reply != nil })
 	if uncertain {
 		p.GiveUp("another write of the pipeline may yet run")
@@ -125,7 +139,7 @@ func (p *Pipeline) Settle(try []request.Request) (progress bool) {
 }
 
 // judge sets the Reply, if an answer is the last word.
-func (p *Pipeline) judge(e *entry, answer *request.Request) (progress bool) {
+func (e *entry) judge(answer *request.Request) {
 	switch code := codeOf(answer.Reply); {
 	case answer.Recorded:
 		e.Reply, e.Recorded = answer.Reply, true
@@ -135,31 +149,31 @@ func (p *Pipeline) judge(e *entry, answer *request.Request) (progress bool) {
 		e.refusal, e.doubt = answer.Reply, true
 	case e.doubt && code != request.Uncertain:
 		e.Reply = failure(true, "a try got no answer, and the next was refused: "+errorText(answer.Reply))
-	case code == request.Untimely:
-		return p.retime(e, errorText(answer.Reply))
-	case code == request.Unguardable:
-		p.unguard(e.route.Slot)
-		return true
+	case e.amendable() && (code == request.Untimely || code == request.Unguardable):
 	default:
 		e.Reply = answer.Reply
 	}
-	return e.Reply != nil
 }
 
-func (p *Pipeline) retime(e *entry, refusal string) (progress bool) {
+// retime covers the other writes too, which were guarded by the same guess.
+func (p *Pipeline) retime(refusal string) (progress bool) {
 	now, ok := request.TimeOf(refusal)
-	if ok {
-		p.ShardTime = time.UnixMilli(now)
-		e.once = &request.Once{Key: e.once.Key, Until: now + p.window.Milliseconds()}
+	if !ok {
+		return false
 	}
-	progress, e.retimed = ok && !e.retimed, true
+	for _, e := range p.pending {
+		if e.amendable() {
+			e.once = &request.Once{Key: e.once.Key, Until: now + p.window.Milliseconds()}
+		}
+	}
+	progress, p.retimed, p.ShardTime = !p.retimed, true, time.UnixMilli(now)
 	return progress
 }
 
 // unguard covers the slot's other writes too, which are likely to be for the same key.
 func (p *Pipeline) unguard(slot int) {
 	for _, e := range p.pending {
-		if e.route.Slot == slot && !e.route.Barrier && !e.doubt && e.Once == nil {
+		if e.route.Slot == slot && !e.route.Barrier && e.amendable() {
 			e.once = nil
 		}
 	}

@@ -1,6 +1,7 @@
 package router
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -26,6 +27,8 @@ type Call struct {
 	done   func()
 	run    []byte // the encoded requests
 	parts  []part // those that had no reply when the round began
+	// untaken are the requests that are left for another call.
+	untaken []request.Request
 	// replyBytes counts the replies so far.
 	replyBytes int
 	began      time.Duration
@@ -78,8 +81,8 @@ func (p *part) fail(f Failure) {
 func NewCall(requests []request.Request, done func()) *Call {
 	c := &Call{done: done, parts: make([]part, 0, min(len(requests), 64))}
 	c.run = make([]byte, 0, estimateSize(requests))
-	for i := 0; i < len(requests) && len(c.run) < maxCallSize; i++ {
-		req := &requests[i]
+	for c.untaken = requests; len(c.untaken) > 0 && len(c.run) < maxCallSize; c.untaken = c.untaken[1:] {
+		req := &c.untaken[0]
 		if req.Reply != nil {
 			continue
 		}
@@ -187,11 +190,25 @@ func (c *Call) endLeg() {
 	}
 }
 
-func (c *Call) endRound() {
-	// Its caller may send it again, and then nothing must have overtaken it.
-	if c.stopped == "" && slices.ContainsFunc(c.parts, func(p part) bool { return p.Guarded && p.request.Reply != nil && !p.request.Recorded }) {
-		c.stopped = "an earlier request of the pipeline has failed"
+// stopAtUnrecorded ends the pipeline if a guarded write has failed without a receipt. Its
+// caller may send it again, and then nothing must have overtaken it.
+func (c *Call) stopAtUnrecorded() {
+	failed := func(p part) bool {
+		return p.Guarded && !p.request.Recorded && (p.request.Reply != nil || c.stopped != "")
 	}
+	if !slices.ContainsFunc(c.parts, failed) {
+		return
+	}
+	c.stopped = cmp.Or(c.stopped, "an earlier request of the pipeline has failed")
+	for i := range c.untaken {
+		if r := &c.untaken[i]; r.Reply == nil {
+			r.Reply = reply.AppendError(nil, request.FailureText(false, c.stopped))
+		}
+	}
+}
+
+func (c *Call) endRound() {
+	c.stopAtUnrecorded()
 	before := len(c.parts)
 	if c.parts = slices.DeleteFunc(c.parts, func(p part) bool { return p.request.Reply != nil }); len(c.parts) < before {
 		c.setbacks, c.survey = 0, nil

@@ -31,6 +31,15 @@ func (p *Pinning) start(r *Router) {
 	})
 }
 
+// tick gives up on a silent shard. If that is the anchor, nobody else could free the others.
+func (p *Pinning) tick() {
+	if p.waited() > p.router.Tuning.Lease() {
+		p.interrupt(tooSlow)
+	} else {
+		p.coordinator.tick()
+	}
+}
+
 func (p *Pinning) cancel(reason string) {
 	if p.Abandon(reason); p.router != nil && !p.finishing {
 		p.interrupt(reason)

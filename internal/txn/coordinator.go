@@ -42,6 +42,9 @@ func (r Refusal) Error() string { return string(r) }
 // ErrOverQuota refuses a write that would grow a shard beyond its share.
 const ErrOverQuota Refusal = "OOM command not allowed when the data would exceed its quota"
 
+// ErrTooManyReceipts refuses a guarded write, for a shard that has request.MaxReceiptBytes of them.
+const ErrTooManyReceipts Refusal = request.Unavailable + " the shard holds too many receipts of recent writes"
+
 func pastLimit(limit int, what string) error {
 	return Refusal(fmt.Sprintf("ERR request across shards exceeds the limit of %d %s", limit, what))
 }

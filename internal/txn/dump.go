@@ -13,8 +13,8 @@ import (
 // PinLife is how long the shards keep a dump's views after the last word of its reader.
 const PinLife = time.Minute
 
-// firstPatience is how many exchanges a dump waits for other locks to go. Its own hold up
-// every request meanwhile, so it soon lets go of them, and only slowly grows more stubborn.
+// firstPatience is how many exchanges a dump waits for other locks or a freeze to go. Its own
+// hold up every request meanwhile, so it soon lets go, and only slowly grows more stubborn.
 const firstPatience = 4
 
 // ErrPinLost says that a dump cannot be finished. Another may well succeed.

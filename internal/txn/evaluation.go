@@ -22,7 +22,7 @@ type evaluation struct {
 	instants int
 
 	// A dump has the shards that are granted to it pinned for pinLife, and gives up an
-	// attempt after patience waits.
+	// attempt that does not have them all after patience exchanges.
 	pinLife  time.Duration
 	patience int
 	granted  []uint32
@@ -113,12 +113,17 @@ func (e *evaluation) checkOutcome() error {
 	if size > request.MaxShipped {
 		return pastLimit(request.MaxShipped, "bytes written")
 	}
+	var err error
 	for q, room := range e.rooms {
-		if growth[q] > max(room, 0) {
+		switch {
+		case growth[q] <= max(room, 0):
+		case keyspace.IsReserved(q.namespace):
+			err = ErrTooManyReceipts
+		default:
 			return ErrOverQuota
 		}
 	}
-	return nil
+	return err
 }
 
 // fetch makes one round, and gives take each piece that comes back.
@@ -200,9 +205,6 @@ func (e *evaluation) exchange(letters []*letter) error {
 	if e.waits++; !waiting {
 		e.waits = 0
 	}
-	if e.patience > 0 && e.waits > e.patience {
-		err = errConflict
-	}
 	if e.fetched += received; e.fetched > request.MaxShipped {
 		return pastLimit(request.MaxShipped, "bytes fetched")
 	}
@@ -254,7 +256,10 @@ func (e *evaluation) awaitOpen() error {
 // widen locks every slot, wherever it is.
 func (e *evaluation) widen() error {
 	a := e.begin(0)
-	for uncovered := (slots.Set{slots.All}); len(uncovered) > 0; {
+	for round, uncovered := 0, (slots.Set{slots.All}); len(uncovered) > 0; round++ {
+		if e.patience > 0 && round == e.patience {
+			return errConflict
+		}
 		var letters []*letter
 		for _, r := range uncovered {
 			for slot := r.Start; slot < r.End; slot++ {
