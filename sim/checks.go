@@ -35,6 +35,10 @@ const (
 	checkLiveness    = "liveness"
 	checkConvergence = "convergence"
 	checkHistory     = "history"
+	checkReceipts    = "receipts"
+	checkDumps       = "dumps"
+	checkRegistry    = "registry"
+	checkQuota       = "namespace quota"
 	checkOther       = "invariant"
 )
 
@@ -75,6 +79,7 @@ func (c *cluster) checkAll() error {
 		{checkConvergence, c.awaitConvergence},
 		{checkLiveness, func() error { return c.undisturbed(c.checkService) }},
 		{checkHistory, c.subject.check},
+		{checkLiveness, func() error { return c.undisturbed(c.concludeSidelines) }},
 	} {
 		if c.failure == nil {
 			c.violate(step.check, step.run())
@@ -186,6 +191,9 @@ func (m *machine) checkReplicas(target map[wire.GroupID]groupState) error {
 	status := m.status()
 	if status.Map == nil || status.Map.Version != m.layout.Version {
 		return fmt.Errorf("no recovery: node %s does not have the latest map (%s)", m.name, status.Waiting)
+	}
+	if p := m.process; p == nil || p.announced != status.Map.Version {
+		return fmt.Errorf("node %s has not announced its map", m.name)
 	}
 	for _, r := range status.Replicas {
 		switch {

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/patchouli/patchouli/internal/request"
-	"github.com/patchouli/patchouli/internal/router"
 	"github.com/patchouli/patchouli/internal/workload"
 )
 
@@ -17,6 +16,8 @@ type client struct {
 	dice dice
 	home *machine
 	busy bool
+	// remote is set if it sends through the remote client's rules, and not to one node.
+	remote *remoteCaller
 }
 
 func newClient(c *storeSubject, id int) *client {
@@ -41,7 +42,11 @@ func (c *client) work() {
 	if c.dice.percent(10) {
 		timeout = c.dice.spread(time.Millisecond, timeout)
 	}
-	c.send(p, c.workload.Next(c.id, c.trueTime()), timeout, func() { c.after(c.thinkTime(), c.work) })
+	send := c.send
+	if c.remote != nil {
+		send = c.sendRemotely
+	}
+	send(p, c.workload.Next(c.id, c.trueTime()), timeout, func() { c.after(c.thinkTime(), c.work) })
 }
 
 // staysInSeries lets most series under a Hold go on at once, and at the same node.
@@ -64,65 +69,36 @@ func (c *client) thinkTime() time.Duration {
 
 // send runs requests as one pipeline and records what came of them.
 func (c *client) send(p *process, requests []request.Request, timeout time.Duration, done func()) {
-	x := &exchange{client: c, process: p, requests: requests, called: c.moment(), done: done}
+	x := &exchange{process: p, requests: requests, patient: c.setsNoDeadline(), done: c.begin(p, requests, done)}
+	x.start(timeout)
+}
+
+// sendRemotely is send with as many tries as it takes, which the history knows nothing of.
+func (c *client) sendRemotely(p *process, requests []request.Request, timeout time.Duration, done func()) {
+	c.remote.call(p.machine, requests, 2*timeout, c.begin(p, requests, done))
+}
+
+// begin returns what to call once the requests have all the replies that they will get.
+// One without has an unknown outcome.
+func (c *client) begin(p *process, requests []request.Request, done func()) (end func()) {
+	called := c.moment()
 	c.busy = true
-	p.connections = append(p.connections, x)
-	c.after(timeout, x.giveUp)
-	x.proceed()
-}
-
-// An exchange is one pipeline in flight.
-type exchange struct {
-	client   *client
-	process  *process
-	requests []request.Request
-	called   workload.Moment
-	call     *router.Call
-	late     bool
-	over     bool
-	done     func()
-}
-
-// proceed passes the requests that have no reply yet, as a request.Backend's caller does.
-func (x *exchange) proceed() {
-	x.call = router.NewCall(x.requests, x.proceed)
-	switch {
-	case x.call == nil:
-		x.finish()
-		x.client.replied()
-	case x.late:
-		x.call.Abandon("timed out")
-	default:
-		x.process.node.Submit(x.call)
-	}
-}
-
-func (x *exchange) giveUp() {
-	if !x.over && !x.waitsOn() {
-		x.late = true
-		x.process.node.Cancel(x.call, "timed out")
-	}
-}
-
-// finish also serves when the connection breaks: a request with no reply then has
-// an unknown outcome.
-func (x *exchange) finish() {
-	c := x.client
-	x.over, c.busy = true, false
-	x.process.disconnect(x)
-	returned := c.moment()
-	for i := range x.requests {
-		c.recordBytes(x.requests[i].Reply)
-		if c.trace != nil {
-			op := workload.Operation(&x.requests[i], x.called, returned)
-			manner := ""
-			if x.requests[i].Stale {
-				manner = "stale "
+	return func() {
+		c.busy = false
+		returned := c.moment()
+		for i := range requests {
+			c.recordBytes(requests[i].Reply)
+			if c.trace != nil {
+				op := workload.Operation(&requests[i], called, returned)
+				manner := ""
+				if requests[i].Stale {
+					manner = "stale "
+				}
+				c.tracef("client %d at %s, after %v: %s%v -> %v", c.id, p.name, returned.Time.Sub(called.Time), manner, op.Request, op.Reply)
 			}
-			c.tracef("client %d at %s, after %v: %s%v -> %v", c.id, x.process.name, returned.Time.Sub(x.called.Time), manner, op.Request, op.Reply)
 		}
+		c.workload.Record(c.id, requests, called, returned)
+		c.lookOut(p)
+		done()
 	}
-	c.workload.Record(c.id, x.requests, x.called, returned)
-	c.lookOut(x)
-	x.done()
 }

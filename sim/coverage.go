@@ -34,7 +34,24 @@ const (
 	electedDuringMove     = "move: a leader was elected during one"
 	lockBrokenDuringMove  = "move: a lock was broken during one"
 	timedBesideWrongClock = "clock: expiry was timed beside a wrong clock"
+
+	answeredAfterLoss = "receipt: a write was answered after a lost try"
+	stragglerAnswered = "receipt: a straggler was answered after its caller"
+	stragglerRefused  = "receipt: a straggler came too late"
+	guessCorrected    = "receipt: a guess of the time was corrected"
+	dumpedUnderFaults = "dump: one was finished under faults"
+	dumpedAcrossMove  = "dump: slots moved during one"
+	dumpLostAView     = "dump: one lost a view"
+	revisionOutdated  = "registry: a revision was outdated"
+	tenantRefused     = "quota: a namespace was full under faults"
+	allowanceFilled   = "quota: a namespace was filled after healing"
 )
+
+var ownProbes = []string{
+	stoppedOnDiskError, diskLost, nodeRemoved, slotsMoved, installedDuringMove, electedDuringMove, lockBrokenDuringMove,
+	timedBesideWrongClock, answeredAfterLoss, stragglerAnswered, stragglerRefused, guessCorrected, dumpedUnderFaults,
+	dumpedAcrossMove, dumpLostAView, revisionOutdated, tenantRefused, allowanceFilled,
+}
 
 var duringMove = map[*probe.Probe]string{
 	probe.SnapshotInstalled: installedDuringMove, probe.Elected: electedDuringMove, probe.LockBroken: lockBrokenDuringMove,
@@ -60,9 +77,9 @@ func (p *process) reach(at *probe.Probe) {
 }
 
 func (c *cluster) coverage() Coverage {
-	all := Coverage{
-		stoppedOnDiskError: 0, diskLost: 0, nodeRemoved: 0, slotsMoved: 0,
-		installedDuringMove: 0, electedDuringMove: 0, lockBrokenDuringMove: 0, timedBesideWrongClock: 0,
+	all := Coverage{}
+	for _, name := range ownProbes {
+		all[name] = 0
 	}
 	for _, p := range probe.All() {
 		all[p.String()] = c.reached[p]

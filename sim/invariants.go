@@ -23,7 +23,8 @@ type groupState struct {
 	index   uint64
 	serving slots.Set
 	// idle says that nothing is left of any move or transaction.
-	idle bool
+	idle    bool
+	tenancy tenancy
 }
 
 // checkState holds every replica, in every boot, to the first state seen at an index.
@@ -43,6 +44,8 @@ func (m *machine) checkState(group wire.GroupID, index, hash uint64, state raftn
 	switch state := state.(type) {
 	case *steward.Store:
 		now.serving, now.idle = state.Source().Serving(), state.Source().Idle() && len(state.Participant().Traces()) == 0
+		now.tenancy = tenancyOf(state)
+		m.checkTenancy(group, before, now)
 	case interface{ Map() *layout.Map }:
 		missed := m.missesANode()
 		if m.layout = state.Map(); missed && !m.missesANode() {

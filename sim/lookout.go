@@ -22,7 +22,7 @@ type lookouts struct {
 }
 
 // lookOut gives the nth write after an election one chance in n.
-func (c *client) lookOut(x *exchange) {
+func (c *client) lookOut(asked *process) {
 	read, wrote := c.workload.ReadBack(c.id)
 	if !wrote || c.healed {
 		return
@@ -35,7 +35,7 @@ func (c *client) lookOut(x *exchange) {
 		return
 	}
 	for _, m := range c.machines {
-		if p := m.running(); p != nil && p != x.process {
+		if p := m.running(); p != nil && p != asked {
 			if lookout := c.idleLookout(); lookout != nil {
 				lookout.send(p, []request.Request{read}, lookoutPatience, func() {})
 			}

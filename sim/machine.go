@@ -11,6 +11,7 @@ import (
 	"github.com/patchouli/patchouli/internal/core"
 	"github.com/patchouli/patchouli/internal/directory"
 	"github.com/patchouli/patchouli/internal/founding"
+	"github.com/patchouli/patchouli/internal/layout"
 	"github.com/patchouli/patchouli/internal/simdisk"
 	"github.com/patchouli/patchouli/internal/vfs"
 )
@@ -126,6 +127,7 @@ func (m *machine) boot() {
 			Logger:     slog.New(logWatcher{machine: m}),
 			NewShard:   m.subject.newShard,
 			OnReady:    func(ready bool) { p.ready = ready },
+			OnMap:      func(m *layout.Map) { p.announced = m.Version },
 			OnState:    m.checkState,
 			OnWrite:    m.noteWrite,
 			OnRecovery: m.checkRecovered,

@@ -20,6 +20,8 @@ type process struct {
 	node    *core.Node // nil until the data folder has been opened
 	ready   bool
 	retired bool
+	// announced is the version of the last map that the node has passed on to its host.
+	announced uint64
 	// contacts are the addresses in its flags.
 	contacts []string
 	dead     bool

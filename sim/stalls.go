@@ -1,8 +1,6 @@
 package sim
 
 import (
-	"time"
-
 	"github.com/patchouli/patchouli/shardctl"
 	"github.com/patchouli/patchouli/sm"
 )
@@ -17,15 +15,9 @@ func (s strike) blink() {
 	s.cut(func(from, _ int) bool { return from == s.victim.index })
 }
 
-// waitsOn puts off an exchange's timeout, if its client is one that sets no deadline, as
-// two do in half of all seeds. They give up only on a node that does not claim to be ready.
-func (x *exchange) waitsOn() bool {
-	c := x.client
-	waits := c.id < 2 && newDice(c.scenario.seed, "patience", 0).percent(50) && x.process.ready
-	if waits {
-		c.after(time.Second, x.giveUp)
-	}
-	return waits
+// setsNoDeadline holds for two clients in half of all seeds.
+func (c *client) setsNoDeadline() bool {
+	return c.id < 2 && newDice(c.scenario.seed, "patience", 0).percent(50)
 }
 
 // avoidStalledHome has every other client follow a health check. Otherwise all soon wait
@@ -60,7 +52,7 @@ func (s strike) moveStalled() {
 func (p *process) stalledSlots() (stalled []int) {
 	for _, c := range p.connections {
 		x, ok := c.(*exchange)
-		if !ok || p.trueTime().Sub(x.called.Time) < 2*pollInterval {
+		if !ok || p.now-x.began < 2*pollInterval {
 			continue
 		}
 		for _, r := range x.requests {

@@ -28,6 +28,7 @@ func (ownWorkload) bind(c *cluster) subject {
 	for id := range c.scenario.clients {
 		s.clients = append(s.clients, newClient(s, id))
 	}
+	s.makeSomeRemote()
 	s.auditor = newClient(s, c.scenario.clients)
 	s.lookouts.chance = newDice(c.scenario.seed, "lookouts", 0)
 	if staleReads {
@@ -42,6 +43,8 @@ type storeSubject struct {
 	clients  []*client
 	auditor  *client
 	lookouts lookouts
+	// sidelines run beside the clients, in namespaces that the history knows nothing of.
+	sidelines []sideline
 }
 
 func (s *storeSubject) newShard(quota int64, served slots.Range) raftnode.StateMachine {
@@ -52,9 +55,19 @@ func (s *storeSubject) start() {
 	for _, client := range s.clients {
 		s.after(s.scenario.workFrom, client.work)
 	}
+	s.sidelines = drawSidelines(s.cluster)
+	for _, sideline := range s.sidelines {
+		s.after(s.scenario.workFrom, sideline.start)
+	}
 }
 
-func (s *storeSubject) keys() []string { return s.workload.Keys() }
+func (s *storeSubject) keys() []string {
+	keys := s.workload.Keys()
+	for _, sideline := range s.sidelines {
+		keys = append(keys, sideline.keys()...)
+	}
+	return keys
+}
 
 func (s *storeSubject) unfinished() error {
 	for _, client := range s.clients {
@@ -93,7 +106,7 @@ func (s *storeSubject) demand(m *machine, requests []request.Request) error {
 		}
 		var refused []request.Request
 		for _, r := range requests {
-			switch op := workload.Operation(&r, workload.Moment{}, workload.Moment{}); {
+			switch op := describe(&r); {
 			case op.Outcome == linearizability.Answered:
 			case isOverload(op.Reply.Text) && s.now < deadline:
 				refused = append(refused, request.Request{Commands: r.Commands})
