@@ -2,6 +2,7 @@ package node
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -65,6 +66,19 @@ type Config struct {
 	// Listener, if set, is used instead of Listen. The node closes it, also when
 	// Start fails.
 	Listener net.Listener
+	// PeerSecret makes the nodes encrypt what they say, and admit only those that have
+	// the same. It has at least 32 characters, which must be random: whoever reaches
+	// the peer port can test guesses at leisure.
+	PeerSecret string
+	// PeerTLS does the same with certificates, in place of PeerSecret. It needs a
+	// certificate that is good for both servers and clients, and the cluster's own
+	// authority in RootCAs or ClientCAs, either of which stands in for the other.
+	// Whatever ClientAuth says, both ends are verified. A node's certificate must name
+	// the host at which the others dial it, or ServerName if that is set.
+	PeerTLS *tls.Config
+	// Insecure allows a peer port beyond loopback with neither PeerSecret nor PeerTLS.
+	// Whoever reaches it can then read and change everything.
+	Insecure bool
 	// Shards, Replicas and MemoryQuota count only at founding, on the first founder.
 	//
 	// Shards is how many there are at first, up to 1,024. Zero means one. Few shards
@@ -86,6 +100,53 @@ type Member struct {
 	// Addr is the host and port at which the others reach it. A host name is
 	// resolved at each dial.
 	Addr string
+}
+
+// Check returns the error that Start would for the configuration itself. It may resolve
+// the host to listen on, but opens no port and does not look at the folder.
+func (c Config) Check() error {
+	_, err := c.prepare(core.StoreMachine)
+	return err
+}
+
+// A setup is what a valid Config comes to.
+type setup struct {
+	plan     founding.Plan
+	port     *net.TCPAddr // to open; nil with a Listener, or if the node needs none
+	security *tls.Config  // nil for plain TCP
+}
+
+func (c Config) prepare(machine string) (s setup, err error) {
+	if s.plan, err = c.plan(machine); err != nil {
+		return s, err
+	}
+	if s.security, err = c.peerSecurity(); err != nil {
+		return s, err
+	}
+	if c.Listener != nil {
+		return s, c.checkPort(s, c.Listener.Addr())
+	}
+	addr := cmp.Or(c.Listen, c.addrInCluster(s.plan.Name))
+	if addr == "" {
+		return s, nil
+	}
+	if strings.HasPrefix(addr, ":") {
+		addr = "127.0.0.1" + addr
+	}
+	// A name is resolved only once, so that the address checked is the one opened.
+	if s.port, err = net.ResolveTCPAddr("tcp", addr); err != nil {
+		return s, fmt.Errorf("the peer address: %w", err)
+	}
+	return s, c.checkPort(s, s.port)
+}
+
+func (c Config) checkPort(s setup, port net.Addr) error {
+	bound, _ := netip.ParseAddrPort(port.String()) // what is no IP address is not loopback
+	if s.security == nil && !c.Insecure && !bound.Addr().IsLoopback() {
+		return fmt.Errorf("%w, at %s: set PeerSecret or PeerTLS, or else Insecure", ErrExposed, port)
+	}
+	_, err := c.advertised(s.plan.Name, port)
+	return err
 }
 
 // plan validates the configuration and fills in its defaults, all but the address.
@@ -186,31 +247,15 @@ func (c Config) addrInCluster(name string) string {
 	return ""
 }
 
-// listen returns nil for a node that needs no port.
-func (c Config) listen(name string) (net.Listener, error) {
-	addr := cmp.Or(c.Listen, c.addrInCluster(name))
-	if c.Listener != nil || addr == "" {
-		return c.Listener, nil
-	}
-	if strings.HasPrefix(addr, ":") {
-		addr = "127.0.0.1" + addr
-	}
-	listener, err := net.Listen("tcp", addr)
-	if err != nil {
-		return nil, fmt.Errorf("opening the peer port: %w", err)
-	}
-	return listener, nil
-}
-
 // advertised returns the address for the others to dial. It keeps a host name that was
 // given, so that the name is resolved at each dial.
-func (c Config) advertised(name string, listener net.Listener) (string, error) {
-	if addr := cmp.Or(c.Advertise, c.addrInCluster(name)); addr != "" || listener == nil {
+func (c Config) advertised(name string, port net.Addr) (string, error) {
+	if addr := cmp.Or(c.Advertise, c.addrInCluster(name)); addr != "" {
 		return addr, nil
 	}
-	bound, err := netip.ParseAddrPort(listener.Addr().String())
+	bound, err := netip.ParseAddrPort(port.String())
 	if err != nil || bound.Addr().IsUnspecified() {
-		return "", fmt.Errorf("other nodes cannot dial %s; give the address to advertise too", listener.Addr())
+		return "", fmt.Errorf("other nodes cannot dial %s; give the address to advertise too", port)
 	}
 	host, _, _ := net.SplitHostPort(c.Listen)
 	return net.JoinHostPort(cmp.Or(host, bound.Addr().String()), strconv.Itoa(int(bound.Port()))), nil

@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -33,6 +34,8 @@ import (
 var (
 	// ErrClosed means that Close was called.
 	ErrClosed = errors.New("the node is closed")
+	// ErrExposed means that the peer port would be open to strangers; see Config.Insecure.
+	ErrExposed = errors.New("the peer port would admit anyone from beyond loopback")
 	// ErrLocked means that another node is using the data folder.
 	ErrLocked = osfs.ErrLocked
 	// ErrDamaged means that stored data is corrupt or missing. The files are kept. A
@@ -82,19 +85,24 @@ func start(cfg Config, machine string, newShard func(int64, slots.Range) raftnod
 			_ = listener.Close() // the first error is the one to report
 		}
 	}()
-	plan, err := cfg.plan(machine)
+	prepared, err := cfg.prepare(machine)
 	if err != nil {
 		return nil, err
 	}
+	plan := prepared.plan
 	folder, err := osfs.Open(cfg.Dir)
 	if err != nil {
 		return nil, fmt.Errorf("data folder %s: %w", cfg.Dir, err)
 	}
-	if listener, err = cfg.listen(plan.Name); err == nil {
-		plan.Addr, err = cfg.advertised(plan.Name, listener)
+	if prepared.port != nil {
+		if listener, err = net.Listen("tcp", prepared.port.String()); err != nil {
+			return nil, errors.Join(fmt.Errorf("opening the peer port: %w", err), folder.Close())
+		}
 	}
-	if err != nil {
-		return nil, errors.Join(err, folder.Close())
+	if listener != nil {
+		if plan.Addr, err = cfg.advertised(plan.Name, listener.Addr()); err != nil {
+			return nil, errors.Join(err, folder.Close())
+		}
 	}
 	found, err := founding.Open(folder, plan, rand.Uint64())
 	if err != nil {
@@ -111,16 +119,16 @@ func start(cfg Config, machine string, newShard func(int64, slots.Range) raftnod
 		ready:   make(chan struct{}),
 		done:    make(chan struct{}),
 	}
-	m.launch(listener, core.Config{Plan: plan, Folder: found, NewShard: newShard})
+	m.launch(listener, prepared.security, core.Config{Plan: plan, Folder: found, NewShard: newShard})
 	return m, nil
 }
 
-func (m *member) launch(listener net.Listener, cfg core.Config) {
+func (m *member) launch(listener net.Listener, security *tls.Config, cfg core.Config) {
 	m.world = live.NewWorld(func(addr string, frame []byte) { m.transport.Send(addr, frame) })
 	cfg.World, cfg.Engine, cfg.Workers = m.world, bolt.Engine(m.dir), min(runtime.GOMAXPROCS(0), maxWorkers)
 	cfg.Tuning, cfg.Logger, cfg.OnReady, cfg.OnMap = tuning.Default(), m.log, m.setReady, m.setMap
 	m.core = core.New(cfg)
-	m.transport = transport.Start(transport.Config{Listener: listener, Deliver: m.deliver, HungUp: m.core.HungUp, Logger: m.log})
+	m.transport = transport.Start(transport.Config{Listener: listener, TLS: security, Deliver: m.deliver, HungUp: m.core.HungUp, Logger: m.log})
 	m.core.Start()
 	context.AfterFunc(m.world.Context(), m.windDown)
 }

@@ -6,8 +6,9 @@
 // a failure that it cannot survive, such as a failed sync, it stops, closes Done
 // and gives the reason in Err.
 //
-// The peer port has neither authentication nor encryption. Keep it on a network
-// that you trust.
+// Nodes authenticate each other and encrypt if they are given Config.PeerSecret or
+// Config.PeerTLS. With neither, the peer port stays on loopback unless Config.Insecure
+// is set.
 package node
 
 import (

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"crypto/tls"
 	"errors"
 	"io"
 	"log/slog"
@@ -56,6 +57,10 @@ type endpoint struct {
 const freePort = "127.0.0.1:0"
 
 func newEndpoint(t testing.TB, addr string, tune ...func(*limits)) *endpoint {
+	return newEndpointWith(t, nil, addr, tune...)
+}
+
+func newEndpointWith(t testing.TB, security *tls.Config, addr string, tune ...func(*limits)) *endpoint {
 	listener, limits, done := listen(t, addr), defaultLimits, make(chan struct{})
 	for _, f := range tune {
 		f(&limits)
@@ -63,6 +68,7 @@ func newEndpoint(t testing.TB, addr string, tune ...func(*limits)) *endpoint {
 	e := &endpoint{t: t, addr: listener.Addr().String(), frames: make(chan []byte)}
 	e.Transport = start(Config{
 		Listener: listener,
+		TLS:      security,
 		Logger:   slog.New(slog.NewTextHandler(e, nil)),
 		Deliver: func(frame []byte) {
 			select {

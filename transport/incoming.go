@@ -39,38 +39,19 @@ func (t *Transport) accept() {
 	}
 }
 
-func (t *Transport) serve(conn net.Conn) {
-	ctx, hangUp := t.adopt(conn)
+func (t *Transport) serve(raw net.Conn) {
+	ctx, hangUp := t.adopt(raw)
 	defer hangUp(nil)
 	message := "refused a connection"
-	err := t.answerGreeting(conn)
+	conn, err := t.admit(raw)
 	if err == nil {
 		t.goroutines.Go(func() { t.pulse(ctx, conn) })
 		message, err = "lost an incoming connection", t.receive(conn)
 	}
 	// A plain hang-up is a peer that has no more to say, or a health check.
 	if t.ctx.Err() == nil && !errors.Is(err, io.EOF) {
-		t.refusals.warn(message, conn.RemoteAddr().String(), err)
+		t.refusals.warn(message, raw.RemoteAddr().String(), err)
 	}
-}
-
-// answerGreeting answers a peer of another version too, so that both can say why
-// they part.
-func (t *Transport) answerGreeting(conn net.Conn) error {
-	if err := conn.SetDeadline(time.Now().Add(t.limits.connect)); err != nil {
-		return err
-	}
-	version, err := readGreeting(conn)
-	if err != nil {
-		return err
-	}
-	if err := writeGreeting(conn); err != nil {
-		return err
-	}
-	if err := checkVersion(version); err != nil {
-		return err
-	}
-	return conn.SetDeadline(time.Time{})
 }
 
 func (t *Transport) receive(conn net.Conn) error {
@@ -107,7 +88,7 @@ func (t *Transport) pulse(ctx context.Context, conn net.Conn) {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-			if _, err := conn.Write([]byte{0}); err != nil {
+			if writePulse(conn) != nil {
 				return
 			}
 		}

@@ -3,6 +3,7 @@ package transport
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -25,11 +26,13 @@ type peer struct {
 	// Owned by run.
 	link        *link // nil unless connected
 	unreachable bool  // whether that has been logged
+	mismatched  bool  // whether a mismatch has, in this outage
 }
 
 // A link is an outgoing connection that has passed the handshake.
 type link struct {
-	frameWriter
+	conn   net.Conn
+	write  func(frames [][]byte) error
 	ctx    context.Context // ends when the connection does
 	hangUp context.CancelCauseFunc
 }
@@ -110,16 +113,19 @@ func (p *peer) run() {
 	}
 }
 
-// report logs each outage once, however many attempts it takes.
+// report logs each outage once, however many attempts it takes, and once more if a peer
+// that was down comes up with settings that do not match.
 func (p *peer) report(err error) {
-	if p.unreachable == (err != nil) || p.transport.ctx.Err() != nil {
-		return
-	}
 	logger := p.transport.config.Logger
-	if p.unreachable = err != nil; p.unreachable {
-		logger.Warn("peer is unreachable", "addr", p.addr, "error", err)
-	} else {
+	_, mismatched := errors.AsType[mismatch](err)
+	switch {
+	case p.transport.ctx.Err() != nil:
+	case err == nil && p.unreachable:
 		logger.Info("peer is reachable again", "addr", p.addr)
+		p.unreachable, p.mismatched = false, false
+	case err != nil && !p.unreachable, mismatched && !p.mismatched:
+		logger.Warn("peer is unreachable", "addr", p.addr, "error", err)
+		p.unreachable, p.mismatched = true, mismatched
 	}
 }
 
@@ -137,38 +143,29 @@ func (p *peer) connect() error {
 	}
 	t := p.transport
 	dialer := net.Dialer{Timeout: t.limits.connect}
-	conn, err := dialer.DialContext(t.ctx, "tcp", p.addr)
+	raw, err := dialer.DialContext(t.ctx, "tcp", p.addr)
 	if err != nil {
 		return err
 	}
-	l := &link{frameWriter: frameWriter{conn: conn, progress: t.limits.progress}}
-	l.ctx, l.hangUp = t.adopt(conn)
+	l := new(link)
+	l.ctx, l.hangUp = t.adopt(raw)
 	p.link = l
-	if err := greet(conn, t.limits.connect); err != nil {
+	if l.conn, err = t.greet(raw, p.addr); err != nil {
 		return err
 	}
-	t.goroutines.Go(l.watch)
+	if t.config.TLS == nil {
+		l.write = (&frameWriter{conn: l.conn, progress: t.limits.progress}).write
+	} else {
+		l.write = newRecordWriter(l.conn, t.limits.progress).write
+	}
+	t.goroutines.Go(func() { l.watch(t.limits.progress) })
 	return nil
-}
-
-func greet(conn net.Conn, timeout time.Duration) error {
-	if err := conn.SetDeadline(time.Now().Add(timeout)); err != nil {
-		return err
-	}
-	if err := writeGreeting(conn); err != nil {
-		return err
-	}
-	version, err := readGreeting(conn)
-	if err != nil {
-		return err
-	}
-	return checkVersion(version)
 }
 
 // watch ends the link when the receiver hangs up or its pulses stop, so that the
 // next frame is not written into a dead connection.
-func (l *link) watch() {
-	_, err := io.Copy(io.Discard, &patientReader{conn: l.conn, patience: l.progress})
+func (l *link) watch(patience time.Duration) {
+	_, err := io.Copy(io.Discard, &patientReader{conn: l.conn, patience: patience})
 	l.hangUp(fmt.Errorf("no sign of life: %w", cmp.Or(err, io.EOF)))
 }
 

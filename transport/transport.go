@@ -1,17 +1,18 @@
-// Package transport carries frames between nodes over TCP.
+// Package transport carries frames between nodes over TCP or TLS.
 //
 // Delivery is best effort: a frame arrives whole and at most once, or not at
 // all, and nobody is told which. Frames sent to one address arrive in order,
 // except that a new connection may overtake the end of a broken one. Callers
 // retry, and put the sender's identity in the frame if they need it.
 //
-// Connections are neither encrypted nor authenticated. Listen only where every
-// host that can connect is trusted.
+// Without Config.TLS, connections are neither encrypted nor authenticated: listen
+// only where every host that can connect is trusted.
 package transport
 
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net"
@@ -27,6 +28,10 @@ type Config struct {
 	// Listener accepts other transports' connections, and is closed by Close.
 	// With nil, the transport only sends.
 	Listener net.Listener
+	// TLS, if set, is used at both ends of every connection, and a peer without TLS is
+	// refused. It alone decides who is let in, so it should verify clients too. An
+	// empty ServerName stands for the host that is dialled.
+	TLS *tls.Config
 	// Deliver receives each frame, and may keep it. It is called from one
 	// goroutine for each connection, and holds that sender back while it blocks.
 	// With nil, frames are discarded.
@@ -184,6 +189,7 @@ func (t *Transport) sleep(d time.Duration) bool {
 
 // adopt ties a connection to the transport. The context ends, and the
 // connection is closed, when hangUp is called or the transport is closed.
+// It takes the raw connection, since closing a tls.Conn can wait for the peer.
 func (t *Transport) adopt(conn net.Conn) (ctx context.Context, hangUp context.CancelCauseFunc) {
 	ctx, hangUp = context.WithCancelCause(t.ctx)
 	t.goroutines.Go(func() {

@@ -4,25 +4,22 @@ import (
 	"bufio"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"hash/crc32"
 	"io"
 	"net"
 	"os"
-	"strings"
+	"slices"
 	"time"
 )
 
-// The dialler sends a greeting, the magic and one byte of version, and the
-// listener answers with its own. Then frames flow from the dialler, each behind
-// its length and a CRC-32C of length and frame, both of four big-endian bytes.
-// The listener sends only pulses, single bytes that show it to be alive.
+// After the handshake frames flow from the dialler, each behind its length and a
+// CRC-32C of length and frame, both of four big-endian bytes. The listener sends
+// only pulses, single bytes that show it to be alive.
 const (
-	magic           = "\x00patchouli"
-	protocolVersion = 1
 	frameHeaderSize = 8
 
 	readBufferSize = 64 << 10
+	recordSize     = 16 << 10 // the most that TLS seals at once
 	// A frame's buffer starts at no more than firstAllocation and grows as its
 	// bytes arrive, so that a length alone claims little memory.
 	firstAllocation = 1 << 20
@@ -32,41 +29,22 @@ const (
 var (
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-	errStranger = errors.New("it does not speak Patchouli's peer protocol")
 	errChecksum = errors.New("a frame fails its checksum")
 )
 
-func writeGreeting(conn net.Conn) error {
-	_, err := conn.Write(append([]byte(magic), protocolVersion))
+func writePulse(conn net.Conn) error {
+	_, err := conn.Write([]byte{0})
 	return err
-}
-
-// readGreeting gives up at the first wrong byte, since a stranger may send less
-// than a greeting and then wait for an answer.
-func readGreeting(conn net.Conn) (version byte, err error) {
-	var greeting [len(magic) + 1]byte
-	for have := 0; have < len(greeting); {
-		n, err := conn.Read(greeting[have:])
-		have += n
-		if !strings.HasPrefix(magic, string(greeting[:min(have, len(magic))])) {
-			return 0, errStranger
-		}
-		if err != nil {
-			return 0, fmt.Errorf("handshake: %w", err)
-		}
-	}
-	return greeting[len(magic)], nil
-}
-
-func checkVersion(version byte) error {
-	if version != protocolVersion {
-		return fmt.Errorf("it speaks version %d of the peer protocol, and this build only %d", version, protocolVersion)
-	}
-	return nil
 }
 
 func frameChecksum(length, frame []byte) uint32 {
 	return crc32.Update(crc32.Checksum(length, castagnoli), castagnoli, frame)
+}
+
+func appendFrameHeader(dst, frame []byte) []byte {
+	length := len(dst)
+	dst = binary.BigEndian.AppendUint32(dst, uint32(len(frame)))
+	return binary.BigEndian.AppendUint32(dst, frameChecksum(dst[length:], frame))
 }
 
 // A frameWriter writes batches of frames without copying them.
@@ -84,8 +62,7 @@ func (w *frameWriter) write(frames [][]byte) error {
 	w.headers, w.pieces = w.headers[:0], w.pieces[:0]
 	for _, frame := range frames {
 		start := len(w.headers)
-		w.headers = binary.BigEndian.AppendUint32(w.headers, uint32(len(frame)))
-		w.headers = binary.BigEndian.AppendUint32(w.headers, frameChecksum(w.headers[start:], frame))
+		w.headers = appendFrameHeader(w.headers, frame)
 		w.pieces = append(w.pieces, w.headers[start:], frame)
 	}
 	defer clear(w.pieces)
@@ -97,6 +74,46 @@ func (w *frameWriter) write(frames [][]byte) error {
 			return err
 		}
 	}
+}
+
+// A recordWriter is the frameWriter of a tls.Conn, which would seal each header and
+// each frame in a record of its own, and cannot go on after a write has timed out.
+type recordWriter struct {
+	buffered *bufio.Writer
+	header   [frameHeaderSize]byte
+}
+
+func newRecordWriter(conn net.Conn, progress time.Duration) *recordWriter {
+	return &recordWriter{buffered: bufio.NewWriterSize(patientWriter{conn, progress}, recordSize)}
+}
+
+// write fails once one record has taken a whole progress period.
+func (w *recordWriter) write(frames [][]byte) error {
+	for _, frame := range frames {
+		// An error sticks, and Flush returns it.
+		_, _ = w.buffered.Write(appendFrameHeader(w.header[:0], frame))
+		_, _ = w.buffered.Write(frame)
+	}
+	return w.buffered.Flush()
+}
+
+// A patientWriter gives each record's worth of a write a deadline of its own.
+type patientWriter struct {
+	conn     net.Conn
+	patience time.Duration
+}
+
+func (w patientWriter) Write(p []byte) (written int, err error) {
+	for chunk := range slices.Chunk(p, recordSize) {
+		if err := w.conn.SetWriteDeadline(time.Now().Add(w.patience)); err != nil {
+			return written, err
+		}
+		n, err := w.conn.Write(chunk)
+		if written += n; err != nil {
+			return written, err
+		}
+	}
+	return written, nil
 }
 
 // A patientReader gives each read a deadline of its own.
