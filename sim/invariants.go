@@ -24,6 +24,7 @@ type groupState struct {
 	serving slots.Set
 	// idle says that nothing is left of any move or transaction.
 	idle    bool
+	time    time.Time
 	tenancy tenancy
 }
 
@@ -44,7 +45,7 @@ func (m *machine) checkState(group wire.GroupID, index, hash uint64, state raftn
 	switch state := state.(type) {
 	case *steward.Store:
 		now.serving, now.idle = state.Source().Serving(), state.Source().Idle() && len(state.Participant().Traces()) == 0
-		now.tenancy = tenancyOf(state)
+		now.time, now.tenancy = time.UnixMilli(state.Time()), tenancyOf(state)
 		m.checkTenancy(group, before, now)
 	case interface{ Map() *layout.Map }:
 		missed := m.missesANode()

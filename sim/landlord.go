@@ -142,6 +142,15 @@ func (l *landlord) unadopted() error {
 	return nil
 }
 
+func (l *landlord) busyShard() error {
+	for _, g := range l.layout.Shards() {
+		if !l.latest[g.ID].idle {
+			return fmt.Errorf("shard %d is left with a move or a transaction", g.ID)
+		}
+	}
+	return nil
+}
+
 // fill offers the lodger twice its quota, and returns how many parcels it took.
 func (l *landlord) fill(m *machine) (stored int, err error) {
 	if _, err := m.ask(requestIn(lodger, "FLUSHDB")); err != nil {
@@ -155,6 +164,10 @@ func (l *landlord) fill(m *machine) (stored int, err error) {
 		}
 		if next += len(numbers); !isOverQuota(answer) {
 			stored += len(numbers)
+		}
+		// A commit across shards takes its room only as it reaches each, which is after its reply.
+		if err := l.eventually(recoveryBound, l.busyShard); err != nil {
+			return 0, err
 		}
 	}
 	return stored, nil

@@ -3,10 +3,12 @@ package sim
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/patchouli/patchouli/internal/layout"
 	"github.com/patchouli/patchouli/internal/request"
 	"github.com/patchouli/patchouli/internal/resend"
 	"github.com/patchouli/patchouli/internal/workload"
@@ -51,8 +53,7 @@ func (r *remoteCaller) newKey() string {
 // call gives every request a Reply, and then calls done.
 func (r *remoteCaller) call(first *machine, requests []request.Request, timeout time.Duration, done func()) {
 	for i := range requests {
-		// Nothing refuses a copy under such a key once a clock has jumped past its receipt's life.
-		if r.scenario.wrongClocks == 0 && r.dice.percent(25) {
+		if r.dice.percent(25) && r.receiptsLast() {
 			requests[i].Once = &request.Once{Key: r.newKey()}
 		}
 	}
@@ -61,6 +62,15 @@ func (r *remoteCaller) call(first *machine, requests []request.Request, timeout 
 		deadline: r.now + timeout, receipts: map[string][]byte{}, done: done,
 	}
 	c.try()
+}
+
+// receiptsLast reports whether no shard's time can jump by a receipt's life, after which a
+// copy under a caller's own key would rightly run again. Wrong clocks can do that, and so
+// can good ones to a shard that has begun without them.
+func (c *cluster) receiptsLast() bool {
+	return c.scenario.wrongClocks == 0 && c.layout != nil && !slices.ContainsFunc(c.layout.Shards(), func(g layout.Group) bool {
+		return len(g.Slots) > 0 && c.trueTime().Sub(c.latest[g.ID].time) > request.ReceiptLife/2
+	})
 }
 
 func (r *remoteCaller) drawGuard() resend.Guard {
