@@ -14,7 +14,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/patchouli/patchouli/client"
+	"github.com/patchouli/patchouli/client/remote"
 	"github.com/patchouli/patchouli/node"
+	"github.com/patchouli/patchouli/server"
 )
 
 var (
@@ -23,19 +25,37 @@ var (
 	namespaces atomic.Int64
 )
 
+// TestMain runs everything twice: embedded, and then through a remote client.
 func TestMain(m *testing.M) {
-	dir, err := os.MkdirTemp("", "patchouli-client-")
-	if err != nil {
-		log.Fatal(err)
+	for _, dialled := range []bool{false, true} {
+		if runWithStore(m, dialled) != 0 {
+			log.Fatalf("the tests have failed; whether the client was remote: %t", dialled)
+		}
 	}
+}
+
+func runWithStore(m *testing.M, dialled bool) (code int) {
+	check := func(err error) {
+		if err != nil {
+			log.Panic(err)
+		}
+	}
+	dir, err := os.MkdirTemp("", "patchouli-client-")
+	check(err)
 	defer os.RemoveAll(dir)
 	n, err := startNode(dir)
-	if err != nil {
-		log.Panic(err)
-	}
+	check(err)
 	defer n.Close()
-	store = n.Client()
-	m.Run()
+	if store = n.Client(); dialled {
+		s, err := server.Start(n, server.Config{HTTP: "0"})
+		check(err)
+		defer s.Close()
+		conn, err := remote.Dial(context.Background(), remote.Config{Addrs: []string{s.HTTPAddr()}})
+		check(err)
+		defer conn.Close()
+		store = conn.Client()
+	}
+	return m.Run()
 }
 
 func startNode(dir string) (*node.Node, error) {

@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -11,74 +10,57 @@ import (
 
 	"golang.org/x/net/netutil"
 
+	"github.com/patchouli/patchouli/internal/access"
+	"github.com/patchouli/patchouli/internal/api"
+	"github.com/patchouli/patchouli/internal/request"
 	"github.com/patchouli/patchouli/node"
 )
 
 const (
-	httpTransferTimeout = 10 * time.Second // to send a request, and to take a response
+	httpHeaderTimeout   = 10 * time.Second
+	httpTransferTimeout = 30 * time.Second // to send a request, and to take a response
 	httpIdleTimeout     = 2 * time.Minute
-	httpMaxHeaderSize   = 16 << 10
+	httpMaxHeaderSize   = 512 << 10 // a key and a field of the greatest size, escaped
+	httpMaxStreams      = 256       // of one HTTP/2 connection
 )
 
-// httpDoor serves readiness, status and the operations on the cluster.
+// httpDoor serves HTTP/1.1 and HTTP/2, and so gRPC, on one port.
 type httpDoor struct {
-	node    *node.Node
-	host    string // as configured
-	timeout time.Duration
-	server  *http.Server
-	done    chan struct{} // closed once the listener is
+	server *http.Server
+	done   chan struct{} // closed once the listener is
 }
 
-func startHTTP(listener net.Listener, n *node.Node, cfg Config) *httpDoor {
-	host, _, _ := net.SplitHostPort(cfg.HTTP) // a port alone has none
-	d := &httpDoor{node: n, host: host, timeout: cfg.RequestTimeout, done: make(chan struct{})}
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /readyz", d.ready)
-	for pattern, handle := range (admin{n}).routes() {
-		mux.HandleFunc(pattern, d.serve(handle))
-	}
-	d.server = &http.Server{
-		Handler:        mux,
-		ReadTimeout:    httpTransferTimeout,
-		WriteTimeout:   cfg.RequestTimeout + httpTransferTimeout,
-		IdleTimeout:    httpIdleTimeout,
-		MaxHeaderBytes: httpMaxHeaderSize,
-		ErrorLog:       slog.NewLogLogger(cfg.Logger.Handler(), slog.LevelWarn),
-	}
+func startHTTP(listener net.Listener, n *node.Node, gate *access.Gate, cfg Config) *httpDoor {
+	door := api.New(api.Config{Node: n, Gate: gate, RequestTimeout: cfg.RequestTimeout, Hosts: []string{hostOf(cfg.HTTP), hostOf(cfg.AdvertiseHTTP)}})
+	d := &httpDoor{done: make(chan struct{}), server: &http.Server{
+		Handler:           door,
+		Protocols:         new(http.Protocols),
+		HTTP2:             &http.HTTP2Config{MaxConcurrentStreams: httpMaxStreams, SendPingTimeout: httpTransferTimeout, WriteByteTimeout: httpTransferTimeout},
+		ReadHeaderTimeout: httpHeaderTimeout,
+		ReadTimeout:       httpTransferTimeout,
+		WriteTimeout:      max(cfg.RequestTimeout, request.MaxDuration) + 2*httpTransferTimeout,
+		IdleTimeout:       httpIdleTimeout,
+		MaxHeaderBytes:    httpMaxHeaderSize,
+		ErrorLog:          slog.NewLogLogger(cfg.Logger.Handler(), slog.LevelWarn),
+	}}
+	d.server.Protocols.SetHTTP1(true)
+	d.server.Protocols.SetHTTP2(true)
+	d.server.Protocols.SetUnencryptedHTTP2(true)
+	d.server.RegisterOnShutdown(door.Drain)
+	listener = encrypted(netutil.LimitListener(listener, cfg.MaxConnections), cfg.TLS, "h2", "http/1.1")
 	go func() {
 		defer close(d.done)
-		if err := d.server.Serve(netutil.LimitListener(listener, cfg.MaxConnections)); !errors.Is(err, http.ErrServerClosed) {
+		if err := d.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			cfg.Logger.Error("no longer serving HTTP", "error", err)
 		}
 	}()
 	return d
 }
 
-func (d *httpDoor) ready(w http.ResponseWriter, _ *http.Request) {
-	if !d.node.Ready() {
-		http.Error(w, "not ready", http.StatusServiceUnavailable)
-		return
-	}
-	fmt.Fprintln(w, "ready")
-}
-
-// serve gives a handler the guard, the deadline and the errors that all of /v1 shares.
-func (d *httpDoor) serve(handle handler) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		ctx, cancel := context.WithTimeout(r.Context(), d.timeout)
-		defer cancel()
-		err := checkNotFromPage(r, d.host)
-		if err == nil && r.URL.RawQuery != "" && r.Method != http.MethodGet {
-			err = refuse(http.StatusBadRequest, "a change takes no query") // such as ?dry_run=1
-		}
-		if err == nil {
-			err = handle(w, r.WithContext(ctx))
-		}
-		if err != nil {
-			f := failureOf(err, d.node.Err())
-			writeJSON(w, f.code, f)
-		}
-	}
+// hostOf is empty for a port alone.
+func hostOf(addr string) string {
+	host, _, _ := net.SplitHostPort(addr)
+	return host
 }
 
 func (d *httpDoor) shutdown(ctx context.Context) error {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/patchouli/patchouli/internal/access"
 	"github.com/patchouli/patchouli/internal/loadgen"
 )
 
@@ -33,6 +34,7 @@ type benchCommand struct {
 	WarmUp    time.Duration `default:"1s" help:"Unmeasured load before the measurement."`
 	For       time.Duration `default:"10s" help:"Length of the measurement."`
 	JSON      bool          `help:"Print JSON."`
+	credentials
 }
 
 func (c *benchCommand) Help() string {
@@ -73,7 +75,7 @@ func (c *benchCommand) Run(ctx context.Context, out *console) error {
 	if len(c.RESP) == 0 {
 		return exitError{errors.New("--resp is empty"), exitUsage}
 	}
-	target := benchTarget{c.RESP, "bench-" + rand.Text()}
+	target := benchTarget{c.RESP, "bench-" + rand.Text(), c.credentials}
 	for node := range c.RESP { // so that a wrong address is found before anything is written
 		if err := target.ask(ctx, node, "DBSIZE"); err != nil {
 			return err
@@ -130,12 +132,17 @@ func (c *benchCommand) print(out *console, m loadgen.Measurement) error {
 type benchTarget struct {
 	nodes     []address
 	namespace string
+	credentials
 }
 
 func (t benchTarget) dial(ctx context.Context, client int) (*loadgen.RESP, error) {
-	conn, err := loadgen.Dial(ctx, t.nodes[client%len(t.nodes)].String())
+	conn, err := loadgen.DialTLS(ctx, t.nodes[client%len(t.nodes)].String(), t.CA.tls)
 	if err == nil {
-		conn.Timeout = benchTimeout
+		if conn.Timeout = benchTimeout; t.secret() != "" {
+			err = conn.Do("AUTH", cmp.Or(t.User, access.DefaultUser), t.secret())
+		}
+	}
+	if err == nil {
 		err = conn.Do("SELECT", t.namespace)
 	}
 	if err != nil {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -22,6 +21,7 @@ type remote struct {
 	Addr    nodeURL `required:"" placeholder:"HTTPADDR" help:"A node's --http address, as HOST:PORT or a URL."`
 	JSON    bool    `help:"Print JSON."`
 	Timeout timeout `default:"10s" help:"How long to wait for each answer of the node."`
+	credentials
 }
 
 // A nodeURL is the root of a node's HTTP routes.
@@ -75,11 +75,19 @@ const (
 type failure struct {
 	Outcome string `json:"outcome"`
 	Reason  string `json:"error"`
+	Code    string `json:"code"`
 	// removed says that the node is no longer in its cluster.
 	removed bool
 }
 
 func (f *failure) Error() string { return f.Reason }
+
+func (f *failure) hinted() *failure {
+	if f.Code == "NOAUTH" {
+		f.Reason += " (see --user, --password-file and --token-file)"
+	}
+	return f
+}
 
 func outcomeOf(err error) string {
 	if f, ok := errors.AsType[*failure](err); ok {
@@ -106,27 +114,21 @@ func (r *remote) command(words string) string {
 	return fmt.Sprintf("patchouli %s --addr %s", words, r.Addr)
 }
 
-// A redirect would turn a POST into a GET, which would then seem to have succeeded.
-var httpClient = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-
 // call makes one request under /v1, and returns the answer's body or a *failure.
 func (r *remote) call(ctx context.Context, method, path string, body []byte) ([]byte, error) {
 	patience := time.Duration(r.Timeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("no answer in %v", patience))
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, method, r.Addr.url.JoinPath("v1", path).String(), bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, method, r.root().JoinPath("v1", path).String(), bytes.NewReader(body))
 	if err != nil {
 		return nil, r.noAnswer(notApplied, err)
 	}
 	if body != nil {
 		request.Header.Set("Content-Type", "application/json")
 	}
-	response, err := httpClient.Do(request)
-	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
-		return nil, r.noAnswer(notApplied, op)
-	}
+	response, err := r.Do(request)
 	if err != nil {
-		return nil, r.noAnswer(unknown, errors.Unwrap(err)) // without the URL
+		return nil, r.unanswered(err)
 	}
 	defer response.Body.Close()
 	answer, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxAnswerSize))
@@ -137,7 +139,7 @@ func (r *remote) call(ctx context.Context, method, path string, body []byte) ([]
 		return answer, nil
 	}
 	if f := (&failure{removed: response.StatusCode == http.StatusGone}); json.Unmarshal(answer, f) == nil && f.Outcome != "" {
-		return nil, f
+		return nil, f.hinted()
 	}
 	return nil, r.noAnswer(unknown, fmt.Errorf("%s: %.200s", response.Status, bytes.TrimSpace(answer)))
 }

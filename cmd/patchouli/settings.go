@@ -12,12 +12,15 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/patchouli/patchouli/node"
+	"github.com/patchouli/patchouli/internal/api"
 )
 
 type settingsCommand struct {
-	MoveRate     *byteRate      `placeholder:"SIZE" help:"Bytes a second that one move of slots may copy, such as 32MiB. 0 means no limit."`
-	ReplaceAfter *time.Duration `placeholder:"DURATION" help:"Silence after which a node's replicas are made anew elsewhere, such as 10m. 0 means never."`
+	MoveRate      *byteRate      `placeholder:"SIZE" help:"Bytes a second that one move of slots may copy, such as 32MiB. 0 means no limit."`
+	ReplaceAfter  *time.Duration `placeholder:"DURATION" help:"Silence after which a node's replicas are made anew elsewhere, such as 10m. 0 means never."`
+	ClientTimeout *time.Duration `placeholder:"DURATION" help:"How long a remote Go client waits for one try, from 100ms to 30s."`
+	ClientRetries *int32         `placeholder:"N" help:"How many more tries it makes, up to 10."`
+	ClientPool    *int32         `placeholder:"N" help:"How many connections it keeps to a node, up to 16."`
 	remote
 	DryRun bool `help:"Print the settings as they would be, and change nothing."`
 }
@@ -48,20 +51,18 @@ func (c *settingsCommand) Run(ctx context.Context, out *console) error {
 	if err != nil {
 		return err
 	}
-	var settings node.Settings
+	var settings api.Settings
 	if json.Unmarshal(answer, &settings) != nil || settings.Replicas == 0 {
 		return c.strange("a cluster's settings")
 	}
-	patch := map[string]int64{}
-	if c.MoveRate != nil {
-		settings.MoveRate = int64(*c.MoveRate)
-		patch["move_rate"] = settings.MoveRate
+	patch := api.Patch{
+		MoveRate: (*int64)(c.MoveRate), ReplaceAfter: (*int64)(c.ReplaceAfter),
+		ClientTimeout: (*int64)(c.ClientTimeout), ClientRetries: c.ClientRetries, ClientPool: c.ClientPool,
 	}
-	if c.ReplaceAfter != nil {
-		settings.ReplaceAfter = *c.ReplaceAfter
-		patch["replace_after_ns"] = settings.ReplaceAfter.Nanoseconds()
+	if settings, err = patch.Apply(settings); err != nil {
+		return err
 	}
-	if len(patch) > 0 && !c.DryRun {
+	if patch != (api.Patch{}) && !c.DryRun {
 		body, err := json.Marshal(patch)
 		if err != nil {
 			return err
@@ -80,5 +81,6 @@ func (c *settingsCommand) Run(ctx context.Context, out *console) error {
 	if settings.ReplaceAfter > 0 {
 		after = settings.ReplaceAfter.String()
 	}
-	return out.print(fmt.Sprint("replicas        ", settings.Replicas), "move-rate       "+rate, "replace-after   "+after)
+	return out.print(fmt.Sprint("replicas        ", settings.Replicas), "move-rate       "+rate, "replace-after   "+after,
+		fmt.Sprint("client-timeout  ", settings.ClientTimeout), fmt.Sprint("client-retries  ", settings.ClientRetries), fmt.Sprint("client-pool     ", settings.ClientPool))
 }

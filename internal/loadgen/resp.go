@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -37,8 +38,16 @@ type RESP struct {
 }
 
 // Dial opens a connection, which closes when ctx ends.
-func Dial(ctx context.Context, addr string) (*RESP, error) {
-	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", addr)
+func Dial(ctx context.Context, addr string) (*RESP, error) { return DialTLS(ctx, addr, nil) }
+
+// DialTLS is Dial with TLS, unless config is nil.
+func DialTLS(ctx context.Context, addr string, config *tls.Config) (*RESP, error) {
+	plain := &net.Dialer{Timeout: dialTimeout}
+	dial := plain.DialContext
+	if config != nil {
+		dial = (&tls.Dialer{NetDialer: plain, Config: config}).DialContext
+	}
+	conn, err := dial(ctx, "tcp", addr)
 	if err != nil {
 		return nil, err
 	}

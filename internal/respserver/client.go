@@ -1,12 +1,14 @@
 package respserver
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/patchouli/patchouli/internal/access"
 	"github.com/patchouli/patchouli/internal/reply"
 )
 
@@ -105,6 +107,9 @@ func (c *conn) clientInfo([][]byte) []byte { return reply.AppendVerbatim(nil, c.
 
 func (c *conn) clientList(args [][]byte) []byte {
 	conns := c.server.connections()
+	if !c.isAdmin() {
+		conns = slices.DeleteFunc(conns, func(other *conn) bool { return other.shared().session.Name() != c.session.Name() })
+	}
 	switch filter := args[2:]; {
 	case len(filter) == 0:
 	case len(filter) == 2 && is(filter[0], "type"):
@@ -138,18 +143,23 @@ func (c *conn) clientList(args [][]byte) []byte {
 	return reply.AppendVerbatim(nil, text.String())
 }
 
+// shared returns the profile to any goroutine.
+func (c *conn) shared() profile {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.profile
+}
+
 // describe returns the connection's line of CLIENT LIST. Any goroutine may call it.
 func (c *conn) describe() string {
-	c.mu.Lock()
-	p := c.profile
-	c.mu.Unlock()
+	p := c.shared()
 	flags := "N"
 	if p.stale {
 		flags = "r"
 	}
 	active := time.Duration(c.active.Load())
 	age := time.Since(c.opened)
-	return fmt.Sprintf("id=%d addr=%s laddr=%s name=%s age=%d idle=%d flags=%s db=%s user=default resp=%d lib-name=%s lib-ver=%s\n",
+	return fmt.Sprintf("id=%d addr=%s laddr=%s name=%s age=%d idle=%d flags=%s db=%s user=%s resp=%d lib-name=%s lib-ver=%s\n",
 		c.id, c.socket.RemoteAddr(), c.socket.LocalAddr(), p.name, age/time.Second, (age-active)/time.Second,
-		flags, url.QueryEscape(p.namespace), p.version, p.libName, p.libVersion)
+		flags, url.QueryEscape(p.namespace), cmp.Or(p.session.Name(), access.DefaultUser), p.version, p.libName, p.libVersion)
 }

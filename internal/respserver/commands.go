@@ -22,9 +22,11 @@ type command struct {
 
 	inMulti multiRule
 	hasKeys bool // every argument is a key
-	// settles is for a command that calls the backend, changes how replies are
-	// written or reads the clock: all before it must be answered first.
+	// settles is for a command that calls the backend, changes the user or how replies
+	// are written, or reads the clock: all before it must be answered first.
 	settles bool
+	// forStrangers lets it run before the client has said who it is.
+	forStrangers bool
 }
 
 // A multiRule says what happens to a command between MULTI and EXEC.
@@ -58,17 +60,17 @@ func init() {
 
 		{name: "select", arity: 2, group: "connection", run: (*conn).selectNamespace,
 			syntax: "namespace", summary: "Chooses the namespace, by name or number."},
-		{name: "hello", arity: -1, group: "connection", run: (*conn).hello, settles: true,
+		{name: "hello", arity: -1, group: "connection", run: (*conn).hello, settles: true, forStrangers: true,
 			syntax: "[protover [AUTH username password] [SETNAME name]]", summary: "Chooses RESP2 or RESP3 and describes the server."},
-		{name: "auth", arity: -2, group: "connection", run: (*conn).auth,
-			syntax: "[username] password", summary: "Accepts the user default, who has no password."},
+		{name: "auth", arity: -2, group: "connection", run: (*conn).auth, settles: true, forStrangers: true,
+			syntax: "[username] password", summary: "Logs in with a password or a token."},
 		{name: "ping", arity: -1, group: "connection", run: (*conn).ping,
 			syntax: "[message]", summary: "Answers at once, even without a quorum."},
 		{name: "echo", arity: 2, group: "connection", run: (*conn).ping,
 			syntax: "message", summary: "Returns the message."},
-		{name: "quit", arity: -1, group: "connection", run: (*conn).quit, inMulti: runsAtOnce,
+		{name: "quit", arity: -1, group: "connection", run: (*conn).quit, inMulti: runsAtOnce, forStrangers: true,
 			summary: "Closes the connection."},
-		{name: "reset", arity: 1, group: "connection", run: (*conn).reset, inMulti: runsAtOnce, settles: true,
+		{name: "reset", arity: 1, group: "connection", run: (*conn).reset, inMulti: runsAtOnce, settles: true, forStrangers: true,
 			summary: "Returns the connection to its first state."},
 		{name: "readonly", arity: 1, group: "connection", run: allowStale(true),
 			summary: "Lets the nearest replica answer reads from what it has."},

@@ -104,9 +104,14 @@ func parseMemory(arg []byte) (size int64, valid bool) {
 	return int64(n) * unit, true
 }
 
-// quota returns what the data takes and may take, or else an error reply.
+// quota returns what the data takes and may take, or else an error reply. Only an
+// administrator hears of more than the connection's namespace.
 func (c *conn) quota() (used, limit int64, problem []byte) {
-	counts, problem := c.askCounts("QUOTA")
+	command := "NSQUOTA"
+	if c.isAdmin() {
+		command = "QUOTA"
+	}
+	counts, problem := c.askCounts(command)
 	return counts["used"], counts["limit"], problem
 }
 

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/patchouli/patchouli/internal/access"
 	"github.com/patchouli/patchouli/internal/request"
 	"github.com/patchouli/patchouli/internal/resp"
 )
@@ -20,6 +21,7 @@ import (
 var (
 	errFinished = errors.New("last reply sent")
 	errHTTP     = errors.New("sent HTTP to the Redis port, as a web page may be made to")
+	errTLS      = errors.New("sent TLS to a Redis port that has none, as a web page may be made to")
 	errBadReply = errors.New("the store's reply is malformed")
 )
 
@@ -49,6 +51,7 @@ type conn struct {
 
 // A profile is what a client has chosen for its connection.
 type profile struct {
+	session             access.Session
 	version             resp.Version
 	namespace           string
 	stale               bool
@@ -63,9 +66,9 @@ func newConn(s *Server, id int64, accepted net.Conn) *conn {
 		opened:         time.Now(),
 		account:        account{budget: &s.budget},
 		cancelDeadline: func() {},
-		profile:        profile{version: resp.V2, namespace: request.DefaultNamespace},
+		profile:        profile{session: s.gate.Anonymous(), version: resp.V2, namespace: request.DefaultNamespace},
 	}
-	c.socket = socket{Conn: accepted, server: s, account: &c.account}
+	c.socket = socket{Conn: accepted, server: s, account: &c.account, trusted: c.isKnown}
 	c.socket.in = input{account: &c.account, readSize: minReadSize}
 	c.socket.direct.attach(accepted)
 	return c
@@ -85,13 +88,19 @@ func (c *conn) serve() {
 			c.log().Error("dropping a Redis client after a panic", "panic", cause, "stack", string(debug.Stack()))
 		}
 	}()
-	for c.err == nil {
-		if c.err = c.socket.read(); c.err == nil {
+	for first := true; c.err == nil; {
+		c.err = c.socket.read()
+		if in := c.socket.in.pending(); first && len(in) > 0 {
+			if first = false; in[0] == tlsHandshake {
+				c.err = errTLS
+			}
+		}
+		if c.err == nil {
 			c.active.Store(int64(time.Since(c.opened)))
 			c.serveRound()
 		}
 	}
-	if errors.Is(c.err, errStalled) || errors.Is(c.err, errHTTP) || errors.Is(c.err, errBadReply) {
+	if errors.Is(c.err, errStalled) || errors.Is(c.err, errHTTP) || errors.Is(c.err, errTLS) || errors.Is(c.err, errBadReply) {
 		c.log().Warn("dropping a Redis client", "reason", c.err)
 	}
 }
@@ -125,6 +134,12 @@ func (c *conn) serveRound() {
 	}
 	c.settle()
 	c.round.dropArgs()
+	// A stranger gets nothing from the budget.
+	if len(c.socket.in.pending()) >= freeInputSize && !c.last && !c.isKnown() {
+		c.answer(noAuth)
+		c.settle()
+		c.last = true
+	}
 	for !c.last && c.err == nil && !c.socket.in.makeRoom(c.parser.Need()) {
 		name, n := c.parser.Abandon(c.socket.in.pending())
 		c.refuse(name, noRoomForRequest)
@@ -182,6 +197,8 @@ func (c *conn) plan(args [][]byte) {
 	switch {
 	case err != nil:
 		c.reject(args[0], err.Error())
+	case local != nil && !local.forStrangers && !c.isKnown():
+		c.reject(args[0], access.NoAuthText)
 	case c.tx != nil && (local == nil || local.inMulti != runsAtOnce):
 		c.enqueue(local, args)
 	case local == nil && isSpread(args[0]):
@@ -204,6 +221,9 @@ func (c *conn) plan(args [][]byte) {
 // mayReadStale is false during a WATCH: a value older than the watched version
 // would let EXEC overwrite a write that the client never saw.
 func (c *conn) mayReadStale() bool { return c.stale && len(c.watches.conditions) == 0 }
+
+// tlsHandshake opens a TLS connection, whose session ticket a site could fill with commands.
+const tlsHandshake = 0x16
 
 // isHTTP spots the lines by which Redis tells that a request is HTTP. Both come
 // before the body, which could hold commands.

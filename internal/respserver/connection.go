@@ -1,13 +1,13 @@
 package respserver
 
 import (
-	"fmt"
 	"strconv"
 	"time"
 
 	"github.com/patchouli/patchouli/internal/reply"
 	"github.com/patchouli/patchouli/internal/request"
 	"github.com/patchouli/patchouli/internal/resp"
+	"github.com/patchouli/patchouli/sm"
 )
 
 // redisVersion is the version whose commands clients should assume. They choose
@@ -18,15 +18,11 @@ var (
 	ok          = reply.AppendOK(nil)
 	pong        = reply.AppendStatus(nil, "PONG")
 	syntaxError = failure("ERR syntax error")
-	wrongUser   = failure("WRONGPASS invalid username-password pair or user is disabled.")
-	badSelect   = failure(fmt.Sprintf("ERR a namespace's name must be 1 to %d bytes long", request.MaxNamespaceSize))
 )
 
-func validNamespace(name []byte) bool { return 0 < len(name) && len(name) <= request.MaxNamespaceSize }
-
 func (c *conn) selectNamespace(args [][]byte) []byte {
-	if !validNamespace(args[1]) {
-		return badSelect
+	if err := sm.CheckNamespace(string(args[1])); err != nil {
+		return failure(err.Error())
 	}
 	c.change(func(p *profile) { p.namespace = string(args[1]) })
 	return ok
@@ -44,11 +40,11 @@ func (c *conn) hello(args [][]byte) []byte {
 		}
 		version = resp.Version(n)
 	}
-	knownUser := true
+	var credentials [][]byte
 	for options := args[min(2, len(args)):]; len(options) > 0; {
 		switch {
 		case is(options[0], "auth") && len(options) >= 3:
-			knownUser, options = isDefaultUser(options[1]), options[3:]
+			credentials, options = options[1:3], options[3:]
 		case is(options[0], "setname") && len(options) >= 2:
 			name, options = options[1], options[2:]
 			if problem := checkLabel("Client names", name); problem != nil {
@@ -58,8 +54,12 @@ func (c *conn) hello(args [][]byte) []byte {
 			return failure("ERR Syntax error in HELLO option '" + excerpt(options[0]) + "'")
 		}
 	}
-	if !knownUser {
-		return wrongUser
+	if credentials != nil {
+		if problem := c.login(excerpt(credentials[0]), credentials[1]); problem != nil {
+			return problem
+		}
+	} else if !c.isKnown() {
+		return helloNoAuth
 	}
 	c.change(func(p *profile) { p.version, p.name = version, string(name) })
 
@@ -70,21 +70,6 @@ func (c *conn) hello(args [][]byte) []byte {
 	out = appendBulks(out, "mode", "standalone", "role", "master", "modules")
 	return reply.AppendHeader(out, reply.Array, 0)
 }
-
-func (*conn) auth(args [][]byte) []byte {
-	switch {
-	case len(args) == 2:
-		return failure("ERR AUTH <password> called without any password configured for the default user. Are you sure your configuration is correct?")
-	case len(args) > 3:
-		return syntaxError
-	case !isDefaultUser(args[1]):
-		return wrongUser
-	default:
-		return ok
-	}
-}
-
-func isDefaultUser(name []byte) bool { return string(name) == "default" }
 
 func (*conn) ping(args [][]byte) []byte {
 	switch len(args) {
@@ -105,6 +90,7 @@ func (c *conn) quit([][]byte) []byte {
 func (c *conn) reset([][]byte) []byte {
 	c.endTransaction()
 	c.change(func(p *profile) {
+		p.session = c.server.gate.Anonymous()
 		p.version, p.namespace, p.stale, p.name = resp.V2, request.DefaultNamespace, false, ""
 	})
 	return reply.AppendStatus(nil, "RESET")

@@ -1,5 +1,5 @@
 // Package respserver is the front door for Redis clients: it turns connections
-// into calls of a request.Backend.
+// into calls of a request.Backend, which is each caller's access.Session.
 //
 // One goroutine serves a connection, in rounds: read what is waiting, parse it,
 // pass it to the backend in one call, write the replies in order. Commands about

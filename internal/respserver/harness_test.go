@@ -16,6 +16,8 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/patchouli/patchouli/internal/access"
+	"github.com/patchouli/patchouli/internal/layout"
 	"github.com/patchouli/patchouli/internal/reply"
 	"github.com/patchouli/patchouli/internal/request"
 )
@@ -28,6 +30,10 @@ const patience = time.Minute
 type backendFunc func(ctx context.Context, requests []request.Request)
 
 func (f backendFunc) Execute(ctx context.Context, requests []request.Request) { f(ctx, requests) }
+
+var noUsers = new(layout.Map)
+
+func (backendFunc) Map(context.Context) (*layout.Map, error) { return noUsers, nil }
 
 // mirror is a backend that shows what it was asked: it answers a command with
 // its namespace and arguments. "GET n" and "GETDEL n" give n bytes, and
@@ -90,7 +96,7 @@ func open(t testing.TB, backend backendFunc, options ...func(*setup)) *door {
 	for _, option := range options {
 		option(&s)
 	}
-	d.Server = start(s.Listener, backend, s.Config, s.limits)
+	d.Server = start(s.Listener, access.NewGate(backend, false), s.Config, s.limits)
 	t.Cleanup(func() {
 		d.Close()
 		if used := d.budget.used.Load(); used != 0 {

@@ -139,7 +139,7 @@ func (c *conn) callBackend(requests []request.Request) {
 		ctx, cancel = context.WithTimeout(c.server.requests, max(request.MaxDuration, c.server.config.RequestTimeout))
 		defer cancel()
 	}
-	c.server.backend.Execute(ctx, requests)
+	c.session.Execute(ctx, requests)
 }
 
 // holdReply accounts for a large reply, which a slow client may make us keep.

@@ -13,7 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/access"
 )
 
 const (
@@ -43,7 +43,7 @@ var defaultLimits = limits{budget: 1 << 30, backlog: 256 << 20, stall: 30 * time
 type Server struct {
 	config   Config
 	limits   limits
-	backend  request.Backend
+	gate     *access.Gate
 	listener net.Listener
 	started  time.Time
 	budget   budget
@@ -60,15 +60,15 @@ type Server struct {
 }
 
 // Start serves the listener in the background, and takes it over.
-func Start(listener net.Listener, backend request.Backend, config Config) *Server {
-	return start(listener, backend, config, defaultLimits)
+func Start(listener net.Listener, gate *access.Gate, config Config) *Server {
+	return start(listener, gate, config, defaultLimits)
 }
 
-func start(listener net.Listener, backend request.Backend, config Config, limits limits) *Server {
+func start(listener net.Listener, gate *access.Gate, config Config, limits limits) *Server {
 	s := &Server{
 		config:   config,
 		limits:   limits,
-		backend:  backend,
+		gate:     gate,
 		listener: listener,
 		started:  time.Now(),
 		budget:   budget{size: limits.budget},
@@ -150,11 +150,11 @@ func (s *Server) accept() {
 			continue
 		}
 		warn("refusing Redis clients: too many connections", slog.Int("limit", s.config.MaxConnections))
-		_ = accepted.SetWriteDeadline(time.Now().Add(lingerQuiet))
-		_, _ = io.WriteString(accepted, "-ERR max number of clients reached\r\n")
 		select {
 		case refusing <- struct{}{}:
 			serving.Go(func() {
+				_ = accepted.SetDeadline(time.Now().Add(lingerQuiet)) // TLS reads before it writes
+				_, _ = io.WriteString(accepted, "-ERR max number of clients reached\r\n")
 				closeGently(accepted, lingerQuiet)
 				<-refusing
 			})

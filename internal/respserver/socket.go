@@ -36,6 +36,7 @@ type socket struct {
 	server  *Server
 	account *account
 	in      input
+	trusted func() bool // to have a backlog
 
 	backlog     [][]byte // only the last chunk has room to spare
 	backlogSize int
@@ -141,7 +142,7 @@ func (s *socket) startReadAhead() (stop func()) {
 func (s *socket) readAhead() bool {
 	last := len(s.backlog) - 1
 	if last < 0 || len(s.backlog[last]) == cap(s.backlog[last]) {
-		if s.backlogSize >= s.server.limits.backlog || !s.account.take(chunkSize) {
+		if s.backlogSize >= s.server.limits.backlog || !s.trusted() || !s.account.take(chunkSize) {
 			return false
 		}
 		s.backlog, last = append(s.backlog, make([]byte, 0, chunkSize)), last+1

@@ -1,6 +1,7 @@
 package respserver
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -116,7 +117,10 @@ func (c *conn) enqueue(local *command, args [][]byte) {
 func (c *conn) tryEnqueue(local *command, args [][]byte) (problem []byte) {
 	tx := c.tx
 	if local == nil {
-		alone := request.Request{Commands: []request.Command{{Namespace: c.namespace, Args: args}}}
+		alone := request.Request{Commands: []request.Command{{Namespace: cmp.Or(tx.namespace, c.namespace), Args: args}}}
+		if problem := c.session.Refusal(c.requestContext(), &alone); problem != nil {
+			return problem
+		}
 		if _, _, err := sm.Encode(nil, &alone); err != nil {
 			return failure(err.Error())
 		}
@@ -146,7 +150,7 @@ func (c *conn) tryEnqueue(local *command, args [][]byte) (problem []byte) {
 		return nil
 	}
 	tx.local = append(tx.local, localCall{len(tx.data) + len(tx.local), local, args})
-	if local.name == "select" && validNamespace(args[1]) {
+	if local.name == "select" && sm.CheckNamespace(string(args[1])) == nil {
 		tx.namespace = string(args[1])
 	}
 	return nil

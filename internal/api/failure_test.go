@@ -1,4 +1,4 @@
-package server
+package api
 
 import (
 	"context"
@@ -16,8 +16,8 @@ import (
 func TestAnUnknownOutcomeIsNeverPassedOffAsAnother(t *testing.T) {
 	uncertain := fmt.Errorf("%w: no answer", client.ErrUnknownOutcome)
 	for _, err := range []error{uncertain, errors.Join(uncertain, client.ErrNotApplied, node.ErrRefused)} {
-		if f := failureOf(err, node.ErrRemoved); f.code != http.StatusGatewayTimeout || f.Outcome != unknown {
-			t.Errorf("%v gave %d, %s", err, f.code, f.Outcome)
+		if f := failureOf(err, node.ErrRemoved); f.status != http.StatusGatewayTimeout || f.Outcome != unknown {
+			t.Errorf("%v gave %d, %s", err, f.status, f.Outcome)
 		}
 	}
 }

@@ -1,10 +1,11 @@
-package server
+package api
 
 import (
 	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
 )
 
@@ -14,8 +15,8 @@ import (
 //
 // Browsers put an Origin on every request that may change something. A rebound page's
 // GET has none, but it names that page's site as its Host, and nobody has a reason to
-// reach loopback by a public name other than the one that we were told to listen on.
-func checkNotFromPage(r *http.Request, listenHost string) error {
+// reach loopback by a public name other than those that we were told of.
+func checkNotFromPage(r *http.Request, hosts ...string) error {
 	site := r.Header.Get("Sec-Fetch-Site")
 	if len(r.Header.Values("Origin")) > 0 || site != "" && site != "none" {
 		return refuse(http.StatusForbidden, "requests from web pages are not served")
@@ -25,8 +26,9 @@ func checkNotFromPage(r *http.Request, listenHost string) error {
 		return nil
 	}
 	host := (&url.URL{Host: r.Host}).Hostname()
-	if _, err := netip.ParseAddr(host); err == nil || strings.EqualFold(host, "localhost") || strings.EqualFold(host, listenHost) {
+	isHost := func(name string) bool { return strings.EqualFold(host, name) }
+	if _, err := netip.ParseAddr(host); err == nil || isHost("localhost") || slices.ContainsFunc(hosts, isHost) {
 		return nil
 	}
-	return refuse(http.StatusForbidden, "over loopback the Host must be localhost, an IP address or the name that the node listens on, not %.80q", host)
+	return refuse(http.StatusForbidden, "over loopback the Host must be localhost, an IP address or the name that the node listens on or advertises, not %.80q", host)
 }

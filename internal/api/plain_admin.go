@@ -1,26 +1,18 @@
-package server
+package api
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
-	"time"
 
-	"github.com/patchouli/patchouli/client"
-	"github.com/patchouli/patchouli/node"
 	"github.com/patchouli/patchouli/shardctl"
 )
 
-// admin serves the routes under /v1.
-type admin struct{ node *node.Node }
-
 func (a admin) routes() map[string]handler {
-	ops := a.node.Admin()
+	ops := a.Node.Admin()
 	return map[string]handler{
-		"GET /v1/status":             a.status,
+		"GET /v1/status":             a.serveStatus,
 		"GET /v1/plans":              a.plans,
 		"GET /v1/plans/{id}":         a.plan,
 		"POST /v1/plans":             planning(ops.Start, http.StatusCreated),
@@ -28,13 +20,13 @@ func (a admin) routes() map[string]handler {
 		"POST /v1/plans/{id}/pause":  steering(ops.Pause),
 		"POST /v1/plans/{id}/resume": steering(ops.Resume),
 		"POST /v1/plans/{id}/cancel": steering(ops.Cancel),
-		"GET /v1/settings":           a.settings,
-		"PATCH /v1/settings":         a.configure,
+		"GET /v1/settings":           a.serveSettings,
+		"PATCH /v1/settings":         a.patchSettings,
 	}
 }
 
-func (a admin) status(w http.ResponseWriter, r *http.Request) error {
-	status, err := a.node.Status(r.Context())
+func (a admin) serveStatus(w http.ResponseWriter, r *http.Request) error {
+	status, err := a.status(r.Context())
 	if err == nil {
 		writeJSON(w, http.StatusOK, status)
 	}
@@ -42,7 +34,7 @@ func (a admin) status(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a admin) plans(w http.ResponseWriter, r *http.Request) error {
-	plans, err := a.node.Admin().Plans(r.Context())
+	plans, err := a.Node.Admin().Plans(r.Context())
 	if err == nil {
 		writeJSON(w, http.StatusOK, map[string][]shardctl.Plan{"plans": append([]shardctl.Plan{}, plans...)})
 	}
@@ -55,7 +47,7 @@ func (a admin) plan(w http.ResponseWriter, r *http.Request) error {
 	if err != nil && !latest {
 		return err
 	}
-	plans, err := a.node.Admin().Plans(r.Context())
+	plans, err := a.Node.Admin().Plans(r.Context())
 	if err != nil {
 		return err
 	}
@@ -112,51 +104,31 @@ func steering(steer func(context.Context, uint64) error) handler {
 	}
 }
 
-func (a admin) settings(w http.ResponseWriter, r *http.Request) error {
-	// Status alone would not wait for the controller through an election.
-	if _, err := a.node.Admin().Plans(r.Context()); err != nil {
-		return err
+func (a admin) serveSettings(w http.ResponseWriter, r *http.Request) error {
+	settings, err := a.settings(r.Context())
+	if err == nil {
+		writeJSON(w, http.StatusOK, settings)
 	}
-	status, err := a.node.Status(r.Context())
-	if err != nil {
-		return err
-	}
-	if status.Partial {
-		return errors.New("the controller did not answer")
-	}
-	writeJSON(w, http.StatusOK, status.Settings)
-	return nil
+	return err
 }
 
-func (a admin) configure(w http.ResponseWriter, r *http.Request) error {
-	var patch struct {
-		MoveRate     *int64         `json:"move_rate"`
-		ReplaceAfter *time.Duration `json:"replace_after_ns"`
-	}
+func (a admin) patchSettings(w http.ResponseWriter, r *http.Request) error {
+	var patch Patch
 	if err := readJSON(w, r, &patch); err != nil {
 		return err
 	}
-	rate, after := patch.MoveRate, patch.ReplaceAfter
-	switch {
-	case rate == nil && after == nil:
-		return refuse(http.StatusBadRequest, "the body has neither move_rate nor replace_after_ns")
-	case rate != nil && *rate < 0, after != nil && *after < 0:
-		return refuse(http.StatusBadRequest, "a setting must not be negative")
+	err := a.configure(r.Context(), patch)
+	if err == nil {
+		w.WriteHeader(http.StatusNoContent)
 	}
-	if rate != nil {
-		if err := a.node.Admin().SetMoveRate(r.Context(), *rate); err != nil {
-			return err
+	return err
+}
+
+func withoutQuery(handle handler) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		if r.URL.RawQuery != "" && r.Method != http.MethodGet {
+			return refuse(http.StatusBadRequest, "a change takes no query") // such as ?dry_run=1
 		}
+		return handle(w, r)
 	}
-	if after != nil {
-		err := a.node.Admin().SetReplaceAfter(r.Context(), *after)
-		if err != nil && rate != nil { // too late to say that nothing was applied
-			return fmt.Errorf("%w: move_rate is set, but replace_after_ns may not be: %w", client.ErrUnknownOutcome, err)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	w.WriteHeader(http.StatusNoContent)
-	return nil
 }

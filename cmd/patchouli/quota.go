@@ -1,0 +1,82 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/patchouli/patchouli/internal/pb"
+)
+
+type quotaCommand struct {
+	List   listQuotasCommand  `cmd:"" help:"List the namespaces that have a quota, with what they use."`
+	Set    setQuotaCommand    `cmd:"" help:"Limit the size of a namespace."`
+	Remove removeQuotaCommand `cmd:"" help:"Lift a namespace's limit."`
+}
+
+type listQuotasCommand struct{ remote }
+
+type listedQuota struct {
+	Namespace string `json:"namespace"`
+	Used      int64  `json:"used"`
+	Limit     int64  `json:"limit"`
+}
+
+func (c *listQuotasCommand) Run(ctx context.Context, out *console) error {
+	limits, err := ask(ctx, &c.remote, c.admin().ListQuotas, &pb.ListQuotasRequest{})
+	if err != nil {
+		return err
+	}
+	quotas, rows := []listedQuota{}, [][]string{}
+	store := pb.NewStoreClient(&c.remote, c.root().String())
+	for _, name := range slices.Sorted(maps.Keys(limits.Bytes)) {
+		use, err := ask(ctx, &c.remote, store.DescribeNamespace, &pb.DescribeNamespaceRequest{Namespace: name})
+		if err != nil {
+			return err
+		}
+		quotas = append(quotas, listedQuota{name, use.Bytes, limits.Bytes[name]})
+		rows = append(rows, []string{name, humanize.IBytes(uint64(use.Bytes)), humanize.IBytes(uint64(limits.Bytes[name]))})
+	}
+	switch {
+	case c.JSON:
+		return printJSON(out, map[string][]listedQuota{"quotas": quotas})
+	case len(quotas) == 0:
+		return out.print("No namespace has a quota.")
+	default:
+		printTable(out.results, "NAMESPACE\tUSED\tLIMIT", rows)
+		return nil
+	}
+}
+
+type setQuotaCommand struct {
+	Namespace string   `arg:""`
+	Size      byteSize `arg:"" help:"Such as 512MiB."`
+	remote
+}
+
+func (c *setQuotaCommand) Run(ctx context.Context, out *console) error {
+	return c.setQuota(ctx, out, c.Namespace, int64(c.Size), "may hold "+humanize.IBytes(uint64(c.Size)))
+}
+
+type removeQuotaCommand struct {
+	Namespace string `arg:""`
+	remote
+}
+
+func (c *removeQuotaCommand) Run(ctx context.Context, out *console) error {
+	return c.setQuota(ctx, out, c.Namespace, 0, "has no quota")
+}
+
+func (r *remote) setQuota(ctx context.Context, out *console, namespace string, bytes int64, result string) error {
+	if namespace == "" { // as from an unset shell variable
+		return errors.New("the namespace is empty")
+	}
+	if _, err := ask(ctx, r, r.admin().SetQuota, &pb.SetQuotaRequest{Namespace: namespace, Bytes: bytes}); err != nil {
+		return r.explain(err, "quota list")
+	}
+	return r.confirm(out, fmt.Sprintf("Namespace %s %s.", namespace, result))
+}

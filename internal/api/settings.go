@@ -1,0 +1,132 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/patchouli/patchouli/client"
+	"github.com/patchouli/patchouli/internal/pb"
+	"github.com/patchouli/patchouli/internal/registry"
+	"github.com/patchouli/patchouli/node"
+)
+
+// ClientSettings are what the cluster tells its remote Go clients.
+type ClientSettings struct {
+	// ClientTimeout bounds one try.
+	ClientTimeout time.Duration `json:"client_timeout_ns"`
+	ClientRetries int32         `json:"client_retries"`
+	// ClientPool is the number of connections to a node.
+	ClientPool int32 `json:"client_pool"`
+}
+
+// Settings are all of a cluster's.
+type Settings struct {
+	node.Settings
+	ClientSettings
+}
+
+// The limits keep all the tries of a write within the life of its receipt.
+const (
+	minClientTimeout = 100 * time.Millisecond
+	maxClientTimeout = 30 * time.Second
+	maxClientRetries = 10
+	maxClientPool    = 16
+)
+
+const clientsDocument registry.Document[ClientSettings] = "clients"
+
+func (s ClientSettings) orDefault() ClientSettings {
+	if s == (ClientSettings{}) {
+		return ClientSettings{ClientTimeout: 5 * time.Second, ClientRetries: 3, ClientPool: 1}
+	}
+	return s
+}
+
+// A Patch changes the settings that it sets.
+type Patch struct {
+	MoveRate      *int64 `json:"move_rate,omitempty"`
+	ReplaceAfter  *int64 `json:"replace_after_ns,omitempty"`
+	ClientTimeout *int64 `json:"client_timeout_ns,omitempty"`
+	ClientRetries *int32 `json:"client_retries,omitempty"`
+	ClientPool    *int32 `json:"client_pool,omitempty"`
+}
+
+// Apply returns the settings with the changes, or says why no cluster would take those.
+func (p Patch) Apply(s Settings) (Settings, error) {
+	set(&s.MoveRate, p.MoveRate)
+	set(&s.ReplaceAfter, p.ReplaceAfter)
+	set(&s.ClientTimeout, p.ClientTimeout)
+	set(&s.ClientRetries, p.ClientRetries)
+	set(&s.ClientPool, p.ClientPool)
+	switch {
+	case s.MoveRate < 0 || s.ReplaceAfter < 0:
+		return s, refuse(http.StatusBadRequest, "a setting must not be negative")
+	case s.ClientTimeout < minClientTimeout || s.ClientTimeout > maxClientTimeout:
+		return s, refuse(http.StatusBadRequest, "the clients' timeout must be from %v to %v", minClientTimeout, maxClientTimeout)
+	case s.ClientRetries < 0 || s.ClientRetries > maxClientRetries:
+		return s, refuse(http.StatusBadRequest, "the clients' retries must be from 0 to %d", maxClientRetries)
+	case s.ClientPool < 1 || s.ClientPool > maxClientPool:
+		return s, refuse(http.StatusBadRequest, "the clients' pool must be from 1 to %d", maxClientPool)
+	default:
+		return s, nil
+	}
+}
+
+func set[To ~int32 | ~int64, From int32 | int64](to *To, from *From) {
+	if from != nil {
+		*to = To(*from)
+	}
+}
+
+func (a admin) settings(ctx context.Context) (Settings, error) {
+	m, err := a.backend.CurrentMap(ctx)
+	if err != nil {
+		return Settings{}, err
+	}
+	clients, err := clientsDocument.In(m)
+	return Settings{node.Settings(m.Settings), clients.orDefault()}, err
+}
+
+func (a admin) configure(ctx context.Context, p Patch) error {
+	if _, err := p.Apply(Settings{ClientSettings: ClientSettings{}.orDefault()}); err != nil {
+		return err
+	}
+	var changes []func() error
+	if p.MoveRate != nil {
+		changes = append(changes, func() error { return a.Node.Admin().SetMoveRate(ctx, *p.MoveRate) })
+	}
+	if p.ReplaceAfter != nil {
+		changes = append(changes, func() error { return a.Node.Admin().SetReplaceAfter(ctx, time.Duration(*p.ReplaceAfter)) })
+	}
+	if p.ClientTimeout != nil || p.ClientRetries != nil || p.ClientPool != nil {
+		changes = append(changes, func() error {
+			return clientsDocument.Update(ctx, a.backend, func(s *ClientSettings) error {
+				changed, err := p.Apply(Settings{ClientSettings: s.orDefault()})
+				*s = changed.ClientSettings
+				return err
+			})
+		})
+	}
+	if len(changes) == 0 {
+		return refuse(http.StatusBadRequest, "the request names no setting")
+	}
+	for i, change := range changes {
+		if err := change(); err != nil && i > 0 { // too late to say that nothing was applied
+			return fmt.Errorf("%w: some of the settings are changed, but the others may not be: %w", client.ErrUnknownOutcome, err)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a admin) GetSettings(ctx context.Context, _ *pb.GetSettingsRequest) (*pb.GetSettingsResponse, error) {
+	settings, err := a.settings(ctx)
+	return mirror(map[string]Settings{"settings": settings}, new(pb.GetSettingsResponse), err)
+}
+
+func (a admin) UpdateSettings(ctx context.Context, r *pb.UpdateSettingsRequest) (*pb.UpdateSettingsResponse, error) {
+	return &pb.UpdateSettingsResponse{}, a.configure(ctx, Patch{r.MoveRate, r.ReplaceAfterNs, r.ClientTimeoutNs, r.ClientRetries, r.ClientPool})
+}

@@ -1,0 +1,103 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/patchouli/patchouli/internal/backend"
+	"github.com/patchouli/patchouli/internal/pb"
+	"github.com/patchouli/patchouli/internal/registry"
+)
+
+// topologyInterval is how often a remote client's stream looks for news.
+const topologyInterval = 500 * time.Millisecond
+
+// doors has the HTTP address of each node, by its name.
+const doors registry.Document[map[string]string] = "doors"
+
+// Advertise records where remote clients reach a node.
+func Advertise(ctx context.Context, n backend.Node, addr string) error {
+	m, err := n.Map(ctx)
+	if err != nil {
+		return err
+	}
+	if known, err := doors.In(m); err != nil || known[n.Name()] == addr {
+		return err
+	}
+	if m, err = n.CurrentMap(ctx); err != nil {
+		return err
+	}
+	before, err := doors.In(m)
+	if err != nil {
+		return err
+	}
+	return doors.Update(ctx, n, func(addrs *map[string]string) error {
+		if *addrs == nil {
+			*addrs = map[string]string{}
+		}
+		(*addrs)[n.Name()] = addr
+		// One that is not in before may be of a node that has joined since.
+		maps.DeleteFunc(*addrs, func(name, _ string) bool { return before[name] != "" && m.NodeNamed(name) == nil })
+		return nil
+	})
+}
+
+// A topologyCache lets any number of streams cost the node's loops one question an interval.
+type topologyCache struct {
+	mu     sync.Mutex
+	made   time.Time
+	latest *pb.Topology // never changed
+}
+
+func (d *Door) currentTopology(ctx context.Context) (*pb.Topology, error) {
+	c := &d.topology
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.made) > topologyInterval/2 {
+		ctx, cancel := context.WithTimeout(ctx, topologyInterval)
+		defer cancel()
+		t, err := survey(ctx, d.backend)
+		if err != nil {
+			return nil, err
+		}
+		c.latest, c.made = t, time.Now()
+	}
+	return c.latest, nil
+}
+
+func survey(ctx context.Context, n backend.Node) (*pb.Topology, error) {
+	m, err := n.Map(ctx)
+	if err != nil {
+		return nil, err
+	}
+	addrs, err := doors.In(m)
+	if err != nil {
+		return nil, err
+	}
+	maps.DeleteFunc(addrs, func(name, _ string) bool { return m.NodeNamed(name) == nil })
+	settings, err := clientsDocument.In(m)
+	if err != nil {
+		return nil, err
+	}
+	settings = settings.orDefault()
+	t := &pb.Topology{
+		Cluster: m.Cluster, Version: m.Version, Addresses: addrs,
+		TimeoutNs: int64(settings.ClientTimeout), Retries: settings.ClientRetries, Pool: settings.ClientPool,
+	}
+	leaders, _ := n.Leaders(ctx) // a busy node can do without: they are only hints
+	for _, shard := range m.Shards() {
+		var leader string
+		if member := m.Node(leaders[shard.ID]); member != nil {
+			leader = member.Name
+		}
+		for _, r := range shard.Slots {
+			t.Ranges = append(t.Ranges, &pb.SlotRange{Start: int32(r.Start), End: int32(r.End), Leader: leader})
+		}
+	}
+	slices.SortFunc(t.Ranges, func(a, b *pb.SlotRange) int { return cmp.Compare(a.Start, b.Start) })
+	return t, nil
+}
