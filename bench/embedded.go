@@ -56,12 +56,12 @@ func (e *embedded) leader(ctx context.Context) (int, error) {
 }
 
 func (e *embedded) connect(_ context.Context, member int) (loadgen.Store, error) {
-	return embeddedStore{e.nodes[member].Client()}, nil
+	return clientStore{e.nodes[member].Client()}, nil
 }
 
-type embeddedStore struct{ client *client.Client }
+type clientStore struct{ client *client.Client }
 
-func (s embeddedStore) Set(ctx context.Context, items []loadgen.Item) error {
+func (s clientStore) Set(ctx context.Context, items []loadgen.Item) error {
 	const never = -1
 	set := func(item loadgen.Item) *client.Action { return s.client.Atom(string(item.Key)).Set(item.Value, never) }
 	if len(items) == 1 {
@@ -74,7 +74,7 @@ func (s embeddedStore) Set(ctx context.Context, items []loadgen.Item) error {
 	return pipeline.Run(ctx)
 }
 
-func (s embeddedStore) Get(ctx context.Context, items []loadgen.Item) error {
+func (s clientStore) Get(ctx context.Context, items []loadgen.Item) error {
 	for _, item := range items {
 		value, err := s.client.Atom(string(item.Key)).Get().Run(ctx)
 		if err != nil {

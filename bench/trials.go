@@ -31,13 +31,16 @@ type line struct {
 	target float64 // for the ratio of Patchouli's to the peer's
 }
 
-func servers() system        { return &patchouli{shards: 1} }
-func stockServers() system   { return &patchouli{shards: 1, stock: true} }
-func library() system        { return new(embedded) }
-func etcdMembers() system    { return new(etcd) }
-func durableValkey() system  { return &valkey{durable: true} }
-func inMemoryValkey() system { return new(valkey) }
-func hashicorpRaft() system  { return new(hashicorp) }
+func servers() system         { return &patchouli{shards: 1} }
+func stockServers() system    { return &patchouli{shards: 1, stock: true} }
+func remoteClients() system   { return &dialled{patchouli{shards: 1}} }
+func oneRemoteClient() system { return &sharing{system: remoteClients()} }
+func oneEtcdClient() system   { return &sharing{system: etcdMembers()} }
+func library() system         { return new(embedded) }
+func etcdMembers() system     { return new(etcd) }
+func durableValkey() system   { return &valkey{durable: true} }
+func inMemoryValkey() system  { return new(valkey) }
+func hashicorpRaft() system   { return new(hashicorp) }
 
 // trials puts the clients where the peer allows, for both systems: only etcd
 // serves these commands on every member.
@@ -49,6 +52,12 @@ func (c *comparison) trials() []trial {
 	}, {
 		name: "set-stock", subject: stockServers, peer: etcdMembers, measure: c.under(sets, 64, 1, c.Placement),
 		lines: []line{{"SET, 64 clients, through go-redis", rate, 6}},
+	}, {
+		name: "remote", subject: oneRemoteClient, peer: oneEtcdClient, measure: c.under(sets, 64, 1, onLeader),
+		lines: []line{{"Go client, 64 writers that share one", rate, 3}},
+	}, {
+		name: "remote-each", subject: remoteClients, peer: etcdMembers, measure: c.under(sets, 64, 1, onLeader),
+		lines: []line{{"Go client, 64 writers with one each", rate, 3}},
 	}, {
 		name: "set-256", subject: servers, peer: durableValkey, measure: c.under(sets, 256, 1, onLeader),
 		lines: []line{{"SET, 256 clients", rate, 2}},

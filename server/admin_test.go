@@ -73,7 +73,7 @@ func TestAPlanOverHTTP(t *testing.T) {
 		}
 	}
 	expect(t, s, `PATCH /v1/settings {"move_rate":1,"replace_after_ns":0}`, "204")
-	expect(t, s, "GET /v1/settings", `200 {"replicas":3,"move_rate":1,"replace_after_ns":0}`)
+	expect(t, s, "GET /v1/settings", `200 {"replicas":3,"move_rate":1,"replace_after_ns":0,`)
 
 	expect(t, s, "POST /v1/plans/dry-run "+addShard, `200 {"id":0,"change":`+addShard+`,"state":"planned"`)
 	expect(t, s, "GET /v1/plans", `200 {"plans":[]}`)

@@ -58,8 +58,8 @@ func codeOf(err error) error {
 	if e, ok := errors.AsType[*client.Error](err); ok {
 		return code(e.Code)
 	}
-	if e, ok := errors.AsType[*connect.Error](err); ok && e.Meta().Get("Patchouli-Code") != "" {
-		return code(e.Meta().Get("Patchouli-Code"))
+	if e, ok := errors.AsType[*connect.Error](err); ok && e.Meta().Get("Patchouli-Outcome") != "" {
+		return code(cmp.Or(e.Meta().Get("Patchouli-Code"), "ERR"))
 	}
 	return err
 }

@@ -111,7 +111,8 @@ func (d *Door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		c.control = http.NewResponseController(w)
 		_, _ = c.control.SetReadDeadline(time.Time{}), c.control.SetWriteDeadline(time.Time{})
 	}
-	r = r.WithContext(context.WithValue(r.Context(), callerKey{}, c))
+	c.ctx = context.WithValue(r.Context(), callerKey{}, c)
+	r = r.WithContext(c.ctx)
 	r.Body = c.body
 	next.ServeHTTP(w, r)
 }
