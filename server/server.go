@@ -20,6 +20,7 @@ import (
 
 	"github.com/patchouli/patchouli/internal/access"
 	"github.com/patchouli/patchouli/internal/respserver"
+	"github.com/patchouli/patchouli/internal/schedule"
 	"github.com/patchouli/patchouli/node"
 )
 
@@ -28,6 +29,7 @@ type Server struct {
 	resp               *respserver.Server
 	http               *httpDoor
 	respAddr, httpAddr string
+	dumps              *schedule.Runner
 
 	errands     sync.WaitGroup
 	stopErrands context.CancelFunc
@@ -54,13 +56,17 @@ func Start(n *node.Node, cfg Config) (*Server, error) {
 	}
 	httpListener, err := listen(httpAddr)
 	if err != nil {
-		if respListener != nil {
-			respListener.Close()
-		}
+		closeOpen(respListener)
 		return nil, fmt.Errorf("server: HTTP address %q: %w", cfg.HTTP, err)
 	}
 
 	s, gate := new(Server), access.NewGate(n.Backend(), cfg.requiresAuth())
+	if cfg.DumpDir != "" {
+		if s.dumps, err = schedule.Start(n, cfg.DumpDir, cfg.Logger); err != nil {
+			closeOpen(respListener, httpListener)
+			return nil, fmt.Errorf("server: %w", err)
+		}
+	}
 	if respListener != nil {
 		s.respAddr = respListener.Addr().String()
 		s.resp = respserver.Start(encrypted(respListener, cfg.TLS), gate, respserver.Config{
@@ -84,6 +90,14 @@ func listen(addr *net.TCPAddr) (net.Listener, error) {
 	return net.Listen("tcp", addr.String())
 }
 
+func closeOpen(listeners ...net.Listener) {
+	for _, listener := range listeners {
+		if listener != nil {
+			listener.Close()
+		}
+	}
+}
+
 func encrypted(listener net.Listener, cfg *tls.Config, protocols ...string) net.Listener {
 	if cfg == nil {
 		return listener
@@ -104,6 +118,7 @@ func (s *Server) HTTPAddr() string { return s.httpAddr }
 // Close does and returns the context's error.
 func (s *Server) Shutdown(ctx context.Context) error {
 	s.endErrands()
+	s.dumps.Close()
 	var doors errgroup.Group
 	if s.resp != nil {
 		doors.Go(func() error { return s.resp.Shutdown(ctx) })
@@ -119,6 +134,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 // do not take their replies within a second are cut off.
 func (s *Server) Close() error {
 	s.endErrands()
+	s.dumps.Close()
 	var err error
 	if s.http != nil {
 		err = s.http.close()

@@ -80,11 +80,13 @@ func (r *Runner) start() {
 	}()
 }
 
-// Close stops the runner, and may be called more than once. A dump in progress is given
-// up, for another runner to take.
+// Close stops the runner, which may be nil or stopped. A dump in progress is given up, for
+// another runner to take.
 func (r *Runner) Close() {
-	r.stop()
-	<-r.stopped
+	if r != nil {
+		r.stop()
+		<-r.stopped
+	}
 }
 
 // sleep reports whether ctx has lasted.
