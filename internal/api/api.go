@@ -67,6 +67,7 @@ func New(cfg Config) *Door {
 	d.data.Handle(pb.NewGatewayHandler(gateway{d}, large))
 
 	d.admin.Handle(pb.NewAdminHandler(admin{d}, small))
+	d.admin.Handle(pb.NewDumpsHandler(dumps{d}, small))
 	for pattern, handle := range (admin{d}).routes() {
 		d.admin.HandleFunc(pattern, d.plain(withoutQuery(handle)))
 	}
