@@ -171,14 +171,16 @@ func TestProgressDoesNotFlood(t *testing.T) {
 }
 
 func TestSettingsSendOnlyWhatIsGiven(t *testing.T) {
+	const settings = `{"replicas":3,"move_rate":5,"client_timeout_ns":1000000000,"client_pool":1}`
 	for flags, want := range map[string]string{
 		"":                           "",
 		"--move-rate 1MiB --dry-run": "",
 		"--move-rate 1MiB/s":         `{"move_rate":1048576}`,
+		"--client-retries 0":         `{"client_retries":0}`,
 		"--replace-after 0":          `{"replace_after_ns":0}`,
 	} {
 		sent := make(chan string, 1)
-		got := runAgainst(t.Context(), t, inTurn(answer(http.StatusOK, `{"replicas":3,"move_rate":5}`), func(_ http.ResponseWriter, r *http.Request) {
+		got := runAgainst(t.Context(), t, inTurn(answer(http.StatusOK, settings), func(_ http.ResponseWriter, r *http.Request) {
 			body, _ := io.ReadAll(r.Body)
 			sent <- string(body)
 		}), "settings "+flags)
