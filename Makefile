@@ -2,7 +2,7 @@ SEEDS ?= 5000
 # The seed of the property tests. With 0 each run draws its own.
 export RAPID_SEED ?= 1
 
-.PHONY: build test slow lint race seeds mutants torture bench
+.PHONY: build test slow lint race seeds mutants torture fuzz bench
 
 build:
 	CGO_ENABLED=0 go build -o bin/patchouli ./cmd/patchouli
@@ -43,6 +43,17 @@ torture: FOR ?= 2m
 torture:
 	go test ./internal/e2e -run '^TestTorture$$' -count 1 -v -timeout 0 \
 		-torture.for '$(FOR)' -torture.seed '$(or $(SEED),0)' -torture.bug '$(BUG)'
+
+# Runs every Fuzz function of the packages IN, one after another, each for the time FOR.
+fuzz: FOR ?= 10s
+fuzz: IN ?= ./...
+fuzz:
+	@set -e; listed=$$(go test -list '^Fuzz' $(IN)) || { echo "$$listed"; exit 1; }; \
+	echo "$$listed" | awk '/^Fuzz/ { names[n++] = $$1 } /^ok/ { for (i = 0; i < n; i++) print $$2, names[i]; n = 0 }' | \
+	while read -r package name; do \
+		echo "== $$package $$name"; \
+		go test "$$package" -run '^$$' -fuzz "^$$name\$$" -fuzztime '$(FOR)' -fuzzminimizetime 100x; \
+	done
 
 bench:
 	cd bench && go run .

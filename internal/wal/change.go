@@ -15,6 +15,10 @@ type summary struct {
 	term, vote, commit uint64
 }
 
+// maxEntries is more than a replica could hold in memory, so a change that claims more is
+// malformed. The log's own size is no bound: the entries may have been in dropped segments.
+const maxEntries = 1 << 32
+
 // forgotten stands in for the summary of a replica that is gone. No real one has
 // its last index below its base.
 var forgotten = summary{base: Position{Index: 1}}
@@ -70,7 +74,7 @@ func readChange(r *codec.Reader) change {
 		c.entries[i] = entry{term: r.Uvarint(), kind: raftpb.EntryType(r.Uvarint()), data: r.Bytes()}
 	}
 	count := uint64(len(c.entries))
-	if c.last < c.base.Index && c.summary != forgotten ||
+	if c.summary != forgotten && (c.last < c.base.Index || c.last-c.base.Index > maxEntries) ||
 		count > 0 && (c.first <= c.base.Index || c.first > c.last || count-1 > c.last-c.first) {
 		r.Fail()
 	}
