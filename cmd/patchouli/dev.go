@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/patchouli/patchouli/node"
+	"github.com/patchouli/patchouli/server"
 )
 
 const (
@@ -25,11 +26,13 @@ const (
 )
 
 type devCommand struct {
-	Data  folder    `placeholder:"DIR" help:"Folder for the nodes' data. Default: a temporary one, removed at exit."`
-	Nodes int       `default:"3" help:"Number of nodes. The first 7 found the cluster, and the rest join it."`
-	RESP  address   `default:"127.0.0.1:6379" help:"Where the first node serves Redis clients. The others take the next ports."`
-	HTTP  address   `default:"127.0.0.1:7379" help:"Where the first node serves status, readiness and changes. The others take the next ports."`
-	Node  nodeFlags `embed:"" set:"log_level=warn"`
+	Data     localPath `placeholder:"DIR" help:"Folder for the nodes' data. Default: a temporary one, removed at exit."`
+	Nodes    int       `default:"3" help:"Number of nodes. The first 7 found the cluster, and the rest join it."`
+	RESP     address   `default:"127.0.0.1:6379" help:"Where the first node serves Redis clients. The others take the next ports."`
+	HTTP     address   `default:"127.0.0.1:7379" help:"Where the first node serves gRPC, HTTP and the other commands. The others take the next ports."`
+	Insecure bool      `help:"Allow --resp and --http beyond loopback with no authentication."`
+	DumpDir  localPath `placeholder:"DIR" help:"The folder for scheduled dumps, which all the nodes share. Default: none are taken."`
+	Node     nodeFlags `embed:"" set:"log_level=warn"`
 }
 
 // AfterApply checks the flags against each other.
@@ -48,6 +51,9 @@ func (c *devCommand) AfterApply() error {
 }
 
 func (c *devCommand) Run(ctx context.Context) error {
+	if err := checkExposure(c.doors(0), "--insecure"); err != nil {
+		return err
+	}
 	dir := string(c.Data)
 	if dir == "" {
 		var err error
@@ -90,7 +96,7 @@ func (c *devCommand) start(ctx context.Context, dir string) (instances []*instan
 		} else {
 			config.Join = sponsor(ctx, instances).peer
 		}
-		in, err := startInstance(config, c.RESP.plus(i), c.HTTP.plus(i))
+		in, err := instanceConfig{config, c.doors(i)}.start()
 		if err != nil {
 			return instances, fmt.Errorf("node %s: %w", member.Name, err)
 		}
@@ -98,6 +104,10 @@ func (c *devCommand) start(ctx context.Context, dir string) (instances []*instan
 		instances = append(instances, in)
 	}
 	return instances, nil
+}
+
+func (c *devCommand) doors(i int) server.Config {
+	return server.Config{RESP: c.RESP.plus(i).String(), HTTP: c.HTTP.plus(i).String(), Insecure: c.Insecure, DumpDir: string(c.DumpDir)}
 }
 
 // logLevel leaves out the first warnings, unless more than those was asked for: after

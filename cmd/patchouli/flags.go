@@ -7,10 +7,13 @@ import (
 	"log/slog"
 	"math"
 	"net"
+	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 
+	"github.com/alecthomas/kong"
 	"github.com/dustin/go-humanize"
 
 	"github.com/patchouli/patchouli/node"
@@ -20,11 +23,13 @@ const loopback = "127.0.0.1"
 
 // nodeFlags are the flags that dev and serve share.
 type nodeFlags struct {
-	Shards    uint16     `placeholder:"N" help:"Number of shards, 1 by default. Counts only when the cluster is founded."`
-	Replicas  uint8      `placeholder:"N" help:"Copies of each shard: 1, 3 (the default) or 5. Counts only when the cluster is founded."`
-	MaxMemory byteSize   `placeholder:"SIZE" help:"Memory quota, such as 4GiB. Counts only when the cluster is founded; SETQUOTA changes it later."`
-	LogLevel  slog.Level `default:"${log_level}" help:"Least severe level to log: debug, info, warn or error."`
+	Shards    quantity   `default:"1" placeholder:"N" help:"Number of shards, up to 1,024. Counts only when the cluster is founded."`
+	Replicas  quantity   `default:"${replicas}" placeholder:"N" help:"Copies of each shard: 1, 3 or 5. Counts only when the cluster is founded."`
+	MaxMemory byteSize   `default:"${max_memory}" placeholder:"SIZE" help:"The quota past which writes that grow the data are refused. Counts only when the cluster is founded; SETQUOTA changes it later."`
+	LogLevel  slog.Level `default:"${log_level}" placeholder:"LEVEL" help:"Least severe level to log: debug, info, warn or error."`
 }
+
+var nodeDefaults = kong.Vars{"replicas": strconv.Itoa(node.DefaultReplicas), "max_memory": byteSize(node.DefaultMemoryQuota).String()}
 
 func (f nodeFlags) config(name, dir string, level slog.Leveler) node.Config {
 	return node.Config{
@@ -37,15 +42,31 @@ func (f nodeFlags) config(name, dir string, level slog.Leveler) node.Config {
 	}
 }
 
-// A folder is a path. An empty one, as from an unset shell variable, is refused,
-// or dev would take it for no flag at all and remove the data at exit.
-type folder string
+// A localPath names a file or a folder. An empty one, as from an unset shell variable, is
+// refused, or dev would take it for no flag at all and remove the data at exit.
+type localPath string
 
-func (f *folder) UnmarshalText(text []byte) error {
-	if len(text) == 0 {
+func (p *localPath) UnmarshalText(text []byte) error {
+	switch path := string(text); {
+	case path == "":
 		return errors.New("the path is empty")
+	case path[0] == '~' || path[0] == '$' || strings.Contains(path, "${"):
+		return errors.New("the path has a ~ or a $NAME, which only a shell expands: write it out")
+	default:
+		*p = localPath(path)
+		return nil
 	}
-	*f = folder(text)
+}
+
+// A quantity is a positive whole number. Unlike kong's own numbers, 010 is ten.
+type quantity int
+
+func (q *quantity) UnmarshalText(text []byte) error {
+	n, err := strconv.ParseInt(string(text), 10, 32)
+	if err != nil || n < 1 {
+		return fmt.Errorf("%q is not a whole number from 1 to %d, in digits alone", text, math.MaxInt32)
+	}
+	*q = quantity(n)
 	return nil
 }
 
@@ -54,11 +75,21 @@ type byteSize int64
 
 func (s *byteSize) UnmarshalText(text []byte) error {
 	n, err := humanize.ParseBytes(string(text))
-	if err != nil || n == 0 || n > math.MaxInt64 {
-		return fmt.Errorf("%q is not a positive size, such as 512MiB or 4GB", text)
+	// The library drops commas, and would read 1,5GiB as 15GiB.
+	if err != nil || n == 0 || n > math.MaxInt64 || slices.Contains(text, ',') {
+		return fmt.Errorf("%q is not a positive size, such as 512MiB or 1.5GB", text)
 	}
 	*s = byteSize(n)
 	return nil
+}
+
+// String is exact: it uses the largest unit that divides the size.
+func (s byteSize) String() string {
+	units := []string{"B", "KiB", "MiB", "GiB", "TiB"}
+	for len(units) > 1 && s > 0 && s%1024 == 0 {
+		s, units = s/1024, units[1:]
+	}
+	return strconv.FormatInt(int64(s), 10) + units[0]
 }
 
 // An address is HOST:PORT, or a port alone for loopback. The zero value stands
@@ -87,6 +118,11 @@ func (a *address) UnmarshalText(text []byte) error {
 
 func (a address) isSet() bool   { return a != address{} }
 func (a address) anyPort() bool { return a.isSet() && a.port == 0 }
+
+func (a address) everywhere() bool {
+	ip, _ := netip.ParseAddr(a.host) // a name is no such address
+	return ip.IsUnspecified()
+}
 
 func (a address) String() string {
 	if !a.isSet() {
@@ -125,6 +161,14 @@ func (f *founders) UnmarshalText(text []byte) error {
 	}
 	*f = members
 	return nil
+}
+
+func (f founders) String() string {
+	entries := make([]string, len(f))
+	for i, member := range f {
+		entries[i] = member.Name + "=" + member.Addr
+	}
+	return strings.Join(entries, ",")
 }
 
 func parseFounder(entry string) (node.Member, error) {

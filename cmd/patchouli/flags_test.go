@@ -4,8 +4,13 @@ import (
 	"log/slog"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/patchouli/patchouli/node"
+	"github.com/patchouli/patchouli/server"
 )
 
 func parse(args ...string) (*commandLine, error) {
@@ -14,10 +19,14 @@ func parse(args ...string) (*commandLine, error) {
 	return cli, err
 }
 
+func startInstance(config node.Config, resp, http address) (*instance, error) {
+	return instanceConfig{config, server.Config{RESP: resp.String(), HTTP: http.String()}}.start()
+}
+
 func TestBadFlags(t *testing.T) {
 	const serve = "serve|--name|a|--data|d|"
 	for line, want := range map[string]string{
-		"serve|--data|d":         "missing flags: --name",
+		"serve|--data|d":         "--name is required",
 		"serve|--name=|--data|d": "--name is empty",
 		"serve|--name|a|--data=": "--data: the path is empty",
 
@@ -53,6 +62,19 @@ func TestBadFlags(t *testing.T) {
 		serve + "--join|1|--peer|:1":         "this node's own address",
 		serve + "--join|h:1|--cluster|a=h:2": "one or the other",
 		serve + "--router":                   "--router needs --join",
+
+		serve + "--peer|0.0.0.0:1":                 "give --advertise too",
+		serve + "--cluster|a=h:1|--cluster|b=h:2":  "--cluster is given twice",
+		serve + "--reset-admin":                    "needs --admin-password-file",
+		serve + "--tls-cert|c":                     "give both",
+		serve + "--peer-cert|c|--peer-key|k":       "give all three",
+		serve + "--peer-ca|c|--peer-secret-file|s": "not both kinds",
+		serve + "--advertise-http|h:1":             "needs --http",
+		serve + "--advertise-http|h:0|--http|1":    "nobody can dial",
+		serve + "--request-timeout|0s":             "must be positive",
+		serve + "--max-connections|0":              "not a whole number from 1",
+		serve + "--max-memory|1,5GiB":              "not a positive size",
+		serve + "--dump-dir=~/dumps":               "only a shell expands",
 
 		"shard|add":                             "missing flags: --addr",
 		"shard|remove|--addr|1":                 `expected "<id>"`,
@@ -93,16 +115,17 @@ func TestBadFlags(t *testing.T) {
 
 func TestServeFlags(t *testing.T) {
 	cli, err := parse("serve", "--name", "b", "--data", "d", "--cluster", "a=[::1]:1,b=host:2", "--resp", ":3", "--http", "4",
-		"--shards", "1", "--max-memory", "1.5GiB", "--log-level", "debug")
+		"--shards", "010", "--max-memory", "1.5GiB", "--log-level", "debug")
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := serveCommand{
+	want := serveFlags{
 		Name: "b", Data: "d", RESP: address{"127.0.0.1", 3}, HTTP: address{"127.0.0.1", 4},
-		Cluster: founders{{Name: "a", Addr: "[::1]:1"}, {Name: "b", Addr: "host:2"}},
-		Node:    nodeFlags{Shards: 1, MaxMemory: 3 << 29, LogLevel: slog.LevelDebug},
+		Cluster:        founders{{Name: "a", Addr: "[::1]:1"}, {Name: "b", Addr: "host:2"}},
+		RequestTimeout: 4 * time.Second, MaxConnections: 16384,
+		Node: nodeFlags{Shards: 10, Replicas: 3, MaxMemory: 3 << 29, LogLevel: slog.LevelDebug},
 	}
-	if diff := cmp.Diff(want, cli.Serve, cmp.AllowUnexported(address{})); diff != "" {
+	if diff := cmp.Diff(want, cli.Serve.Flags, cmp.AllowUnexported(address{}), cmpopts.IgnoreUnexported(serveFlags{})); diff != "" {
 		t.Error(diff)
 	}
 }

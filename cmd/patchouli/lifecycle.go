@@ -50,18 +50,24 @@ type instance struct {
 	logger *slog.Logger
 }
 
-func startInstance(config node.Config, resp, http address) (*instance, error) {
-	n, err := node.Start(config)
+// instanceConfig is all that an instance starts from.
+type instanceConfig struct {
+	node  node.Config
+	doors server.Config
+}
+
+func (config instanceConfig) start() (*instance, error) {
+	n, err := node.Start(config.node)
 	if err != nil {
 		return nil, err
 	}
-	logger := config.Logger.With("node", config.Name)
-	s, err := server.Start(n, server.Config{RESP: resp.String(), HTTP: http.String(), Logger: logger})
+	config.doors.Logger = config.node.Logger.With("node", config.node.Name)
+	s, err := server.Start(n, config.doors)
 	if err != nil {
 		n.Close()
 		return nil, err
 	}
-	return &instance{name: config.Name, node: n, server: s, logger: logger}, nil
+	return &instance{name: config.node.Name, node: n, server: s, logger: config.doors.Logger}, nil
 }
 
 // wait returns nil when ctx ends, or the reason if the node stops before that.

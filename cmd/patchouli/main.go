@@ -19,6 +19,7 @@ const (
 type commandLine struct {
 	Dev       devCommand       `cmd:"" help:"Run a whole cluster in this process, to try things out."`
 	Serve     serveCommand     `cmd:"" help:"Run one node of a cluster."`
+	Config    configCommand    `cmd:"" help:"Check the flags, variables and file that serve would start from."`
 	Status    statusCommand    `cmd:"" help:"Show a cluster's nodes, shards and current plan."`
 	Shard     shardCommand     `cmd:"" help:"Add and remove shards, and choose their leaders."`
 	Slots     slotsCommand     `cmd:"" help:"Move slots between shards."`
@@ -36,6 +37,7 @@ type commandLine struct {
 func newParser(cli *commandLine) *kong.Kong {
 	return kong.Must(cli,
 		kong.Name("patchouli"),
+		nodeDefaults,
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 		kong.Description("A replicated store with Redis's data structures, linearizable and durable."))
 }
