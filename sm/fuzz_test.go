@@ -14,8 +14,8 @@ import (
 
 func requestOf(line string) request.Request { return single(strings.Fields(line)...) }
 
-// The runs of packages handoff and txn are left out: they come from a coordinator, and what
-// they do is bound to its earlier steps.
+// The runs of packages handoff and txn are left out. Those packages fuzz their decoding, and
+// what they then do rests on a coordinator's earlier steps.
 func FuzzRun(f *testing.F) {
 	stock := encodeRun(f, requestOf("SET a 1 PX 500"), requestOf("HSET d f 1 g 2"), requestOf("SADD s m n"), requestOf("HPEXPIRE d 900 FIELDS 1 f"))
 	guarded, transaction := requestOf("INCR a"), requestOf("SMOVE s t m")
