@@ -128,11 +128,12 @@ func TestBadFiles(t *testing.T) {
 		`a.yaml:2: a second YAML document`:                                "name: a\n---\nname: b",
 		`a.yaml:1: one configuration file cannot name another`:            "config: b.yaml",
 		`a.yaml:1: a file holds at most 256 values`:                       "ports: [" + strings.Repeat("1,", maxEntries) + "1]",
+		`a.yaml:1: there is a no-break space`:                             "name:\u00a0a\ndata: b",
 		`a.yaml: yaml: line 2: found a tab`:                               "name: a\n\tdata: b",
 		`a.yaml: line 2 of the file is not UTF-8 text`:                    "name: a\ndata: caf\xe9",
 		`a.yaml: the file is larger than 1 MiB`:                           strings.Repeat("\n", maxFileSize+1),
 
-		`a.xml:2: "nmae" is not a setting; did you mean "name"?`:       inRoot("<nmae>a</nmae>"),
+		`a.xml:2: "nsme" is not a setting; did you mean "name"?`:       inRoot("<nsme>a</nsme>"),
 		`a.xml:3: name takes one value, and has one at line 2 already`: inRoot("<name>a</name>\n<name>a</name>"),
 		`a.xml:2: router: the value is empty`:                          inRoot("<router/>"),
 		`a.xml:2: <port> is inside <ports>`:                            inRoot("<ports><port>1</port></ports>"),

@@ -15,6 +15,10 @@ const yamlNull = "!!null"
 // whatever type YAML would guess, so that a zone can be "no" or "1e3".
 func parseYAML(text []byte) ([]entry, error) {
 	root, err := onlyDocument(text)
+	if before, _, found := bytes.Cut(text, []byte("\u00a0")); err != nil && found {
+		// It comes with text copied from a web page, and YAML's own error points elsewhere.
+		return nil, errorAt(1+bytes.Count(before, []byte("\n")), "there is a no-break space, which YAML does not take for a space: %w", err)
+	}
 	if err != nil || root == nil {
 		return nil, err
 	}
