@@ -2,7 +2,7 @@ SEEDS ?= 5000
 # The seed of the property tests. With 0 each run draws its own.
 export RAPID_SEED ?= 1
 
-.PHONY: build test slow lint race seeds mutants torture fuzz bench
+.PHONY: generate build test slow lint race seeds mutants torture fuzz bench
 
 build:
 	CGO_ENABLED=0 go build -o bin/patchouli ./cmd/patchouli
@@ -54,6 +54,11 @@ fuzz:
 		echo "== $$package $$name"; \
 		go test "$$package" -run '^$$' -fuzz "^$$name\$$" -fuzztime '$(FOR)' -fuzzminimizetime 100x; \
 	done
+
+# Rebuilds internal/pb from the schema. It needs buf.
+generate:
+	buf lint
+	buf generate
 
 bench:
 	cd bench && go run .

@@ -194,21 +194,21 @@ func (w web) Do(r *http.Request) (*http.Response, error) {
 }
 
 // send returns the code of a failure as its error.
-func (w web) send(ctx context.Context, method, path, body string) (status int, _ http.Header, _ []byte, _ error) {
+func (w web) send(ctx context.Context, method, path, body string) (http.Header, []byte, error) {
 	r, err := http.NewRequestWithContext(ctx, method, w.base+path, strings.NewReader(body))
 	if err != nil {
-		return 0, nil, nil, err
+		return nil, nil, err
 	}
 	response, err := w.Do(r)
 	if err != nil {
-		return 0, nil, nil, err
+		return nil, nil, err
 	}
 	defer response.Body.Close()
 	answer, err := io.ReadAll(response.Body)
 	if err == nil && response.StatusCode >= http.StatusBadRequest {
 		err = code(cmp.Or(response.Header.Get("Patchouli-Code"), "ERR"))
 	}
-	return response.StatusCode, response.Header, answer, err
+	return response.Header, answer, err
 }
 
 type rpcDoor struct {
@@ -344,7 +344,7 @@ func (d plainDoor) path(kind string, names ...string) string {
 }
 
 func (d plainDoor) write(method, path, body string) error {
-	_, _, _, err := d.web.send(d.ctx, method, path, body)
+	_, _, err := d.web.send(d.ctx, method, path, body)
 	return err
 }
 
@@ -373,7 +373,7 @@ type plainAnswer struct {
 }
 
 func (d plainDoor) read(method, path, body string) (answer plainAnswer, err error) {
-	_, _, encoded, err := d.web.send(d.ctx, method, path, body)
+	_, encoded, err := d.web.send(d.ctx, method, path, body)
 	if err == nil {
 		err = json.Unmarshal(encoded, &answer)
 	}
@@ -385,7 +385,7 @@ func (d plainDoor) set(key, value string, ttl time.Duration) error {
 }
 
 func (d plainDoor) get(key string) (string, uint64, error) {
-	_, header, value, err := d.web.send(d.ctx, "GET", d.path("atoms", key), "")
+	header, value, err := d.web.send(d.ctx, "GET", d.path("atoms", key), "")
 	if err != nil {
 		return "", 0, err
 	}
@@ -407,7 +407,7 @@ func (d plainDoor) increment(key, idempotencyKey string) (int64, error) {
 func (d plainDoor) remove(key string) error { return d.write("DELETE", d.path("keys", key), "") }
 
 func (d plainDoor) ttl(key string) (time.Duration, error) {
-	_, header, _, err := d.web.send(d.ctx, "GET", d.path("keys", key), "")
+	header, _, err := d.web.send(d.ctx, "GET", d.path("keys", key), "")
 	if err != nil {
 		return 0, err
 	}

@@ -260,7 +260,7 @@ func TestEveryRouteChecksRights(t *testing.T) {
 	for _, p := range people {
 		w := p.web(t, s).with("Content-Type: application/json")
 		for _, c := range calls {
-			_, _, _, err := w.send(t.Context(), c.method, c.path, c.body)
+			_, _, err := w.send(t.Context(), c.method, c.path, c.body)
 			p.checkVerdict(t, c.method+" "+c.path, c.needed, err)
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"os"
 	"strings"
+
+	"github.com/patchouli/patchouli/internal/config"
 )
 
 // credentials are the flags that say who is calling, and whom to trust.
@@ -27,21 +29,18 @@ func (c *credentials) secret() string {
 type secretFile string
 
 func (s *secretFile) UnmarshalText(path []byte) error {
-	content, err := os.ReadFile(string(path))
-	if err != nil {
-		return err
-	}
-	if *s = secretFile(strings.TrimRight(string(content), "\r\n")); *s == "" {
+	content, err := config.ReadText(string(path))
+	if *s = secretFile(strings.TrimRight(string(content), "\r\n")); err == nil && *s == "" {
 		return errors.New("the file is empty")
 	}
-	return nil
+	return err
 }
 
 // authorities is given as a path.
 type authorities struct{ tls *tls.Config }
 
 func (a *authorities) UnmarshalText(path []byte) error {
-	content, err := os.ReadFile(string(path))
+	content, err := config.ReadText(string(path))
 	if err != nil {
 		return err
 	}

@@ -85,6 +85,7 @@ func TestBadFlags(t *testing.T) {
 		"plan|show|last|--addr|1":               "last",
 		"settings|--addr|1|--move-rate|fast":    "neither 0 nor a size",
 		"settings|--addr|1|--move-rate|0.5":     "neither 0 nor a size",
+		"settings|--addr|1|--move-rate|1,5MiB":  "neither 0 nor a size",
 		"settings|--addr|1|--replace-after|10":  "--replace-after",
 		"settings|--addr|1|--replace-after=-1s": "must not be negative",
 

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"net/http"
 	"strings"
 	"time"
@@ -29,12 +28,12 @@ type settingsCommand struct {
 type byteRate int64
 
 func (r *byteRate) UnmarshalText(text []byte) error {
-	n, err := humanize.ParseBytes(strings.TrimSuffix(string(text), "/s"))
-	// A fraction of a byte must not be rounded down to no limit.
-	if err != nil || n > math.MaxInt64 || n == 0 && strings.ContainsAny(string(text), "123456789") {
+	size := strings.TrimSuffix(string(text), "/s")
+	if n, err := humanize.ParseBytes(size); err == nil && n == 0 && !strings.ContainsAny(size, "123456789") {
+		*r = 0
+	} else if (*byteSize)(r).UnmarshalText([]byte(size)) != nil {
 		return fmt.Errorf("%q is neither 0 nor a size, such as 32MiB", text)
 	}
-	*r = byteRate(n)
 	return nil
 }
 
