@@ -8,8 +8,8 @@
 //
 // The subcommands measure Patchouli alone: "move" what clients notice of a large
 // move between shards, "idle" what many shards cost at rest, "txn" transactions
-// across shards, "spread" a large set that is spread over them, and "growth" what
-// more keys, shards, connections and load cost.
+// across shards, "spread" a large set that is spread over them, "growth" what
+// more keys, shards, connections and load cost, and "dump" a dump and its restore.
 //
 // It is a module of its own, to keep the peers' dependencies out of Patchouli's.
 package main
@@ -30,6 +30,7 @@ func main() {
 		Txn        txnBench    `cmd:"" help:"Measure transactions on two shards against those on one, and on two hot keys."`
 		Spread     spreadBench `cmd:"" help:"Measure the spreading of a large set, its balance, and SADD on it."`
 		Growth     growthBench `cmd:"" help:"Measure what more keys, shards, connections and load cost."`
+		Dump       dumpBench   `cmd:"" help:"Measure a dump of four shards, and its restore into two."`
 		EtcdMember etcdMember  `cmd:"" hidden:""`
 	}
 	command := kong.Parse(&cli, kong.Name("bench"))
