@@ -2,6 +2,7 @@ package dump
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -88,9 +89,28 @@ func (o RestoreOptions) check() error {
 	return o.Selection.Validate()
 }
 
-// patience bounds the wait for a round or a piece, so that a store that is down ends the
-// restore whatever its context.
-const patience = time.Minute
+const (
+	// patience bounds the wait for a round or a piece, so that a store that is down ends
+	// the restore whatever its context.
+	patience   = time.Minute
+	retryPause = 200 * time.Millisecond
+)
+
+// persist tries again while the store does not take a request, since it refuses overload
+// and a restore may well cause some.
+func persist(ctx context.Context, try func() error) error {
+	for {
+		err := try()
+		if !errors.Is(err, client.ErrUnavailable) {
+			return err
+		}
+		select {
+		case <-time.After(retryPause):
+		case <-ctx.Done():
+			return err
+		}
+	}
+}
 
 type restorer struct {
 	RestoreOptions

@@ -58,13 +58,15 @@ func (r *restorer) begin(ctx context.Context, key *piecedKey, e *Entry) error {
 	return err
 }
 
-// write runs steps on the entry's key, and not atomically.
+// write runs steps on the entry's key, not atomically, and perhaps more than once.
 func (r *restorer) write(ctx context.Context, e *Entry, steps []client.Step) error {
-	_ = r.client.Pipeline(steps...).Run(ctx) // a step's own error names the cause
-	for _, step := range steps {
-		if err := step.Err(); err != nil {
-			return fmt.Errorf("%v: %w", e.name(), err)
+	return persist(ctx, func() error {
+		_ = r.client.Pipeline(steps...).Run(ctx) // a step's own error names the cause
+		for _, step := range steps {
+			if err := step.Err(); err != nil {
+				return fmt.Errorf("%v: %w", e.name(), err)
+			}
 		}
-	}
-	return nil
+		return nil
+	})
 }

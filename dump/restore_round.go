@@ -71,19 +71,26 @@ func (r *restorer) finishRound(ctx context.Context) error {
 	return err
 }
 
-func (r *restorer) writeAtoms(ctx context.Context, atoms []*Entry, count func(wrote bool)) (first error) {
-	pipeline, writes := r.client.Pipeline(), make([]*client.Op[client.Reply], len(atoms))
-	for i, e := range atoms {
-		writes[i] = r.atomStep(e)
-		pipeline.Add(writes[i])
-	}
-	_ = pipeline.Run(ctx) // each step has its own outcome
-	for i, write := range writes {
-		if reply, err := write.Result(); err == nil {
-			count(reply.Kind != client.KindNull)
-		} else if first == nil {
-			first = fmt.Errorf("%v: %w", atoms[i].name(), err)
+func (r *restorer) writeAtoms(ctx context.Context, atoms []*Entry, count func(wrote bool)) error {
+	return persist(ctx, func() (failure error) {
+		pipeline, writes := r.client.Pipeline(), make([]*client.Op[client.Reply], len(atoms))
+		for i, e := range atoms {
+			writes[i] = r.atomStep(e)
+			pipeline.Add(writes[i])
 		}
-	}
-	return first
+		_ = pipeline.Run(ctx) // each step has its own outcome
+		var failed []*Entry
+		for i, write := range writes {
+			reply, err := write.Result()
+			if err == nil {
+				count(reply.Kind != client.KindNull)
+				continue
+			}
+			if failed = append(failed, atoms[i]); failure == nil {
+				failure = fmt.Errorf("%v: %w", atoms[i].name(), err)
+			}
+		}
+		atoms = failed
+		return failure
+	})
 }

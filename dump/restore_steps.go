@@ -27,7 +27,8 @@ func (r *restorer) create(ctx context.Context, e *Entry, steps []client.Step) (w
 	} else {
 		batch.If(key.IfAbsent())
 	}
-	if err = batch.Add(steps...).Run(ctx); err != nil && !errors.Is(err, client.ErrConditionFailed) {
+	batch.Add(steps...)
+	if err = persist(ctx, func() error { return batch.Run(ctx) }); err != nil && !errors.Is(err, client.ErrConditionFailed) {
 		return false, fmt.Errorf("%v: %w", e.name(), err)
 	}
 	return err == nil, nil

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -15,6 +16,8 @@ import (
 
 	"github.com/patchouli/patchouli/client"
 	"github.com/patchouli/patchouli/dump"
+	"github.com/patchouli/patchouli/internal/reply"
+	"github.com/patchouli/patchouli/internal/request"
 	"github.com/patchouli/patchouli/node"
 )
 
@@ -54,9 +57,9 @@ func run(t *testing.T, c *client.Client, lines ...string) {
 func contents(t *testing.T, c *client.Client) map[string]string {
 	t.Helper()
 	ask := func(c *client.Client, command string, args ...string) client.Reply {
-		reply, err := c.Do(command, args...).Run(t.Context())
+		answer, err := c.Do(command, args...).Run(t.Context())
 		must(t, err)
-		return reply
+		return answer
 	}
 	namespaces, err := c.Namespaces().Run(t.Context())
 	must(t, err)
@@ -149,6 +152,36 @@ func TestRestoreIntoAnotherShape(t *testing.T) {
 	restores(t, target, file, dump.RestoreOptions{Replace: true}, dump.Progress{Total: filledKeys, Restored: filledKeys})
 	original["0/newcomer"] = "until -1 in 0: v"
 	has(t, target, original)
+}
+
+// An overloaded store refuses the later half of each third call.
+type overloaded struct {
+	request.Backend
+	calls atomic.Int64
+}
+
+func (o *overloaded) Execute(ctx context.Context, requests []request.Request) {
+	if o.calls.Add(1)%3 == 0 {
+		for i := len(requests) / 2; i < len(requests); i++ {
+			requests[i].Reply = reply.AppendError(nil, request.FailureText(false, "the node is overloaded"))
+		}
+	}
+	o.Backend.Execute(ctx, requests)
+}
+
+func TestRestoreWaitsOutRefusals(t *testing.T) {
+	entries := append(manyAtoms()[:3000], dump.Entry{Namespace: "0", Key: "spread", Type: dump.Set, Buckets: 2, Deadline: future})
+	for _, member := range []string{"a", "b", "c"} {
+		elements := []dump.Element{{Name: member, Deadline: future}}
+		entries = append(entries,
+			dump.Entry{Namespace: "x", Key: member, Type: dump.Set, Elements: elements},
+			dump.Entry{Namespace: "0", Key: "spread", Type: dump.Set, Buckets: 2, Deadline: future, Elements: elements})
+	}
+	file, calm, busy := written(t, entries...), startStore(t, 1), startStore(t, 1)
+	for _, c := range []*client.Client{calm.Client(), client.New(&overloaded{Backend: busy.Backend()})} {
+		restores(t, c, file, dump.RestoreOptions{}, dump.Progress{Total: 3004, Restored: 3004})
+	}
+	has(t, busy.Client(), contents(t, calm.Client()))
 }
 
 func TestRestoreAPart(t *testing.T) {
