@@ -139,7 +139,7 @@ func (r *frameReader) end() error {
 func (r *frameReader) take(n int) ([]byte, error) {
 	b := make([]byte, n)
 	_, err := io.ReadFull(r.in, b)
-	if err == io.EOF || err == io.ErrUnexpectedEOF { //nolint:errorlint // a wrapped one is the input's own failure
+	if err == io.EOF || err == io.ErrUnexpectedEOF { // a wrapped one is the input's own failure
 		return nil, r.damage("it is cut short")
 	}
 	return b, err

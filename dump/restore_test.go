@@ -170,7 +170,7 @@ func (o *overloaded) Execute(ctx context.Context, requests []request.Request) {
 }
 
 func TestRestoreWaitsOutRefusals(t *testing.T) {
-	entries := append(manyAtoms()[:3000], dump.Entry{Namespace: "0", Key: "spread", Type: dump.Set, Buckets: 2, Deadline: future})
+	entries := manyAtoms()[:3000]
 	for _, member := range []string{"a", "b", "c"} {
 		elements := []dump.Element{{Name: member, Deadline: future}}
 		entries = append(entries,

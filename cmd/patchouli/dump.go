@@ -33,7 +33,7 @@ func (r *remote) dumps() pb.DumpsClient {
 
 type takeDumpCommand struct {
 	selectionFlags
-	Dir  rawName   `placeholder:"DIR" help:"The folder for the file, on this machine. Default: the working directory."`
+	Dir  localPath `placeholder:"DIR" help:"The folder for the file, on this machine. Default: the working directory."`
 	Keep keepCount `placeholder:"N" help:"Then remove all but the newest N dumps of the same selection from the folder."`
 	remote
 }
