@@ -30,7 +30,7 @@ type dumpBench struct {
 	Keys      int           `default:"1000000" help:"Number of keys: a hundredth dicts, as many sets, the rest atoms. A third have deadlines."`
 	ValueSize int           `default:"100" help:"Bytes in a value."`
 	Clients   int           `default:"16" help:"Closed-loop writers during the second dump, spread over the nodes."`
-	Window    time.Duration `default:"15s" help:"Length of one measurement of the writers, with a dump or without. A dump must fit in it."`
+	Window    time.Duration `default:"30s" help:"Length of one measurement of the writers, with a dump or without. A dump must fit in it."`
 	Site      site          `embed:""`
 }
 
