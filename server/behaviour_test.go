@@ -3,6 +3,7 @@ package server_test
 import (
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"slices"
@@ -219,6 +220,15 @@ func TestPlainRoutesRefuseWhatTheyWouldMisread(t *testing.T) {
 		expect(t, s, "PUT /v1/0/dicts/d/f two", want, header)
 	}
 	expect(t, s, "GET /v1/0/atoms/a", "200 one")
+
+	// Go's client would escape the braces.
+	conn, err := net.Dial("tcp", s.HTTPAddr())
+	ends(t, err, nil)
+	defer conn.Close()
+	ends(t, errorOf(io.WriteString(conn, "PUT /v1/0/atoms/{u}%2Fa HTTP/1.0\r\nHost: localhost\r\nContent-Length: 1\r\n\r\nx")), nil)
+	ends(t, errorOf(io.ReadAll(conn)), nil)
+	expect(t, s, "GET /v1/0/atoms/%7Bu%7D%2Fa", "200 x")
+
 	expect(t, s, "GET /v1/0/dicts/d?match=f", `200 {"cursor":"0","fields":[{"name":"f","value":"one"}]}`)
 	expect(t, s, `POST /v1/plans/commands ["INCRBY","n",12345678901234567]`, `200 {"result":12345678901234567}`)
 }

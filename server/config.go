@@ -75,6 +75,9 @@ func (c Config) resolve() (resp, http *net.TCPAddr, err error) {
 	if http, err = c.resolveDoor(c.HTTP); err != nil {
 		return nil, nil, fmt.Errorf("server: HTTP address %q: %w", c.HTTP, err)
 	}
+	if resp != nil && resp.Port != 0 && resp.String() == http.String() {
+		return nil, nil, fmt.Errorf("server: RESP and HTTP have the same address, %s", resp)
+	}
 	return resp, http, nil
 }
 

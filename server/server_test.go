@@ -79,6 +79,7 @@ func TestBadConfig(t *testing.T) {
 		`RESP address ":"`:           {RESP: ":"},
 		`HTTP address "99999"`:       {HTTP: "99999"},
 		`HTTP address "` + taken:     {RESP: former.RESPAddr(), HTTP: taken},
+		"the same address":           {RESP: "7", HTTP: "127.0.0.1:7"},
 		"RequestTimeout is negative": {RequestTimeout: -time.Second},
 		"MaxConnections is negative": {MaxConnections: -1},
 	} {

@@ -19,9 +19,8 @@ import (
 )
 
 const (
-	maxPipelineLength = 1024
-	firstPause        = 20 * time.Millisecond
-	longestPause      = 500 * time.Millisecond
+	firstPause   = 20 * time.Millisecond
+	longestPause = 500 * time.Millisecond
 	// leastFairWait is what a node must have been given, to be blamed for a try.
 	leastFairWait = 50 * time.Millisecond
 	// longestWindow leaves a receipt's life room for a wrong guess at the time.
@@ -45,7 +44,7 @@ func (b *backend) newKey() string { return b.prefix + strconv.FormatUint(b.keys.
 // Execute implements request.Backend.
 func (b *backend) Execute(ctx context.Context, requests []request.Request) {
 	n := 0
-	for size := 0; n < min(len(requests), maxPipelineLength) && size < relay.BatchSize; n++ {
+	for size := 0; n < min(len(requests), relay.MaxCalls) && size < relay.BatchSize; n++ {
 		size += relay.Size(requests[n])
 	}
 	// Nothing may overtake a write that can yet run.

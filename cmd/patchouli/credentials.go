@@ -22,7 +22,11 @@ type credentials struct {
 
 // secret returns a password or a token. The cluster tells which.
 func (c *credentials) secret() string {
-	return cmp.Or(string(c.PasswordFile), string(c.TokenFile), os.Getenv("PATCHOULI_TOKEN"), os.Getenv("PATCHOULI_PASSWORD"))
+	password, token := os.Getenv("PATCHOULI_PASSWORD"), os.Getenv("PATCHOULI_TOKEN")
+	if c.User == "" {
+		return cmp.Or(string(c.PasswordFile), string(c.TokenFile), token, password)
+	}
+	return cmp.Or(string(c.PasswordFile), string(c.TokenFile), password, token)
 }
 
 // A secretFile is given as a path, and holds the file's one line.

@@ -29,6 +29,9 @@ type nodeURL struct{ url *url.URL }
 
 func (n *nodeURL) UnmarshalText(text []byte) error {
 	base := string(text)
+	if strings.Contains(base, "@") {
+		return errors.New("an address takes no user or password; see --user and --password-file")
+	}
 	if !strings.Contains(base, "://") {
 		var addr address
 		if err := addr.UnmarshalText(text); err != nil {
@@ -45,12 +48,12 @@ func (n *nodeURL) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// String returns what to give --addr, without any password.
+// String returns what to give --addr.
 func (n nodeURL) String() string {
-	if n.url.Redacted() == "http://"+n.url.Host {
+	if n.url.String() == "http://"+n.url.Host {
 		return n.url.Host
 	}
-	return n.url.Redacted()
+	return n.url.String()
 }
 
 type timeout time.Duration

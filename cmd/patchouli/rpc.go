@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"connectrpc.com/connect"
@@ -64,6 +65,9 @@ func (r *remote) unanswered(err error) *failure {
 	}
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return &failure{Outcome: refused, Reason: fmt.Sprintf("%s: %v; name its authority with --ca", r.Addr, untrusted)}
+	}
+	if r.root().Scheme == "http" && strings.Contains(err.Error(), "400 Bad Request") {
+		err = fmt.Errorf("%w (if the node has TLS, give --ca or an https:// address)", err)
 	}
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
 		err = withURL.Err

@@ -3,7 +3,10 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
+
+	"github.com/alecthomas/kong"
 
 	"github.com/patchouli/patchouli/internal/pb"
 )
@@ -70,9 +73,12 @@ func (c *setUserCommand) Help() string {
 		"administrator, and from then on every node asks who is calling."
 }
 
-func (c *setUserCommand) Run(ctx context.Context, out *console) error {
+func (c *setUserCommand) Run(ctx context.Context, out *console, line *kong.Context) error {
 	request := &pb.PutUserRequest{Name: c.Name}
-	if c.Admin || len(c.Read)+len(c.Write) > 0 {
+	// Even as --admin=false or --write=, which take rights away.
+	if slices.ContainsFunc(line.Path, func(p *kong.Path) bool {
+		return p.Flag != nil && slices.Contains([]string{"admin", "read", "write"}, p.Flag.Name)
+	}) {
 		request.Rights = &pb.Rights{Admin: c.Admin, Read: c.Read, Write: c.Write}
 	}
 	if c.NewPasswordFile != "" || c.DropPassword {

@@ -10,6 +10,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -99,8 +100,9 @@ func (g *Gate) Login(ctx context.Context, name, secret string) (Session, error) 
 	if owner, ok := r.byToken[token]; ok && (name == owner || name == "" || name == DefaultUser) {
 		return Session{gate: g, name: owner, token: token}, nil
 	}
-	if name == "" {
-		name = DefaultUser
+	// Clients with a token that has been replaced must not keep passwords waiting.
+	if name == "" || strings.HasPrefix(secret, tokenPrefix) {
+		return g.Anonymous(), ErrWrongSecret
 	}
 	password := r.users[name].Password
 	if err := g.verify(ctx, password, secret); err != nil {

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"strings"
 )
@@ -24,6 +25,9 @@ const (
 func CheckPassword(password string) error {
 	if len(password) < minPasswordSize || len(password) > maxPasswordSize {
 		return fmt.Errorf("a password has %d to %d bytes", minPasswordSize, maxPasswordSize)
+	}
+	if strings.HasPrefix(password, tokenPrefix) {
+		return errors.New("a password must not begin as tokens do, with " + tokenPrefix)
 	}
 	return nil
 }

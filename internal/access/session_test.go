@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"strings"
 	"testing"
 
@@ -49,5 +50,15 @@ func TestAStoredPasswordStillMatches(t *testing.T) {
 	const stored passwordHash = "pbkdf2-sha256 1 salt 55ac046e56e3089fec1691c22544b605f94185216dde0465e68b9d57c20dacbc"
 	if !stored.matches("passwd") || stored.matches("passwe") || passwordHash("").matches("") {
 		t.Error("the hash matches other than its password")
+	}
+}
+
+func TestAnOldTokenDoesNotWaitBehindPasswords(t *testing.T) {
+	g := gateWith(`{"a":{"admin":true,"token":"00"}}`)
+	g.hashing <- struct{}{}
+	for _, name := range []string{"", "a", DefaultUser} {
+		if _, err := g.Login(ended, name, NewToken()); !errors.Is(err, ErrWrongSecret) {
+			t.Errorf("as %q: %v", name, err)
+		}
 	}
 }

@@ -68,6 +68,9 @@ func (e Edit) check(name string) error {
 	if !validName.MatchString(name) {
 		return fmt.Errorf("the name %.80q is not 1 to 63 letters, digits, dots, dashes, underscores and at signs, starting with a letter or digit", name)
 	}
+	if e == (Edit{}) {
+		return errors.New("no rights, password or token are given")
+	}
 	if e.Rights != nil {
 		for _, namespace := range slices.Concat(e.Rights.Read, e.Rights.Write) {
 			if sm.CheckNamespace(namespace) != nil || !utf8.ValidString(namespace) {
@@ -86,14 +89,14 @@ func Put(ctx context.Context, store registry.Store, name string, edit Edit) erro
 	return put(ctx, store, name, edit, func(map[string]User) bool { return true })
 }
 
-// Bootstrap gives FirstAdmin a password and all rights, if the cluster has no user or
+// Bootstrap gives FirstAdmin a password, no token and all rights, if the cluster has no user or
 // force is set.
 func Bootstrap(ctx context.Context, store registry.Store, password string, force bool) error {
 	wanted := func(users map[string]User) bool { return force || len(users) == 0 }
 	if users, err := Users.Fetch(ctx, store); err != nil || !wanted(users) {
 		return err
 	}
-	return put(ctx, store, FirstAdmin, Edit{Rights: &Rights{Admin: true}, Password: &password}, wanted)
+	return put(ctx, store, FirstAdmin, Edit{Rights: &Rights{Admin: true}, Password: &password, Token: new("")}, wanted)
 }
 
 func put(ctx context.Context, store registry.Store, name string, edit Edit, wanted func(map[string]User) bool) error {

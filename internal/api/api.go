@@ -6,6 +6,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -93,7 +94,8 @@ func (d *Door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		d.open.ServeHTTP(w, r)
 		return
 	}
-	path, isData := parseDataPath(r.URL.EscapedPath())
+	// EscapedPath alone would turn %2F into a slash, in a path that also has a bare brace.
+	path, isData := parseDataPath(cmp.Or(r.URL.RawPath, r.URL.EscapedPath()))
 	var next http.Handler = d.admin
 	switch {
 	case isData:

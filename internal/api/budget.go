@@ -16,8 +16,12 @@ import (
 
 const (
 	budgetSize = 1 << 30
-	// allowance is what a request may hold without drawing on the budget.
-	allowance = 64 << 10
+	// allowance is what a request may hold without drawing on the budget, and
+	// pipelineAllowance what each of a stream's many pipelines may.
+	allowance         = 64 << 10
+	pipelineAllowance = 2 << 10
+	// smallReply is never refused: the error would be no smaller.
+	smallReply = 256
 )
 
 var (
@@ -35,18 +39,19 @@ func newBudget(size int64) *budget { return semaphore.NewWeighted(size) }
 // A meter is one request's share of the budget.
 type meter struct {
 	budget *budget
+	free   int
 
 	mu   sync.Mutex
 	held int
 }
 
-func drawn(held int) int64 { return int64(max(0, held-allowance)) }
+func (m *meter) drawn(held int) int64 { return int64(max(0, held-m.free)) }
 
 // take accounts for n more bytes, and reports whether there was room.
 func (m *meter) take(n int) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if more := drawn(m.held+n) - drawn(m.held); more > 0 && !m.budget.TryAcquire(more) {
+	if more := m.drawn(m.held+n) - m.drawn(m.held); more > 0 && !m.budget.TryAcquire(more) {
 		return false
 	}
 	m.held += n
@@ -56,7 +61,7 @@ func (m *meter) take(n int) bool {
 func (m *meter) release() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if n := drawn(m.held); n > 0 {
+	if n := m.drawn(m.held); n > 0 {
 		m.budget.Release(n)
 	}
 	m.held = 0
@@ -85,7 +90,7 @@ func (b metered) Execute(ctx context.Context, requests []request.Request) {
 	b.backend.Execute(ctx, requests)
 	for i := range requests {
 		r := &requests[i]
-		if b.meter.take(len(r.Reply)) || len(r.Reply) <= allowance {
+		if b.meter.take(len(r.Reply)) || len(r.Reply) <= smallReply {
 			continue
 		}
 		if r.Reply = noRoomForRequest; slices.ContainsFunc(r.Commands, isWrite) {
@@ -95,6 +100,6 @@ func (b metered) Execute(ctx context.Context, requests []request.Request) {
 }
 
 func isWrite(command request.Command) bool {
-	found, _ := sm.Lookup(command.Args[0])
-	return found.Write
+	own, second := sm.Needs(command)
+	return max(own.Right, second.Right) > sm.Read
 }

@@ -21,10 +21,10 @@ func (largeReplies) Execute(_ context.Context, requests []request.Request) {
 }
 
 func TestAFullBudgetRefusesTruthfully(t *testing.T) {
-	m := &meter{budget: newBudget(2 * allowance)}
+	m := &meter{budget: newBudget(2 * allowance), free: allowance}
 	var requests []request.Request
 	for _, name := range []string{"GET", "GET", "GETDEL"} {
-		requests = append(requests, request.Request{Commands: []request.Command{{Args: [][]byte{[]byte(name)}}}})
+		requests = append(requests, request.Request{Commands: []request.Command{{Args: [][]byte{[]byte(name), nil}}}})
 	}
 	metered{largeReplies{}, m}.Execute(t.Context(), requests)
 	if len(requests[0].Reply) < allowance || !bytes.Equal(requests[1].Reply, noRoomForRequest) || !bytes.Equal(requests[2].Reply, noRoomForResult) {

@@ -49,7 +49,7 @@ func (d *Door) admit(r *http.Request, needsAdmin bool) (*caller, error) {
 			return nil, err
 		}
 	}
-	c := &caller{session: session, meter: meter{budget: d.budget}}
+	c := &caller{session: session, meter: meter{budget: d.budget, free: allowance}}
 	c.client, c.body = client.New(metered{session, &c.meter}), meteredBody{r.Body, &c.meter}
 	switch keys := r.Header.Values(idempotencyHeader); {
 	case len(keys) == 0:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net/http"
 	"runtime"
 	"sync"
 	"time"
@@ -85,8 +86,13 @@ func (r *relayed) receive(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		r.caller.meter.release()
+		if len(message.Pipelines) > cap(r.places)-len(r.places) && !r.caller.meter.take(weigh(message.ProtoReflect())) {
+			return errNoRoom // to keep it while it waits
+		}
 		for _, pipeline := range message.Pipelines {
+			if len(pipeline.Calls) > relay.MaxCalls {
+				return refuse(http.StatusBadRequest, "a pipeline has more than %d calls", relay.MaxCalls)
+			}
 			select {
 			case r.places <- struct{}{}:
 				running.Go(func() { r.answers <- r.run(ctx, pipeline) })
@@ -94,11 +100,12 @@ func (r *relayed) receive(ctx context.Context) error {
 				return ctx.Err()
 			}
 		}
+		r.caller.meter.release()
 	}
 }
 
 func (r *relayed) run(ctx context.Context, p *pb.Pipeline) answer {
-	requests, m := relay.Requests(p.Calls), &meter{budget: r.budget}
+	requests, m := relay.Requests(p.Calls), &meter{budget: r.budget, free: pipelineAllowance}
 	if m.take(relay.Size(requests...)) {
 		ctx, cancel := context.WithTimeout(ctx, min(time.Duration(p.TimeoutMs)*time.Millisecond, request.MaxDuration))
 		defer cancel()
@@ -114,6 +121,9 @@ func (r *relayed) run(ctx context.Context, p *pb.Pipeline) answer {
 func (r *relayed) send(ctx context.Context, known *pb.Topology) error {
 	ticker := time.NewTicker(topologyInterval)
 	defer ticker.Stop()
+	// A send that blocks keeps the ticks from putting the deadline off.
+	stayAlive := func() { _ = r.caller.control.SetWriteDeadline(time.Now().Add(stallTimeout)) }
+	stayAlive()
 	for {
 		select {
 		case a, open := <-r.answers:
@@ -124,6 +134,7 @@ func (r *relayed) send(ctx context.Context, known *pb.Topology) error {
 				return err
 			}
 		case <-ticker.C:
+			stayAlive()
 			// Ending the stream makes its client log in again, with what it has.
 			if err := authorize(ctx, r.caller.session, false); err != nil {
 				r.caller.body.Close()
@@ -150,9 +161,5 @@ func (r *relayed) sendAnswers(first answer) error {
 			<-r.places
 		}
 	}()
-	if size > allowance {
-		_ = r.caller.control.SetWriteDeadline(time.Now().Add(stallTimeout))
-		defer r.caller.control.SetWriteDeadline(time.Time{}) //nolint:errcheck // a broken stream fails its next send too
-	}
 	return r.stream.Send(&pb.RunResponse{Answers: convert(batch, func(a answer) *pb.Answer { return a.Answer })})
 }

@@ -8,7 +8,6 @@ import (
 
 	"connectrpc.com/connect"
 	"connectrpc.com/grpchealth"
-	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
@@ -22,7 +21,8 @@ func (d *Door) options(maxSize int) connect.HandlerOption {
 		connect.WithReadMaxBytes(maxSize),
 		// The budget could not see what a compressed message takes.
 		connect.WithCompression("gzip", nil, nil),
-		connect.WithCodec(strictJSON("json")), connect.WithCodec(strictJSON("json; charset=utf-8")),
+		connect.WithCodec(codec{binaryCodec, d.budget}),
+		connect.WithCodec(codec{"json", d.budget}), connect.WithCodec(codec{"json; charset=utf-8", d.budget}),
 		connect.WithInterceptors(interceptor{d}),
 	)
 }
@@ -32,6 +32,9 @@ type interceptor struct{ *Door }
 
 func (i interceptor) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
 	return func(ctx context.Context, r connect.AnyRequest) (connect.AnyResponse, error) {
+		if c, ok := ctx.Value(callerKey{}).(*caller); ok && !c.meter.take(weigh(r.Any().(proto.Message).ProtoReflect())) {
+			return nil, i.translate(errNoRoom)
+		}
 		ctx, cancel := context.WithTimeout(ctx, i.RequestTimeout)
 		defer cancel()
 		response, err := next(ctx, r)
@@ -54,20 +57,6 @@ func (i interceptor) translate(err error) error {
 		return err
 	}
 	return failureOf(err, i.Node.Err()).rpc()
-}
-
-// strictJSON refuses unknown fields, which the usual codec drops: a misspelt "conditions"
-// must not make a transaction unconditional.
-type strictJSON string
-
-func (name strictJSON) Name() string { return string(name) }
-
-func (strictJSON) Marshal(message any) ([]byte, error) {
-	return protojson.Marshal(message.(proto.Message))
-}
-
-func (strictJSON) Unmarshal(data []byte, message any) error {
-	return protojson.Unmarshal(data, message.(proto.Message))
 }
 
 func services(yield func(protoreflect.ServiceDescriptor) bool) {

@@ -7,8 +7,12 @@ import (
 	"github.com/patchouli/patchouli/internal/request"
 )
 
-// BatchSize is the size at which either end stops adding to a message.
-const BatchSize = 256 << 10
+const (
+	// BatchSize is the size at which either end stops adding to a message.
+	BatchSize = 256 << 10
+	// MaxCalls is the most that a pipeline has.
+	MaxCalls = 1024
+)
 
 // Calls returns messages that share the requests' arguments.
 func Calls(requests []request.Request) []*pb.Call {
@@ -79,14 +83,19 @@ func Answer(requests []request.Request, outcomes []*pb.Outcome) bool {
 	return true
 }
 
-// overhead is about what an argument or a reply takes beyond its bytes.
-const overhead = 24
+// About what an argument or a reply, and a message, take in memory beyond their bytes.
+const (
+	ItemOverhead    = 24
+	MessageOverhead = 160
+)
 
 // Size returns about how much memory requests take.
 func Size(requests ...request.Request) (size int) {
+	size = len(requests) * 2 * MessageOverhead
 	add := func(c request.Command) {
+		size += MessageOverhead
 		for _, arg := range c.Args {
-			size += len(arg) + overhead
+			size += len(arg) + ItemOverhead
 		}
 	}
 	for i := range requests {
@@ -104,7 +113,7 @@ func Size(requests ...request.Request) (size int) {
 // AnswerSize is Size for an answer.
 func AnswerSize(a *pb.Answer) (size int) {
 	for _, o := range a.Outcomes {
-		size += len(o.Reply) + overhead
+		size += len(o.Reply) + ItemOverhead
 	}
 	return size
 }
