@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/patchouli/patchouli/internal/vfs/osfs"
 )
 
 const (
@@ -51,7 +53,7 @@ func (s Series) Draft(write func(io.Writer) error) (_ *Draft, err error) {
 		return nil, err
 	}
 	s.Dir = cmp.Or(s.Dir, ".")
-	if err := makeDir(s.Dir); err != nil {
+	if err := osfs.MakeDir(s.Dir); err != nil {
 		return nil, fmt.Errorf("dump folder %q: %w", s.Dir, err)
 	}
 	s.removeAbandoned()
@@ -111,7 +113,7 @@ func (d *Draft) Publish() error {
 		d.Path = d.series.path(at)
 	}
 	if err == nil {
-		err = syncDir(d.series.Dir)
+		err = osfs.SyncDir(d.series.Dir)
 	}
 	if err != nil {
 		return err

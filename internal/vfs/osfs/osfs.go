@@ -43,7 +43,7 @@ func Open(dir string) (*Dir, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := makeDir(path); err != nil {
+	if err := MakeDir(path); err != nil {
 		return nil, fmt.Errorf("create data folder %q: %w", path, err)
 	}
 	lock := flock.New(filepath.Join(path, lockName), flock.SetPermissions(fileMode))
@@ -69,8 +69,8 @@ func (d *Dir) holdsLock() bool {
 	return heldErr == nil && namedErr == nil && os.SameFile(held, named)
 }
 
-// makeDir is os.MkdirAll, with each new name made durable.
-func makeDir(path string) error {
+// MakeDir is os.MkdirAll, with each new name made durable.
+func MakeDir(path string) error {
 	info, err := os.Stat(path)
 	if err == nil && !info.IsDir() {
 		return errors.New("not a folder")
@@ -79,17 +79,18 @@ func makeDir(path string) error {
 	if !errors.Is(err, fs.ErrNotExist) || parent == path {
 		return err
 	}
-	if err := makeDir(parent); err != nil {
+	if err := MakeDir(parent); err != nil {
 		return err
 	}
 	// Nodes that start together race to create a common parent.
 	if err := os.Mkdir(path, dirMode); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return syncDir(parent)
+	return SyncDir(parent)
 }
 
-func syncDir(path string) error {
+// SyncDir makes the names in a folder durable.
+func SyncDir(path string) error {
 	if runtime.GOOS == "windows" {
 		return nil // a folder opened for reading cannot be flushed there
 	}
@@ -149,7 +150,7 @@ func (d *Dir) List() ([]string, error) {
 }
 
 // SyncDir implements vfs.FS.
-func (d *Dir) SyncDir() error { return syncDir(d.path) }
+func (d *Dir) SyncDir() error { return SyncDir(d.path) }
 
 type file struct{ *os.File }
 
