@@ -25,6 +25,6 @@ func (s *state) revise(d layout.Document) error {
 	case len(others) == layout.MaxDocuments || len(d.Name) > maxLabel:
 		return fmt.Errorf("a cluster keeps at most %d documents, with names of up to %d bytes", layout.MaxDocuments, maxLabel)
 	}
-	s.layout.Registry, s.mapChanged = append(others, d), true
+	s.layout.Registry, s.mapChanged = slices.Concat(others, []layout.Document{d}), true
 	return nil
 }

@@ -63,8 +63,8 @@ func (d *dump) start(selection keyspace.Selection) {
 
 func (d *dump) submit(call *taskCall, task router.Task) {
 	timeout := recoveryBound
-	if !d.healed {
-		timeout = oneOf(d.dice, tryTimeout, tryTimeout, tryTimeout, d.dice.spread(time.Millisecond, tryTimeout))
+	if !d.healed && d.dice.percent(10) {
+		timeout = d.dice.spread(time.Millisecond, tryTimeout)
 	}
 	call.submit(d.home, task)
 	d.after(timeout, func() { call.giveUp("timed out") })
