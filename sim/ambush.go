@@ -41,6 +41,20 @@ func ambushWith(harm func(strike)) func(strike) {
 	}
 }
 
+// dumpStall pauses a node whose dump has some of its locks, for long enough to lose them.
+var dumpStall = &faultKind{"pause amid a dump", func(s strike) {
+	s.ambushes = append(s.ambushes, &ambush{s, []*probe.Probe{probe.DumpWaits}, strike.pause})
+}}
+
+func (s *scenario) drawDumpStalls() {
+	d := newDice(s.seed, "dump stalls", 0)
+	for at := d.between(0, 2*longestFault); at < s.duration; at += d.between(longestFault, 2*longestFault) {
+		lasting := d.between(s.tuning.Lease(), longestFault)
+		s.faults = append(s.faults, Fault{Kind: dumpStall.name, At: at.Truncate(time.Millisecond), For: lasting.Truncate(time.Millisecond), Seed: d.Uint64()})
+	}
+	s.sortFaults()
+}
+
 func (p *process) springAmbush(at *probe.Probe) {
 	i := slices.IndexFunc(p.ambushes, func(a *ambush) bool { return slices.Contains(a.probes, at) })
 	if i < 0 {

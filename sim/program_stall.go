@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"cmp"
 	"slices"
 	"time"
 )
@@ -29,7 +28,7 @@ func (s *scenario) drawStalls() {
 		lasting := oneOf(d, d.spread(time.Millisecond, longestStall), d.between(0, longestStall))
 		s.faults = append(s.faults, Fault{Kind: clientStall.name, At: at.Truncate(time.Millisecond), For: lasting.Truncate(time.Millisecond), Seed: d.Uint64()})
 	}
-	slices.SortStableFunc(s.faults, func(a, b Fault) int { return cmp.Compare(a.At, b.At) })
+	s.sortFaults()
 }
 
 func (s strike) stallClient() {

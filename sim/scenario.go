@@ -73,11 +73,15 @@ func drawScenario(seed uint64, duration time.Duration, script *Script) scenario 
 	} else {
 		s.drawFaults(d)
 	}
-	slices.SortStableFunc(s.faults, func(a, b Fault) int { return cmp.Compare(a.At, b.At) })
+	s.sortFaults()
 	if !slices.ContainsFunc(s.faults, func(f Fault) bool { kind := kindNamed(f.Kind); return kind == wrongClocks || kind == clockJump }) {
 		s.wrongClocks = 0
 	}
 	return s
+}
+
+func (s *scenario) sortFaults() {
+	slices.SortStableFunc(s.faults, func(a, b Fault) int { return cmp.Compare(a.At, b.At) })
 }
 
 func (s *scenario) timingSeed() uint64 { return s.seed + s.variation*0x9e3779b97f4a7c15 }

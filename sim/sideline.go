@@ -21,12 +21,17 @@ type sideline interface {
 	conclude(*machine) error
 }
 
-func drawSidelines(c *cluster) (all []sideline) {
-	d := newDice(c.scenario.seed, "sidelines", 0)
-	if d.percent(30) {
+func (s *scenario) sidelines() (treasury, registry bool) {
+	d := newDice(s.seed, "sidelines", 0)
+	return d.percent(30), d.percent(20)
+}
+
+func newSidelines(c *cluster) (all []sideline) {
+	treasury, registry := c.scenario.sidelines()
+	if treasury {
 		all = append(all, newTreasury(c))
 	}
-	if d.percent(20) {
+	if registry {
 		all = append(all, newRegistrar(c), newLandlord(c))
 	}
 	return all

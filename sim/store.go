@@ -19,7 +19,11 @@ type ownWorkload struct{}
 
 func (ownWorkload) validate() error { return nil }
 
-func (ownWorkload) fit(*scenario) {}
+func (ownWorkload) fit(s *scenario) {
+	if treasury, _ := s.sidelines(); treasury && !s.scripted {
+		s.drawDumpStalls()
+	}
+}
 
 func (ownWorkload) bind(c *cluster) subject {
 	staleReads := newDice(c.scenario.seed, "stale reads", 0).percent(30)
@@ -55,7 +59,7 @@ func (s *storeSubject) start() {
 	for _, client := range s.clients {
 		s.after(s.scenario.workFrom, client.work)
 	}
-	s.sidelines = drawSidelines(s.cluster)
+	s.sidelines = newSidelines(s.cluster)
 	for _, sideline := range s.sidelines {
 		s.after(s.scenario.workFrom, sideline.start)
 	}

@@ -25,6 +25,7 @@ const (
 	Clock       Area = "clock"
 	Move        Area = "move"
 	Transaction Area = "transaction"
+	Dump        Area = "dump"
 )
 
 // The probes.
@@ -88,6 +89,8 @@ var (
 	CommitFinished = define(Transaction, "another node finished a commit")
 	DumpPage       = define(Transaction, "a page of a dump")
 	DumpRepin      = define(Transaction, "a dump's views were renewed or released")
+
+	DumpWaits = define(Dump, "one had some shards, and waited for others")
 )
 
 var all []*Probe

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/patchouli/patchouli/internal/keyspace"
+	"github.com/patchouli/patchouli/internal/probe"
 	"github.com/patchouli/patchouli/internal/request"
 	"github.com/patchouli/patchouli/internal/slots"
 )
@@ -259,6 +260,9 @@ func (e *evaluation) widen() error {
 	for round, uncovered := 0, (slots.Set{slots.All}); len(uncovered) > 0; round++ {
 		if e.patience > 0 && round == e.patience {
 			return errConflict
+		}
+		if e.patience > 0 && len(e.granted) > 0 {
+			e.env.Reach(probe.DumpWaits)
 		}
 		var letters []*letter
 		for _, r := range uncovered {
