@@ -50,6 +50,7 @@ func (c *Client) Stale() *Client {
 // it succeeds or fails for a reason of its own. [ErrUnavailable] and [ErrQuota] may speak
 // only for the latest run.
 //
+// The ten minutes are a TTL, and so end early if a shard's time jumps ahead.
 // The key has 1 to 256 bytes, and must be new for each write. Txn and locks are refused.
 func (c *Client) Idempotent(key string) *Client {
 	derived := *c

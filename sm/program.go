@@ -39,7 +39,7 @@ func NewProgram(encodedRequest []byte) (*txn.Program, error) {
 		}
 	}
 	if q.guard != nil {
-		p.Keys = append(p.Keys, txn.Use{Key: q.guard.receipt, Value: true})
+		p.Keys, p.SpareReceipts = append(p.Keys, txn.Use{Key: q.guard.receipt, Value: true}), q.guard.spare()
 	}
 	return p, nil
 }

@@ -37,6 +37,15 @@ func readGuard(in *codec.Reader) *guard {
 	return &guard{id: in.Take(keyspace.ReceiptIDSize), until: int64(in.Uvarint()), held: in.Bool()}
 }
 
+// spare is the room for receipts that the request must leave. Those of callers' own keys
+// last long, and must not crowd out the ones that every write of a remote client needs.
+func (g *guard) spare() int64 {
+	if g.until == 0 {
+		return request.MaxReceiptBytes / 2
+	}
+	return 0
+}
+
 // OpenReceipt takes the reply to a request with Route.Guarded, and returns the caller's.
 // Unless it is recorded, this try has had no effect, and says nothing about any other.
 func OpenReceipt(encoded []byte) (_ []byte, recorded bool) {
@@ -90,7 +99,7 @@ func (c *call) executeOnce(q *decoded) error {
 
 func (c *call) receiptDeadline(g *guard) (int64, error) {
 	switch latest := c.view.At + request.ReceiptLife.Milliseconds(); {
-	case c.view.RoomIn(g.receipt.Namespace) <= 0:
+	case c.view.RoomIn(g.receipt.Namespace) <= g.spare():
 		return 0, errTooManyReceipts
 	case g.until == 0:
 		return latest, nil

@@ -176,6 +176,21 @@ func TestAShardHoldsOnlySoManyReceipts(t *testing.T) {
 	expectGuarded(t, m, guarded("incr a", "late", 0), "3")
 }
 
+func TestCallersOwnKeysLeaveRoomForRemoteClients(t *testing.T) {
+	n := splitCluster(t, 1, 4000)
+	var name keyspace.ReceiptName
+	n.log(2, func(m *Machine) []byte {
+		m.store.PutAtom(name.Key(slotA, make([]byte, keyspace.ReceiptIDSize)), make([]byte, request.MaxReceiptBytes/2), epoch+10)
+		m.store.Commit()
+		return nil
+	})
+	refusal := "unrecorded: " + string(txn.ErrTooManyReceipts)
+	n.expectGuarded(guarded("incr a; incr b", "own", 0), refusal)
+	n.expectGuarded(guarded("incr a", "own", 0), refusal)
+	n.expectGuarded(guarded("incr a; incr b", "remote 1", epoch+1000), "[1 1]")
+	n.expectGuarded(guarded("incr a", "remote 2", epoch+1000), "2")
+}
+
 func TestReceiptsCannotBeSeenOrFlushed(t *testing.T) {
 	m, r := started(), guarded("incr a", "k", 0)
 	expectGuarded(t, m, r, "1")

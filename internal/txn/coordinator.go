@@ -23,6 +23,8 @@ type Program struct {
 	Writes, Stale bool
 	// Size is that of the request, in bytes.
 	Size int
+	// SpareReceipts is how much of a shard's room for receipts it must leave.
+	SpareReceipts int64
 	// Run may be called many times. With ok false its changes are void.
 	Run func(view keyspace.View, seed uint64) (reply []byte, ok bool)
 }

@@ -116,11 +116,10 @@ func (e *evaluation) checkOutcome() error {
 	}
 	var err error
 	for q, room := range e.rooms {
-		switch {
-		case growth[q] <= max(room, 0):
-		case keyspace.IsReserved(q.namespace):
+		switch reserved := keyspace.IsReserved(q.namespace); {
+		case reserved && growth[q] > max(room-e.program.SpareReceipts, 0):
 			err = ErrTooManyReceipts
-		default:
+		case !reserved && growth[q] > max(room, 0):
 			return ErrOverQuota
 		}
 	}
