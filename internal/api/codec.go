@@ -38,7 +38,8 @@ func (c codec) Marshal(message any) ([]byte, error) {
 
 func (c codec) Unmarshal(data []byte, into any) error {
 	message := into.(proto.Message)
-	unmarshal, weight := proto.Unmarshal, 0
+	unmarshal := proto.Unmarshal
+	var weight int
 	if c.name == binaryCodec {
 		weight = weighEncoded(data, message.ProtoReflect().Descriptor())
 	} else {
