@@ -45,6 +45,7 @@ type Door struct {
 	Config
 	backend  backend.Node
 	budget   *budget
+	stall    time.Duration
 	topology topologyCache
 	// open serves anyone, data any user, and admin all the rest.
 	open, data, admin *http.ServeMux
@@ -58,8 +59,8 @@ type Door struct {
 // New returns a door to a node.
 func New(cfg Config) *Door {
 	d := &Door{
-		Config: cfg, backend: cfg.Node.Backend(), budget: newBudget(budgetSize), rpcErrors: connect.NewErrorWriter(),
-		open: http.NewServeMux(), data: http.NewServeMux(), admin: http.NewServeMux(),
+		Config: cfg, backend: cfg.Node.Backend(), budget: newBudget(budgetSize), stall: stallTimeout,
+		open: http.NewServeMux(), data: http.NewServeMux(), admin: http.NewServeMux(), rpcErrors: connect.NewErrorWriter(),
 	}
 	d.draining, d.Drain = context.WithCancel(context.Background())
 	small, large := d.options(maxAdminMessageSize), d.options(maxMessageSize)

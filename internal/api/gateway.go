@@ -122,7 +122,7 @@ func (r *relayed) send(ctx context.Context, known *pb.Topology) error {
 	ticker := time.NewTicker(topologyInterval)
 	defer ticker.Stop()
 	// A send that blocks keeps the ticks from putting the deadline off.
-	stayAlive := func() { _ = r.caller.control.SetWriteDeadline(time.Now().Add(stallTimeout)) }
+	stayAlive := func() { _ = r.caller.control.SetWriteDeadline(time.Now().Add(r.stall)) }
 	stayAlive()
 	for {
 		select {
