@@ -13,6 +13,7 @@ import (
 	"github.com/patchouli/patchouli/internal/resend"
 	"github.com/patchouli/patchouli/internal/workload"
 	"github.com/patchouli/patchouli/linearizability"
+	"github.com/patchouli/patchouli/sm"
 )
 
 const (
@@ -186,13 +187,17 @@ func (c *remoteCall) deliver(p *process, try []request.Request, done func()) {
 	x.start(tryTimeout)
 }
 
-// checkReceipt holds all copies of a write to one reply.
+// checkReceipt holds all copies of a write to one reply, even if that is a failure.
 func (c *remoteCall) checkReceipt(p *process, r *request.Request) {
 	if c.trace != nil {
 		op := describe(r)
 		c.tracef("%s tried at %s, under %v: %v -> %v", c.name, p.name, r.Once, op.Request, op.Reply)
 	}
 	if !r.Recorded {
+		if r.Once != nil && failedInTheStore(r) {
+			op := describe(r)
+			c.violate(checkReceipts, fmt.Errorf("%v failed with %v and left no receipt, so a late copy could succeed", op.Request, op.Reply))
+		}
 		return
 	}
 	if first, ok := c.receipts[r.Once.Key]; !ok {
@@ -201,6 +206,16 @@ func (c *remoteCall) checkReceipt(p *process, r *request.Request) {
 		op := describe(r)
 		c.violate(checkReceipts, fmt.Errorf("%v was answered with %v, and an earlier copy with %q", op.Request, op.Reply, first))
 	}
+}
+
+// failedInTheStore reports whether a guarded write ran, and met data that it could not use.
+func failedInTheStore(r *request.Request) bool {
+	answer := describe(r).Reply
+	if answer.Kind != linearizability.Error || !strings.HasPrefix(answer.Text, "WRONGTYPE ") {
+		return false
+	}
+	_, route, err := sm.Encode(nil, r)
+	return err == nil && route.Guarded
 }
 
 // describe puts a request and its reply in the checker's terms.

@@ -13,6 +13,11 @@ var receiptBugs = []Mutant{
 		Edits: []Edit{replace("sm/receipt.go", "	case g.until == 0:\n", "	case g.until <= c.view.At:\n")},
 	},
 	{
+		Name:  "failure leaves no receipt",
+		Does:  "A write that fails is not recorded, so a late copy of it may succeed.",
+		Edits: []Edit{replace("sm/receipt.go", "case errors.Is(err, errScattered):", "case errors.Is(err, errScattered) || err != nil:")},
+	},
+	{
 		Name: "move leaves the receipts behind",
 		Does: "The receiver of slots drops their receipts.",
 		Edits: []Edit{
