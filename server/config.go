@@ -42,6 +42,9 @@ type Config struct {
 	RequestTimeout time.Duration
 	// MaxConnections bounds the connections of each door. Zero means 16,384.
 	MaxConnections int
+	// ShutdownDelay is how long Shutdown goes on serving, at most an hour. Meanwhile /readyz
+	// says 503 and clients are asked to dial again, so that a balancer can move them.
+	ShutdownDelay time.Duration
 
 	// TLS, if set, encrypts both doors. It needs a certificate.
 	TLS *tls.Config
@@ -91,6 +94,8 @@ func (c Config) checkSettings() error {
 	switch {
 	case c.RequestTimeout < 0:
 		return fmt.Errorf("RequestTimeout is negative: %v", c.RequestTimeout)
+	case c.ShutdownDelay < 0 || c.ShutdownDelay > time.Hour:
+		return fmt.Errorf("the shutdown delay, %v, is negative or more than an hour", c.ShutdownDelay)
 	case c.MaxConnections < 0:
 		return fmt.Errorf("MaxConnections is negative: %d", c.MaxConnections)
 	case c.TLS != nil && len(c.TLS.Certificates) == 0 && c.TLS.GetCertificate == nil && c.TLS.GetConfigForClient == nil:

@@ -20,7 +20,7 @@ const errandPause = 200 * time.Millisecond
 // startErrands tells the cluster what it must know of this server, once there is a majority.
 func (s *Server) startErrands(n *node.Node, cfg Config, resp, http net.Listener) {
 	ctx, cancel := context.WithCancel(context.Background())
-	s.stopErrands = cancel
+	s.stopErrands, s.ended = cancel, ctx.Done()
 	persist := func(what string, errand func() error) {
 		s.errands.Go(func() {
 			err := errand()

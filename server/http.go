@@ -26,13 +26,14 @@ const (
 
 // httpDoor serves HTTP/1.1 and HTTP/2, and so gRPC, on one port.
 type httpDoor struct {
+	door   *api.Door
 	server *http.Server
 	done   chan struct{} // closed once the listener is
 }
 
 func startHTTP(listener net.Listener, n *node.Node, gate *access.Gate, cfg Config) *httpDoor {
 	door := api.New(api.Config{Node: n, Gate: gate, RequestTimeout: cfg.RequestTimeout, Hosts: []string{hostOf(cfg.HTTP), hostOf(cfg.AdvertiseHTTP)}})
-	d := &httpDoor{done: make(chan struct{}), server: &http.Server{
+	d := &httpDoor{door: door, done: make(chan struct{}), server: &http.Server{
 		Handler:           door,
 		Protocols:         new(http.Protocols),
 		HTTP2:             &http.HTTP2Config{MaxConcurrentStreams: httpMaxStreams, SendPingTimeout: httpTransferTimeout, WriteByteTimeout: httpTransferTimeout},

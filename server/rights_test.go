@@ -225,7 +225,7 @@ func TestEveryRouteChecksRights(t *testing.T) {
 		for method := range methods {
 			c := call{strings.ToUpper(method), strings.NewReplacer("{namespace}", "theirs", "{position}", "0", "{", "", "}", "").Replace(pattern), `["DEL","k"]`, writer}
 			switch {
-			case method == "parameters" || pattern == "/readyz":
+			case method == "parameters" || pattern == "/readyz" || pattern == "/livez":
 				continue
 			case !strings.Contains(pattern, "{namespace}"):
 				c.needed = administrator

@@ -15,6 +15,7 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -29,10 +30,12 @@ type Server struct {
 	resp               *respserver.Server
 	http               *httpDoor
 	respAddr, httpAddr string
+	shutdownDelay      time.Duration
 	dumps              *schedule.Runner
 
 	errands     sync.WaitGroup
 	stopErrands context.CancelFunc
+	ended       <-chan struct{} // closed by stopErrands
 }
 
 // Start listens on the addresses and serves in the background. The node need
@@ -60,7 +63,7 @@ func Start(n *node.Node, cfg Config) (*Server, error) {
 		return nil, fmt.Errorf("server: HTTP address %q: %w", cfg.HTTP, err)
 	}
 
-	s, gate := new(Server), access.NewGate(n.Backend(), cfg.requiresAuth())
+	s, gate := &Server{shutdownDelay: cfg.ShutdownDelay}, access.NewGate(n.Backend(), cfg.requiresAuth())
 	gate.LogScriptsTo(cfg.Logger)
 	if cfg.DumpDir != "" {
 		if s.dumps, err = schedule.Start(n, cfg.DumpDir, cfg.Logger); err != nil {
@@ -76,6 +79,7 @@ func Start(n *node.Node, cfg Config) (*Server, error) {
 			Logger:         cfg.Logger,
 			Node:           n.Backend(),
 			Cluster:        cfg.RESPCluster,
+			Announces:      cfg.ShutdownDelay > 0,
 		})
 	}
 	if httpListener != nil {
@@ -116,10 +120,11 @@ func (s *Server) RESPAddr() string { return s.respAddr }
 // HTTPAddr returns the host and port that HTTP is served on, or "" if it is not.
 func (s *Server) HTTPAddr() string { return s.httpAddr }
 
-// Shutdown stops accepting connections and reading requests, and waits until the
-// replies to the requests in flight are written. If ctx ends first, it goes on as
-// Close does and returns the context's error.
+// Shutdown serves out the ShutdownDelay, stops accepting connections and reading requests,
+// and waits until the replies to the requests in flight are written. If ctx ends first, it
+// goes on as Close does and returns the context's error.
 func (s *Server) Shutdown(ctx context.Context) error {
+	s.withdraw(ctx)
 	s.endErrands()
 	s.dumps.Close()
 	var doors errgroup.Group

@@ -13,7 +13,7 @@ import (
 	"github.com/patchouli/patchouli/server"
 )
 
-// Together these stay under the 10 s that Docker allows before SIGKILL.
+// Without a shutdown delay, these stay under the 10 s that Docker allows before SIGKILL.
 const (
 	handOverTimeout = 3 * time.Second
 	drainTimeout    = 5 * time.Second // longer than a request waits for a quorum
@@ -48,6 +48,8 @@ type instance struct {
 	node   *node.Node
 	server *server.Server
 	logger *slog.Logger
+	// delay is the server's ShutdownDelay.
+	delay time.Duration
 }
 
 // instanceConfig is all that an instance starts from.
@@ -67,7 +69,7 @@ func (config instanceConfig) start() (*instance, error) {
 		n.Close()
 		return nil, err
 	}
-	return &instance{name: config.node.Name, node: n, server: s, logger: config.doors.Logger}, nil
+	return &instance{name: config.node.Name, node: n, server: s, logger: config.doors.Logger, delay: config.doors.ShutdownDelay}, nil
 }
 
 // wait returns nil when ctx ends, or the reason if the node stops before that.
@@ -91,7 +93,7 @@ func (in *instance) handOver() {
 
 // drain closes the front doors, once the requests in flight have their replies.
 func (in *instance) drain() {
-	ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), in.delay+drainTimeout)
 	defer cancel()
 	if err := in.server.Shutdown(ctx); err != nil {
 		in.logger.Warn("closed connections that were still busy", "error", err)

@@ -8,9 +8,9 @@ package api
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"connectrpc.com/connect"
@@ -51,7 +51,8 @@ type Door struct {
 	open, data, admin *http.ServeMux
 	rpcErrors         *connect.ErrorWriter
 
-	draining context.Context
+	withdrawn atomic.Bool
+	draining  context.Context
 	// Drain makes the streams of remote clients answer what they have begun, and end.
 	Drain context.CancelFunc
 }
@@ -78,14 +79,13 @@ func New(cfg Config) *Door {
 	reflector := grpcreflect.NewStaticReflector(append(serviceNames(), grpchealth.HealthV1ServiceName)...)
 	d.open.Handle(grpcreflect.NewHandlerV1(reflector, small))
 	d.open.Handle(grpcreflect.NewHandlerV1Alpha(reflector, small))
-	d.open.Handle(grpchealth.NewHandler(health{cfg.Node}, small))
+	d.open.Handle(grpchealth.NewHandler(health{d}, small))
 	d.open.HandleFunc("GET /openapi.yaml", serveOpenAPI)
 	return d
 }
 
 func (d *Door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if r.URL.Path == "/readyz" {
-		d.ready(w)
+	if d.answerProbe(w, r.URL.Path) {
 		return
 	}
 	if err := checkNotFromPage(r, d.Hosts...); err != nil {
@@ -125,14 +125,6 @@ func (d *Door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func serves(mux *http.ServeMux, r *http.Request) bool {
 	_, pattern := mux.Handler(r)
 	return pattern != ""
-}
-
-func (d *Door) ready(w http.ResponseWriter) {
-	if !d.Node.Ready() {
-		http.Error(w, "not ready", http.StatusServiceUnavailable)
-		return
-	}
-	fmt.Fprintln(w, "ready")
 }
 
 // A handler of a plain route either writes its answer or returns an error.

@@ -466,7 +466,15 @@ paths:
       security: []
       responses:
         "200": {description: It can.}
-        "503": {description: It cannot.}
+        "503": {description: "It cannot, or is about to stop."}
+  /livez:
+    get:
+      operationId: live
+      summary: Say whether the node runs, whatever the state of its cluster.
+      security: []
+      responses:
+        "200": {description: It does.}
+        "503": {description: It has stopped.}
 components:
   securitySchemes:
     password: {type: http, scheme: basic}

@@ -7,12 +7,9 @@ import (
 	"strings"
 
 	"connectrpc.com/connect"
-	"connectrpc.com/grpchealth"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
-
-	"github.com/patchouli/patchouli/node"
 )
 
 // options give every service its limit, its timeout and its errors.
@@ -83,18 +80,4 @@ func isStreaming(r *http.Request) bool {
 	found, _ := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(name))
 	method, ok := found.(protoreflect.MethodDescriptor)
 	return ok && method.IsStreamingServer()
-}
-
-// health says for every service what /readyz says.
-type health struct{ node *node.Node }
-
-func (h health) Check(_ context.Context, r *grpchealth.CheckRequest) (*grpchealth.CheckResponse, error) {
-	switch {
-	case r.Service != "" && !slices.Contains(serviceNames(), r.Service):
-		return nil, refuse(http.StatusNotFound, "there is no service %.80q", r.Service)
-	case h.node.Ready():
-		return &grpchealth.CheckResponse{Status: grpchealth.StatusServing}, nil
-	default:
-		return &grpchealth.CheckResponse{Status: grpchealth.StatusNotServing}, nil
-	}
 }

@@ -35,7 +35,7 @@ func TestOpenAPIHasEveryRouteAndParameter(t *testing.T) {
 			t.Errorf("%s is not defined", ref[0])
 		}
 	}
-	described, served := map[string][]string{}, map[string][]string{"GET /readyz": nil}
+	described, served := map[string][]string{}, map[string][]string{"GET /readyz": nil, "GET /livez": nil}
 	anonymous := func(path string) string { return regexp.MustCompile(`{\w+}`).ReplaceAllString(path, "{}") }
 	for path, methods := range spec.Paths {
 		delete(methods, "parameters")

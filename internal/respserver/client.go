@@ -31,6 +31,8 @@ func clientCommands() []command {
 			syntax: "[TYPE type | ID id [id ...]]", summary: "Describes this node's connections."},
 		{name: "unblock", arity: -3, run: (*conn).clientUnblock,
 			syntax: "id [TIMEOUT|ERROR]", summary: "Ends the waiting of a connection to this node."},
+		{name: "maint_notifications", arity: -3, run: (*conn).clientMaintenance,
+			syntax: "ON [moving-endpoint-type type] | OFF", summary: "Asks for a MOVING message before this node stops."},
 		{name: "capa", arity: -3, run: always(ok),
 			syntax: "capability [capability ...]", summary: "Has no effect: no capability is called on."},
 		{name: "no-evict", arity: 3, run: (*conn).clientIdleSwitch,

@@ -56,6 +56,7 @@ type profile struct {
 	version             resp.Version
 	namespace           string
 	stale               bool
+	wantsNotice         bool // of the server's closing
 	name                string
 	libName, libVersion string
 	unblock             context.CancelCauseFunc // while a blocking command runs
@@ -132,6 +133,9 @@ func (c *conn) close() {
 func (c *conn) serveRound() {
 	c.takeTurn()
 	defer c.yieldTurn()
+	if c.wantsNotice {
+		c.giveNotice()
+	}
 	c.round = rounds.Get().(*round)
 	for !c.last && c.err == nil && c.planNext() {
 		if c.round.full() {

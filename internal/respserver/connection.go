@@ -95,6 +95,7 @@ func (c *conn) reset([][]byte) []byte {
 	c.change(func(p *profile) {
 		p.session = c.server.gate.Anonymous()
 		p.version, p.namespace, p.stale, p.name = resp.V2, request.DefaultNamespace, false, ""
+		p.wantsNotice = false
 	})
 	return reply.AppendStatus(nil, "RESET")
 }

@@ -31,6 +31,8 @@ type Config struct {
 	Node           Node
 	// Cluster makes the server describe itself as a node of a Redis Cluster.
 	Cluster bool
+	// Announces says that AnnounceClosing will be called before Shutdown.
+	Announces bool
 }
 
 // limits bounds what clients can make a server hold.
@@ -57,6 +59,7 @@ type Server struct {
 	waits          context.Context // ends when the server begins to stop
 	endWaits       context.CancelFunc
 	stopping       atomic.Bool
+	closesAt       atomic.Pointer[time.Time]
 	done           chan struct{} // closed once every goroutine has ended
 
 	mu       sync.Mutex
