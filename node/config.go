@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/patchouli/patchouli/internal/capacity"
 	"github.com/patchouli/patchouli/internal/core"
 	"github.com/patchouli/patchouli/internal/founding"
 	"github.com/patchouli/patchouli/internal/layout"
@@ -25,6 +26,9 @@ const (
 	DefaultReplicas     = 3
 	DefaultMoveRate     = 32 << 20
 	DefaultReplaceAfter = 10 * time.Minute
+
+	DefaultSplitMaxShards = 64
+	DefaultSplitPause     = 5 * time.Minute
 )
 
 const (
@@ -47,6 +51,13 @@ type Config struct {
 	// Zone labels the nodes that may fail together, and follows the rule for names.
 	// A shard's replicas are spread over zones.
 	Zone string
+	// Pool labels a class of nodes, and follows the rule for names. A shard that was
+	// made in a pool gets replicas only there. Any other may be on any node.
+	Pool string
+	// Capacity is how many bytes of data, as the quota counts them, the cluster may place
+	// on this node. It refuses no write. Zero means half of the memory of the machine,
+	// or of the container if that is less.
+	Capacity int64
 	// Cluster lists the founders, this node among them, in the same order on each.
 	// The cluster comes to be once all have been started; from then on a majority
 	// is enough. Addresses may change between starts, names may not. With neither
@@ -153,9 +164,13 @@ func (c Config) checkPort(s setup, port net.Addr) error {
 func (c Config) plan(machine string) (founding.Plan, error) {
 	plan := founding.Plan{
 		Name: cmp.Or(c.Name, defaultName), Zone: c.Zone, Router: c.Router, Join: c.Join, Machine: machine,
-		Shards:   cmp.Or(c.Shards, 1),
-		Quota:    cmp.Or(c.MemoryQuota, DefaultMemoryQuota),
-		Settings: layout.Settings{Replicas: cmp.Or(c.Replicas, DefaultReplicas), MoveRate: DefaultMoveRate, ReplaceAfter: DefaultReplaceAfter},
+		Pool: c.Pool, Capacity: cmp.Or(c.Capacity, capacity.Default()),
+		Shards: cmp.Or(c.Shards, 1),
+		Quota:  cmp.Or(c.MemoryQuota, DefaultMemoryQuota),
+		Settings: layout.Settings{
+			Replicas: cmp.Or(c.Replicas, DefaultReplicas), MoveRate: DefaultMoveRate, ReplaceAfter: DefaultReplaceAfter,
+			SplitMaxShards: DefaultSplitMaxShards, SplitPause: DefaultSplitPause,
+		},
 	}
 	if err := cmp.Or(c.check(plan), checkName("node name", plan.Name)); err != nil {
 		return plan, err
@@ -201,6 +216,10 @@ func (c Config) check(plan founding.Plan) error {
 		return errors.New("a router holds no data, so it can join a cluster but not found one")
 	case c.Zone != "" && checkName("zone", c.Zone) != nil:
 		return checkName("zone", c.Zone)
+	case c.Pool != "" && checkName("pool", c.Pool) != nil:
+		return checkName("pool", c.Pool)
+	case c.Capacity < 0:
+		return fmt.Errorf("the capacity %d is negative", c.Capacity)
 	case c.Advertise != "":
 		return checkAddr("the address to advertise", c.Advertise)
 	default:

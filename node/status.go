@@ -32,6 +32,10 @@ type Status struct {
 	Shards     []ShardStatus `json:"shards"`
 	Controller ShardStatus   `json:"controller"`
 	Settings   Settings      `json:"settings"`
+	// Room is the sum over the nodes that hold data and are not draining.
+	Room
+	// Splits are the last few automatic ones, made or not, oldest first.
+	Splits []shardctl.Split `json:"splits"`
 	// Plans are the last few, oldest first.
 	Plans []shardctl.Plan `json:"plans"`
 	// Alarms are conditions that need an operator, in words.
@@ -43,6 +47,11 @@ type Settings struct {
 	Replicas     int           `json:"replicas"`
 	MoveRate     int64         `json:"move_rate"`
 	ReplaceAfter time.Duration `json:"replace_after_ns"`
+
+	SplitSize      int64         `json:"split_size"`
+	SplitMaxShards int           `json:"split_max_shards"`
+	SplitPause     time.Duration `json:"split_pause_ns"`
+	SplitPool      string        `json:"split_pool"`
 }
 
 // PeerStatus describes a node of the cluster.
@@ -50,6 +59,8 @@ type PeerStatus struct {
 	Name string `json:"name"`
 	Addr string `json:"addr"`
 	Zone string `json:"zone,omitempty"`
+	Pool string `json:"pool,omitempty"`
+	Room
 	// Router says that it holds no data, and Draining that it gets no new replicas.
 	Router   bool `json:"router,omitempty"`
 	Draining bool `json:"draining,omitempty"`
@@ -69,6 +80,8 @@ type ShardStatus struct {
 	Replicas []string `json:"replicas"`
 	Changing bool     `json:"changing,omitempty"`
 	Leaving  []string `json:"leaving,omitempty"`
+	// Pool is the one to which it is confined, if any.
+	Pool string `json:"pool,omitempty"`
 	// Slots counts its slots, and Ranges lists them, as in "0-99,512".
 	Slots  int    `json:"slots"`
 	Ranges string `json:"ranges"`
@@ -100,6 +113,7 @@ func (m *member) Status(ctx context.Context) (Status, error) {
 		}
 	}
 	s := Status{Name: m.name, Ready: m.Ready(), Partial: partial, Nodes: []PeerStatus{}, Shards: []ShardStatus{}, Plans: []shardctl.Plan{}, Alarms: []string{}}
+	s.Splits = []shardctl.Split{}
 	if !s.Ready {
 		s.Waiting = waitingOf(local)
 	}
@@ -157,7 +171,7 @@ func (s *Status) describe(local core.Status, o *shardctl.Overview) {
 		}
 		s.Nodes = append(s.Nodes, PeerStatus{
 			Name: n.Name, Addr: n.Addr, Zone: n.Zone, Router: n.Router, Draining: n.State == layout.Draining,
-			Reachable: peer.Reachable, ClockAhead: peer.ClockAhead,
+			Reachable: peer.Reachable, ClockAhead: peer.ClockAhead, Pool: n.Pool,
 		})
 		if peer.ClockAhead.Abs() > tuning.Default().ClockSkew {
 			s.alarm("the clock of node %s is off by %v, and is ignored", n.Name, peer.ClockAhead.Round(time.Second))
@@ -167,6 +181,7 @@ func (s *Status) describe(local core.Status, o *shardctl.Overview) {
 	for _, g := range o.Map.Shards() {
 		s.Shards = append(s.Shards, describeGroup(local, o, &g))
 	}
+	s.describeRoom(o)
 	for _, r := range local.Replicas {
 		s.alarmsOf(r)
 	}
@@ -180,7 +195,7 @@ func describeGroup(local core.Status, o *shardctl.Overview, g *layout.Group) Sha
 	}
 	s := ShardStatus{
 		ID: int(g.ID), Replicas: namesOf(o.Map, g.Voters), Changing: changing(o.Map, g), Leaving: namesOf(o.Map, g.Leaving),
-		Slots: g.Slots.Len(), Ranges: g.Slots.String(), Bytes: health.Report.Bytes, Term: health.Report.Term,
+		Slots: g.Slots.Len(), Ranges: g.Slots.String(), Bytes: health.Report.Bytes, Term: health.Report.Term, Pool: g.Pool,
 	}
 	if n := o.Map.Node(leader); n != nil {
 		s.Leader = n.Name

@@ -31,7 +31,7 @@ type editKind byte
 // The numbers are stored: add kinds at the end.
 const (
 	editAdmit      editKind = iota // join, superseding the node that has its name
-	editAddress                    // node takes the boot, address and zone of join
+	editAddress                    // node takes the boot, address, zone, pool and capacity of join
 	editRemoveNode                 // node
 	editQuota                      // quota
 	editAddShard                   // group, on nodes
@@ -181,12 +181,13 @@ func (s *state) readdress(id wire.NodeID, j layout.Join) error {
 		return errNodeGone
 	case j.Boot < n.Boot:
 		return errors.New("the node has started again since")
-	case max(len(j.Addr), len(j.Zone)) > maxLabel:
-		return errors.New("the address or the zone is too long")
-	case j.Zone != n.Zone:
+	case max(len(j.Addr), len(j.Zone), len(j.Pool)) > maxLabel:
+		return errors.New("the address, the zone or the pool is too long")
+	case j.Zone != n.Zone || j.Pool != n.Pool || j.Capacity != n.Capacity:
 		s.reshape()
 	}
 	n.Boot, n.Addr, n.Zone, s.mapChanged = j.Boot, j.Addr, j.Zone, true
+	n.Pool, n.Capacity = j.Pool, j.Capacity
 	return nil
 }
 

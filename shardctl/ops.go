@@ -21,6 +21,7 @@ const (
 	opCancel
 	opConfigure
 	opRevise
+	opSplitting
 )
 
 // A reply starts with one of these.
@@ -56,7 +57,7 @@ func Configure(moveRate *int64, replaceAfter *time.Duration) []byte {
 	return appendOptional(appendOptional([]byte{opConfigure}, moveRate), replaceAfter)
 }
 
-func appendOptional[T ~int64](dst []byte, value *T) []byte {
+func appendOptional[T ~int | ~int64](dst []byte, value *T) []byte {
 	if dst = codec.AppendBool(dst, value != nil); value != nil {
 		dst = binary.AppendVarint(dst, int64(*value))
 	}
@@ -116,6 +117,8 @@ func (s *state) run(op byte, in *codec.Reader) (planID uint64, err error) {
 		return planID, s.steer(op, planID)
 	case opRevise:
 		return 0, s.revise(layout.ReadDocument(in))
+	case opSplitting:
+		return 0, s.setSplitting(readSplitting(in))
 	case opConfigure:
 		settings := &s.layout.Settings
 		old := *settings

@@ -19,13 +19,18 @@ type Change struct {
 	BySize bool   `json:"by_size,omitempty"`
 	Node   string `json:"node,omitempty"`
 	With   string `json:"with,omitempty"`
+	// Pool confines the new shards, for good, to the nodes with that label.
+	Pool string `json:"pool,omitempty"`
+	// KeepShards and KeepNodes are the fewest shards, and nodes with data, to be left.
+	KeepShards int `json:"keep_shards,omitempty"`
+	KeepNodes  int `json:"keep_nodes,omitempty"`
 }
 
 // Kind is the kind of a Change.
 type Kind string
 
 const (
-	// AddShards makes Count shards, and moves to each its share of the slots.
+	// AddShards makes Count shards in Pool, and moves to each its share of the slots.
 	AddShards Kind = "add-shards"
 	// RemoveShard moves the slots of Shard to the others, and deletes it.
 	RemoveShard Kind = "remove-shard"
@@ -45,6 +50,12 @@ const (
 	ReplaceNode Kind = "replace-node"
 	// TransferLeadership makes Node the leader of Shard.
 	TransferLeadership Kind = "transfer-leadership"
+	// SplitShard moves about half of the bytes of Shard to a new shard, which is in Pool
+	// or, if that is empty, in the pool of the old one.
+	SplitShard Kind = "split-shard"
+	// Shrink merges the shards, and removes the nodes, that the data does not need. It
+	// leaves at least KeepShards and KeepNodes.
+	Shrink Kind = "shrink"
 )
 
 // A Plan is the steps that make a Change. A cluster runs one plan at a time.

@@ -12,6 +12,7 @@ import (
 var (
 	kinds = []Kind{
 		AddShards, RemoveShard, MoveSlots, Rebalance, DrainNode, UndrainNode, RemoveNode, ReplaceNode, TransferLeadership,
+		SplitShard, Shrink,
 	}
 	stepKinds = []StepKind{
 		StepAddShard, StepRemoveShard, StepMoveSlots, StepMoveReplica, StepDropReplica,
@@ -52,6 +53,7 @@ func (p Plan) append(dst []byte) []byte {
 	dst = appendEnum(appendEnum(dst, planStates, p.State), kinds, c.Kind)
 	dst = codec.AppendUvarints(dst, p.ID, uint64(c.Count), uint64(c.Shard), uint64(c.First), uint64(c.Last))
 	dst = codec.AppendBytes(codec.AppendBytes(codec.AppendBool(dst, c.BySize), c.Node), c.With)
+	dst = codec.AppendUvarints(codec.AppendBytes(dst, c.Pool), uint64(c.KeepShards), uint64(c.KeepNodes))
 	return layout.AppendList(dst, p.Steps, Step.append)
 }
 
@@ -62,6 +64,7 @@ func readPlan(in *codec.Reader) Plan {
 		Change: Change{
 			Kind: kind, Count: readInt(in), Shard: readInt(in), First: readInt(in), Last: readInt(in),
 			BySize: in.Bool(), Node: in.Text(), With: in.Text(),
+			Pool: in.Text(), KeepShards: readInt(in), KeepNodes: readInt(in),
 		},
 		Steps: layout.ReadList(in, readStep),
 	}

@@ -107,8 +107,10 @@ func (r *review) recordReports() {
 		if heard == nil || heard.last.Node == 0 {
 			continue
 		}
-		if last := heard.last; last.Addr != n.Addr || last.Zone != n.Zone || last.Boot > n.Boot {
-			r.do(edit{kind: editAddress, node: n.ID, join: layout.Join{Boot: last.Boot, Addr: last.Addr, Zone: last.Zone}})
+		if last := heard.last; last.Addr != n.Addr || last.Zone != n.Zone || last.Pool != n.Pool || last.Capacity != n.Capacity || last.Boot > n.Boot {
+			r.do(edit{kind: editAddress, node: n.ID, join: layout.Join{
+				Boot: last.Boot, Addr: last.Addr, Zone: last.Zone, Pool: last.Pool, Capacity: last.Capacity,
+			}})
 		}
 	}
 	r.do(edit{kind: editQuota, quota: r.driver.quota})

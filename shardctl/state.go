@@ -15,7 +15,7 @@ const (
 	keptPlans = 5
 	// keptStores is how many removed and superseded stores are kept from coming back.
 	keptStores = 1024
-	// maxLabel bounds a node's name, zone and address.
+	// maxLabel bounds a node's name, zone, pool and address.
 	maxLabel = 512
 	// maxSteps allows for every slot, replica and leader moving on its own.
 	maxSteps = slots.Count + 8*layout.MaxShards
@@ -107,12 +107,12 @@ func (s *state) appendGroup(id wire.GroupID, nodes []wire.NodeID, served slots.R
 }
 
 func newNode(id wire.NodeID, j layout.Join) layout.Node {
-	return layout.Node{ID: id, Name: j.Name, Store: j.Store, Zone: j.Zone, Router: j.Router, Addr: j.Addr, Boot: j.Boot}
+	return layout.Node{ID: id, Name: j.Name, Store: j.Store, Zone: j.Zone, Pool: j.Pool, Capacity: j.Capacity, Router: j.Router, Addr: j.Addr, Boot: j.Boot}
 }
 
 func checkJoin(j layout.Join) error {
-	if j.Name == "" || max(len(j.Name), len(j.Zone), len(j.Addr)) > maxLabel {
-		return fmt.Errorf("a node needs a name, and its name, zone and address may each have at most %d bytes", maxLabel)
+	if j.Name == "" || max(len(j.Name), len(j.Zone), len(j.Pool), len(j.Addr)) > maxLabel {
+		return fmt.Errorf("a node needs a name, and its name, zone, pool and address may each have at most %d bytes", maxLabel)
 	}
 	return nil
 }

@@ -48,6 +48,7 @@ func (f *serveFlags) nodeConfig() (c node.Config, err error) {
 	c = f.Node.config(f.Name, string(f.Data), f.Node.LogLevel)
 	c.Cluster, c.Join, c.Listen, c.Advertise = f.Cluster, f.Join.String(), f.Peer.String(), f.Advertise.String()
 	c.Zone, c.Router, c.Insecure = f.Zone, f.Router, f.Insecure
+	c.Pool, c.Capacity = f.Pool, int64(f.Capacity)
 	if c.PeerSecret, err = loadSecret("--peer-secret-file", f.PeerSecretFile); err != nil {
 		return c, err
 	}
@@ -66,6 +67,7 @@ func checkNode(c node.Config) error {
 	}{
 		{"--name", node.Config{Name: c.Name}},
 		{"--zone", node.Config{Zone: c.Zone}},
+		{"--pool", node.Config{Pool: c.Pool}},
 		{"--shards", node.Config{Shards: c.Shards}},
 		{"--replicas", node.Config{Replicas: c.Replicas}},
 		{"--peer-secret-file", node.Config{PeerSecret: c.PeerSecret}},

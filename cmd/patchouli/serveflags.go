@@ -17,11 +17,13 @@ import (
 // serveFlags is the one definition of a node's settings: the flags, the variables, the
 // file and the reference in docs/configuration.md all come from it.
 type serveFlags struct {
-	Config localPath `placeholder:"FILE" help:"A file of settings, in XML or YAML."`
-	Name   string    `required:"" placeholder:"NAME" help:"This node's name for good: up to 63 letters, digits, dots, dashes and underscores."`
-	Data   localPath `required:"" path:"" placeholder:"DIR" help:"This node's data folder. It must be absent, empty or this node's own."`
-	Zone   string    `placeholder:"ZONE" help:"A label for the nodes that may fail together, written as a name is. Replicas are spread over zones."`
-	Router bool      `help:"Hold no data, for good, and only pass requests on. Needs --join."`
+	Config   localPath `placeholder:"FILE" help:"A file of settings, in XML or YAML."`
+	Name     string    `required:"" placeholder:"NAME" help:"This node's name for good: up to 63 letters, digits, dots, dashes and underscores."`
+	Data     localPath `required:"" path:"" placeholder:"DIR" help:"This node's data folder. It must be absent, empty or this node's own."`
+	Zone     string    `placeholder:"ZONE" help:"A label for the nodes that may fail together, written as a name is. Replicas are spread over zones."`
+	Pool     string    `placeholder:"POOL" help:"A label for a class of nodes, written as a name is. A shard that is made in a pool stays on its nodes."`
+	Capacity byteSize  `placeholder:"SIZE" help:"How much data the cluster may place on this node. Default: half of the memory of the machine or container."`
+	Router   bool      `help:"Hold no data, for good, and only pass requests on. Needs --join."`
 
 	Cluster        founders  `list:"" placeholder:"NAME=HOST:PORT,..." help:"Up to 7 founders, this node among them, in the same order on each. With neither this nor --join, the node is a cluster of one."`
 	Join           address   `placeholder:"HOST:PORT" help:"The peer address of any node of a running cluster, to join it. Needs --peer."`

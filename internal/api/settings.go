@@ -10,6 +10,7 @@ import (
 	"github.com/patchouli/patchouli/internal/pb"
 	"github.com/patchouli/patchouli/internal/registry"
 	"github.com/patchouli/patchouli/node"
+	"github.com/patchouli/patchouli/shardctl"
 )
 
 // ClientSettings are what the cluster tells its remote Go clients.
@@ -51,6 +52,11 @@ type Patch struct {
 	ClientTimeout *int64 `json:"client_timeout_ns,omitempty"`
 	ClientRetries *int32 `json:"client_retries,omitempty"`
 	ClientPool    *int32 `json:"client_pool,omitempty"`
+
+	SplitSize      *int64  `json:"split_size,omitempty"`
+	SplitMaxShards *int32  `json:"split_max_shards,omitempty"`
+	SplitPause     *int64  `json:"split_pause_ns,omitempty"`
+	SplitPool      *string `json:"split_pool,omitempty"`
 }
 
 // Apply returns the settings with the changes, or says why no cluster would take those.
@@ -60,6 +66,15 @@ func (p Patch) Apply(s Settings) (Settings, error) {
 	set(&s.ClientTimeout, p.ClientTimeout)
 	set(&s.ClientRetries, p.ClientRetries)
 	set(&s.ClientPool, p.ClientPool)
+	set(&s.SplitSize, p.SplitSize)
+	set(&s.SplitMaxShards, p.SplitMaxShards)
+	set(&s.SplitPause, p.SplitPause)
+	if p.SplitPool != nil {
+		s.SplitPool = *p.SplitPool
+	}
+	if err := p.splitting().Check(); err != nil {
+		return s, refuse(http.StatusBadRequest, "%v", err)
+	}
 	switch {
 	case s.MoveRate < 0 || s.ReplaceAfter < 0:
 		return s, refuse(http.StatusBadRequest, "a setting must not be negative")
@@ -74,7 +89,15 @@ func (p Patch) Apply(s Settings) (Settings, error) {
 	}
 }
 
-func set[To ~int32 | ~int64, From int32 | int64](to *To, from *From) {
+func (p Patch) splitting() shardctl.Splitting {
+	s := shardctl.Splitting{Size: p.SplitSize, Pause: (*time.Duration)(p.SplitPause), Pool: p.SplitPool}
+	if p.SplitMaxShards != nil {
+		s.MaxShards = new(int(*p.SplitMaxShards))
+	}
+	return s
+}
+
+func set[To ~int | ~int32 | ~int64, From int32 | int64](to *To, from *From) {
 	if from != nil {
 		*to = To(*from)
 	}
@@ -99,6 +122,9 @@ func (a admin) configure(ctx context.Context, p Patch) error {
 	}
 	if p.ReplaceAfter != nil {
 		changes = append(changes, func() error { return a.Node.Admin().SetReplaceAfter(ctx, time.Duration(*p.ReplaceAfter)) })
+	}
+	if splitting := p.splitting(); splitting != (shardctl.Splitting{}) {
+		changes = append(changes, func() error { return a.Node.Admin().SetSplitting(ctx, splitting) })
 	}
 	if p.ClientTimeout != nil || p.ClientRetries != nil || p.ClientPool != nil {
 		changes = append(changes, func() error {
@@ -128,5 +154,9 @@ func (a admin) GetSettings(ctx context.Context, _ *pb.GetSettingsRequest) (*pb.G
 }
 
 func (a admin) UpdateSettings(ctx context.Context, r *pb.UpdateSettingsRequest) (*pb.UpdateSettingsResponse, error) {
-	return &pb.UpdateSettingsResponse{}, a.configure(ctx, Patch{r.MoveRate, r.ReplaceAfterNs, r.ClientTimeoutNs, r.ClientRetries, r.ClientPool})
+	return &pb.UpdateSettingsResponse{}, a.configure(ctx, Patch{
+		MoveRate: r.MoveRate, ReplaceAfter: r.ReplaceAfterNs,
+		ClientTimeout: r.ClientTimeoutNs, ClientRetries: r.ClientRetries, ClientPool: r.ClientPool,
+		SplitSize: r.SplitSize, SplitMaxShards: r.SplitMaxShards, SplitPause: r.SplitPauseNs, SplitPool: r.SplitPool,
+	})
 }

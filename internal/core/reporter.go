@@ -54,6 +54,8 @@ func (r *reporter) send() {
 		Serial:     r.serial,
 		Addr:       n.cfg.Plan.Addr,
 		Zone:       n.cfg.Plan.Zone,
+		Pool:       n.cfg.Plan.Pool,
+		Capacity:   n.cfg.Plan.Capacity,
 		MapVersion: n.folder.Map.Version,
 		Led:        slices.Concat(r.led...),
 	}

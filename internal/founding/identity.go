@@ -26,7 +26,9 @@ const folderFormat = 1
 
 // A Plan is what a node was told at its start.
 type Plan struct {
-	Name, Zone string
+	Name, Zone, Pool string
+	// Capacity is how many bytes of data the node may be given. Zero means any number.
+	Capacity int64
 	// Addr is where the others reach the node; empty if it has no port.
 	Addr string
 	// Router says that the node is to hold no data.

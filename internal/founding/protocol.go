@@ -82,7 +82,10 @@ func Start(cfg Config) *Protocol {
 }
 
 func (p *Protocol) self() layout.Join {
-	return layout.Join{Name: p.Plan.Name, Zone: p.Plan.Zone, Addr: p.Plan.Addr, Router: p.Plan.Router, Store: p.Identity.Store, Boot: p.Identity.Boot}
+	return layout.Join{
+		Name: p.Plan.Name, Zone: p.Plan.Zone, Pool: p.Plan.Pool, Capacity: p.Plan.Capacity, Addr: p.Plan.Addr, Router: p.Plan.Router,
+		Store: p.Identity.Store, Boot: p.Identity.Boot,
+	}
 }
 
 // Waiting says what keeps the node out of a cluster, or nothing once it has one.

@@ -22,6 +22,8 @@ func (m *Map) Append(dst []byte) []byte {
 	dst = binary.AppendVarint(dst, m.FoundingQuota)
 	dst = m.Quota.Append(dst)
 	dst = codec.AppendUvarints(dst, uint64(m.Settings.Replicas), uint64(m.Settings.MoveRate), uint64(m.Settings.ReplaceAfter))
+	dst = codec.AppendUvarints(dst, uint64(m.Settings.SplitSize), uint64(m.Settings.SplitMaxShards), uint64(m.Settings.SplitPause))
+	dst = codec.AppendBytes(dst, m.Settings.SplitPool)
 	dst = AppendList(dst, m.Nodes, Node.append)
 	dst = AppendList(dst, m.Groups, Group.append)
 	return AppendList(AppendList(dst, m.Moves, Move.append), m.Registry, Document.Append)
@@ -35,8 +37,11 @@ func DecodeMap(b []byte) (*Map, error) {
 			Cluster: in.Uvarint(), Version: in.Uvarint(), Machine: in.Text(),
 			Founders:      ReadList(in, (*codec.Reader).Text),
 			FoundingQuota: in.Varint(), Quota: ReadQuota(in),
-			Settings: Settings{Replicas: int(read32(in)), MoveRate: int64(in.Uvarint()), ReplaceAfter: time.Duration(in.Uvarint())},
-			Nodes:    ReadList(in, readNode), Groups: ReadList(in, readGroup), Moves: ReadList(in, readMove),
+			Settings: Settings{
+				Replicas: int(read32(in)), MoveRate: int64(in.Uvarint()), ReplaceAfter: time.Duration(in.Uvarint()),
+				SplitSize: int64(in.Uvarint()), SplitMaxShards: int(in.Uvarint()), SplitPause: time.Duration(in.Uvarint()), SplitPool: in.Text(),
+			},
+			Nodes: ReadList(in, readNode), Groups: ReadList(in, readGroup), Moves: ReadList(in, readMove),
 			Registry: ReadList(in, ReadDocument),
 		}
 	})
@@ -102,13 +107,15 @@ func ReadQuota(in *codec.Reader) Quota { return Quota{in.Uvarint(), in.Varint()}
 func (n Node) append(dst []byte) []byte {
 	dst = codec.AppendUvarints(dst, uint64(n.ID), n.Store, n.Boot)
 	dst = codec.AppendBytes(codec.AppendBytes(codec.AppendBytes(dst, n.Name), n.Zone), n.Addr)
+	dst = codec.AppendUvarints(codec.AppendBytes(dst, n.Pool), uint64(n.Capacity))
 	return append(codec.AppendBool(dst, n.Router), byte(n.State))
 }
 
 func readNode(in *codec.Reader) Node {
 	n := Node{
 		ID: ReadID[wire.NodeID](in), Store: in.Uvarint(), Boot: in.Uvarint(),
-		Name: in.Text(), Zone: in.Text(), Addr: in.Text(), Router: in.Bool(), State: NodeState(in.Byte()),
+		Name: in.Text(), Zone: in.Text(), Addr: in.Text(), Pool: in.Text(), Capacity: int64(in.Uvarint()),
+		Router: in.Bool(), State: NodeState(in.Byte()),
 	}
 	if n.State > Superseded {
 		in.Fail()
@@ -122,7 +129,7 @@ func (g Group) append(dst []byte) []byte {
 	for _, list := range [...][]wire.ReplicaID{g.Founders, g.Voters, g.Leaving} {
 		dst = AppendList(dst, list, appendReplica)
 	}
-	return codec.AppendBool(dst, g.Retiring)
+	return codec.AppendBytes(codec.AppendBool(dst, g.Retiring), g.Pool)
 }
 
 func readGroup(in *codec.Reader) Group {
@@ -130,7 +137,7 @@ func readGroup(in *codec.Reader) Group {
 		ID: ReadID[wire.GroupID](in), Epoch: in.Uvarint(), Settled: in.Uvarint(), Lead: ReadID[wire.NodeID](in),
 		Slots: slots.ReadSet(in), FoundingSlots: slots.ReadRange(in),
 		Founders: ReadList(in, readReplica), Voters: ReadList(in, readReplica), Leaving: ReadList(in, readReplica),
-		Retiring: in.Bool(),
+		Retiring: in.Bool(), Pool: in.Text(),
 	}
 }
 
@@ -159,6 +166,7 @@ func readMove(in *codec.Reader) Move {
 func (r Report) Append(dst []byte) []byte {
 	dst = codec.AppendUvarints(append(dst, format), uint64(r.Node), r.Boot, r.Serial, r.MapVersion)
 	dst = codec.AppendBytes(codec.AppendBytes(dst, r.Addr), r.Zone)
+	dst = codec.AppendUvarints(codec.AppendBytes(dst, r.Pool), uint64(r.Capacity))
 	return AppendList(dst, r.Led, GroupReport.Append)
 }
 
@@ -167,7 +175,7 @@ func DecodeReport(b []byte) (Report, error) {
 	return decode("report", b, func(in *codec.Reader) Report {
 		return Report{
 			Node: ReadID[wire.NodeID](in), Boot: in.Uvarint(), Serial: in.Uvarint(), MapVersion: in.Uvarint(),
-			Addr: in.Text(), Zone: in.Text(), Led: ReadList(in, ReadGroupReport),
+			Addr: in.Text(), Zone: in.Text(), Pool: in.Text(), Capacity: int64(in.Uvarint()), Led: ReadList(in, ReadGroupReport),
 		}
 	})
 }
@@ -195,13 +203,17 @@ func ReadGroupReport(in *codec.Reader) GroupReport {
 // Append encodes the request.
 func (j Join) Append(dst []byte) []byte {
 	dst = codec.AppendBytes(codec.AppendBytes(codec.AppendBytes(append(dst, format), j.Name), j.Zone), j.Addr)
+	dst = codec.AppendUvarints(codec.AppendBytes(dst, j.Pool), uint64(j.Capacity))
 	return codec.AppendBool(codec.AppendUvarints(dst, j.Store, j.Boot), j.Router)
 }
 
 // DecodeJoin decodes a request, which shares no memory with b.
 func DecodeJoin(b []byte) (Join, error) {
 	return decode("request to join", b, func(in *codec.Reader) Join {
-		return Join{Name: in.Text(), Zone: in.Text(), Addr: in.Text(), Store: in.Uvarint(), Boot: in.Uvarint(), Router: in.Bool()}
+		return Join{
+			Name: in.Text(), Zone: in.Text(), Addr: in.Text(), Pool: in.Text(), Capacity: int64(in.Uvarint()),
+			Store: in.Uvarint(), Boot: in.Uvarint(), Router: in.Bool(),
+		}
 	})
 }
 

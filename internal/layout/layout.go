@@ -58,6 +58,15 @@ type Settings struct {
 	// ReplaceAfter is the silence after which a node's replicas are made anew
 	// elsewhere. Zero means never.
 	ReplaceAfter time.Duration
+
+	// SplitSize is the size past which a shard is split. Zero means never.
+	SplitSize int64
+	// SplitMaxShards is the number of shards at which splitting stops. Zero means MaxShards.
+	SplitMaxShards int
+	// SplitPause is the least time from the end of any plan to a split.
+	SplitPause time.Duration
+	// SplitPool is the pool of the shards that splits make. Empty means that of the old one.
+	SplitPool string
 }
 
 // A Node is one data folder's membership.
@@ -66,6 +75,10 @@ type Node struct {
 	Name  string
 	Store uint64
 	Zone  string
+	// Pool is the label that a group may ask of its nodes.
+	Pool string
+	// Capacity is how many bytes of data the node may be given. Zero means any number.
+	Capacity int64
 	// Router says that the node holds no replicas.
 	Router bool
 	// Addr is where the node listened in its boot number Boot.
@@ -92,6 +105,8 @@ type Group struct {
 	ID wire.GroupID
 	// Slots are those that the controller last knew it to serve.
 	Slots slots.Set
+	// Pool, unless empty, is that of every node which is given a replica. It never changes.
+	Pool string
 
 	// The Founders start, whenever they hear of it, from one and the same state that
 	// serves FoundingSlots, with Epoch 1. The first of them campaigns first. Any other

@@ -16,6 +16,8 @@ type Report struct {
 	// Boot and then Serial put one node's reports in order.
 	Boot, Serial uint64
 	Addr, Zone   string
+	Pool         string
+	Capacity     int64
 	// MapVersion is that of the map by which the node routes.
 	MapVersion uint64
 	// Led describes the groups that the node believes it leads.
@@ -60,4 +62,6 @@ type Join struct {
 	Name, Zone, Addr string
 	Store, Boot      uint64
 	Router           bool
+	Pool             string
+	Capacity         int64
 }

@@ -64,13 +64,19 @@ type GetStatusResponse struct {
 	Ready   bool                   `protobuf:"varint,2,opt,name=ready,proto3" json:"ready,omitempty"`
 	Waiting string                 `protobuf:"bytes,3,opt,name=waiting,proto3" json:"waiting,omitempty"`
 	// The controller did not answer, so the rest may be out of date.
-	Partial       bool           `protobuf:"varint,4,opt,name=partial,proto3" json:"partial,omitempty"`
-	Nodes         []*NodeStatus  `protobuf:"bytes,5,rep,name=nodes,proto3" json:"nodes,omitempty"`
-	Shards        []*ShardStatus `protobuf:"bytes,6,rep,name=shards,proto3" json:"shards,omitempty"`
-	Controller    *ShardStatus   `protobuf:"bytes,7,opt,name=controller,proto3" json:"controller,omitempty"`
-	Settings      *Settings      `protobuf:"bytes,8,opt,name=settings,proto3" json:"settings,omitempty"`
-	Plans         []*Plan        `protobuf:"bytes,9,rep,name=plans,proto3" json:"plans,omitempty"`
-	Alarms        []string       `protobuf:"bytes,10,rep,name=alarms,proto3" json:"alarms,omitempty"`
+	Partial    bool           `protobuf:"varint,4,opt,name=partial,proto3" json:"partial,omitempty"`
+	Nodes      []*NodeStatus  `protobuf:"bytes,5,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	Shards     []*ShardStatus `protobuf:"bytes,6,rep,name=shards,proto3" json:"shards,omitempty"`
+	Controller *ShardStatus   `protobuf:"bytes,7,opt,name=controller,proto3" json:"controller,omitempty"`
+	Settings   *Settings      `protobuf:"bytes,8,opt,name=settings,proto3" json:"settings,omitempty"`
+	Plans      []*Plan        `protobuf:"bytes,9,rep,name=plans,proto3" json:"plans,omitempty"`
+	Alarms     []string       `protobuf:"bytes,10,rep,name=alarms,proto3" json:"alarms,omitempty"`
+	// As in NodeStatus, summed over the nodes that hold data and are not draining.
+	Capacity int64 `protobuf:"varint,11,opt,name=capacity,proto3" json:"capacity,omitempty"`
+	Used     int64 `protobuf:"varint,12,opt,name=used,proto3" json:"used,omitempty"`
+	Free     int64 `protobuf:"varint,13,opt,name=free,proto3" json:"free,omitempty"`
+	// The last few automatic splits, made or not, oldest first.
+	Splits        []*Split `protobuf:"bytes,14,rep,name=splits,proto3" json:"splits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -175,22 +181,154 @@ func (x *GetStatusResponse) GetAlarms() []string {
 	return nil
 }
 
+func (x *GetStatusResponse) GetCapacity() int64 {
+	if x != nil {
+		return x.Capacity
+	}
+	return 0
+}
+
+func (x *GetStatusResponse) GetUsed() int64 {
+	if x != nil {
+		return x.Used
+	}
+	return 0
+}
+
+func (x *GetStatusResponse) GetFree() int64 {
+	if x != nil {
+		return x.Free
+	}
+	return 0
+}
+
+func (x *GetStatusResponse) GetSplits() []*Split {
+	if x != nil {
+		return x.Splits
+	}
+	return nil
+}
+
+// The record of a shard that was past the size at which it is to be split.
+type Split struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// By the cluster's clock, in RFC 3339.
+	Time  string `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
+	Shard int32  `protobuf:"varint,2,opt,name=shard,proto3" json:"shard,omitempty"`
+	Bytes int64  `protobuf:"varint,3,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// The setting split_size at that time.
+	Threshold int64 `protobuf:"varint,4,opt,name=threshold,proto3" json:"threshold,omitempty"`
+	// started, cancelled, no-room, max-shards, indivisible or unavailable.
+	Outcome string `protobuf:"bytes,5,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	// Why, in words.
+	Reason string `protobuf:"bytes,6,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The plan, if one was started.
+	Plan          uint64 `protobuf:"varint,7,opt,name=plan,proto3" json:"plan,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Split) Reset() {
+	*x = Split{}
+	mi := &file_patchouli_v1_admin_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Split) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Split) ProtoMessage() {}
+
+func (x *Split) ProtoReflect() protoreflect.Message {
+	mi := &file_patchouli_v1_admin_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Split.ProtoReflect.Descriptor instead.
+func (*Split) Descriptor() ([]byte, []int) {
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Split) GetTime() string {
+	if x != nil {
+		return x.Time
+	}
+	return ""
+}
+
+func (x *Split) GetShard() int32 {
+	if x != nil {
+		return x.Shard
+	}
+	return 0
+}
+
+func (x *Split) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *Split) GetThreshold() int64 {
+	if x != nil {
+		return x.Threshold
+	}
+	return 0
+}
+
+func (x *Split) GetOutcome() string {
+	if x != nil {
+		return x.Outcome
+	}
+	return ""
+}
+
+func (x *Split) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Split) GetPlan() uint64 {
+	if x != nil {
+		return x.Plan
+	}
+	return 0
+}
+
 type NodeStatus struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Addr          string                 `protobuf:"bytes,2,opt,name=addr,proto3" json:"addr,omitempty"`
-	Zone          string                 `protobuf:"bytes,3,opt,name=zone,proto3" json:"zone,omitempty"`
-	Router        bool                   `protobuf:"varint,4,opt,name=router,proto3" json:"router,omitempty"`
-	Draining      bool                   `protobuf:"varint,5,opt,name=draining,proto3" json:"draining,omitempty"`
-	Reachable     bool                   `protobuf:"varint,6,opt,name=reachable,proto3" json:"reachable,omitempty"`
-	ClockAheadNs  int64                  `protobuf:"varint,7,opt,name=clock_ahead_ns,json=clockAheadNs,proto3" json:"clock_ahead_ns,omitempty"`
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Name         string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Addr         string                 `protobuf:"bytes,2,opt,name=addr,proto3" json:"addr,omitempty"`
+	Zone         string                 `protobuf:"bytes,3,opt,name=zone,proto3" json:"zone,omitempty"`
+	Router       bool                   `protobuf:"varint,4,opt,name=router,proto3" json:"router,omitempty"`
+	Draining     bool                   `protobuf:"varint,5,opt,name=draining,proto3" json:"draining,omitempty"`
+	Reachable    bool                   `protobuf:"varint,6,opt,name=reachable,proto3" json:"reachable,omitempty"`
+	ClockAheadNs int64                  `protobuf:"varint,7,opt,name=clock_ahead_ns,json=clockAheadNs,proto3" json:"clock_ahead_ns,omitempty"`
+	Pool         string                 `protobuf:"bytes,8,opt,name=pool,proto3" json:"pool,omitempty"`
+	// The bytes of data that it may be given, or zero if no limit is known.
+	Capacity int64 `protobuf:"varint,9,opt,name=capacity,proto3" json:"capacity,omitempty"`
+	// The bytes of its replicas, and what is left of its capacity.
+	Used          int64 `protobuf:"varint,10,opt,name=used,proto3" json:"used,omitempty"`
+	Free          int64 `protobuf:"varint,11,opt,name=free,proto3" json:"free,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *NodeStatus) Reset() {
 	*x = NodeStatus{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[2]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -202,7 +340,7 @@ func (x *NodeStatus) String() string {
 func (*NodeStatus) ProtoMessage() {}
 
 func (x *NodeStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[2]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -215,7 +353,7 @@ func (x *NodeStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeStatus.ProtoReflect.Descriptor instead.
 func (*NodeStatus) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{2}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *NodeStatus) GetName() string {
@@ -267,6 +405,34 @@ func (x *NodeStatus) GetClockAheadNs() int64 {
 	return 0
 }
 
+func (x *NodeStatus) GetPool() string {
+	if x != nil {
+		return x.Pool
+	}
+	return ""
+}
+
+func (x *NodeStatus) GetCapacity() int64 {
+	if x != nil {
+		return x.Capacity
+	}
+	return 0
+}
+
+func (x *NodeStatus) GetUsed() int64 {
+	if x != nil {
+		return x.Used
+	}
+	return 0
+}
+
+func (x *NodeStatus) GetFree() int64 {
+	if x != nil {
+		return x.Free
+	}
+	return 0
+}
+
 type ShardStatus struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            int32                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -282,13 +448,14 @@ type ShardStatus struct {
 	Commit        uint64                 `protobuf:"varint,11,opt,name=commit,proto3" json:"commit,omitempty"`
 	Applied       uint64                 `protobuf:"varint,12,opt,name=applied,proto3" json:"applied,omitempty"`
 	Snapshot      uint64                 `protobuf:"varint,13,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
+	Pool          string                 `protobuf:"bytes,14,opt,name=pool,proto3" json:"pool,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ShardStatus) Reset() {
 	*x = ShardStatus{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[3]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -300,7 +467,7 @@ func (x *ShardStatus) String() string {
 func (*ShardStatus) ProtoMessage() {}
 
 func (x *ShardStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[3]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -313,7 +480,7 @@ func (x *ShardStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShardStatus.ProtoReflect.Descriptor instead.
 func (*ShardStatus) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{3}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ShardStatus) GetId() int32 {
@@ -407,26 +574,38 @@ func (x *ShardStatus) GetSnapshot() uint64 {
 	return 0
 }
 
+func (x *ShardStatus) GetPool() string {
+	if x != nil {
+		return x.Pool
+	}
+	return ""
+}
+
 // The fields of Change, Plan and Step are those of the Go package shardctl.
 type Change struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// add-shards, remove-shard, move-slots, rebalance, drain-node, undrain-node,
-	// remove-node, replace-node or transfer-leadership.
-	Kind          string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
-	Count         int32  `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
-	Shard         int32  `protobuf:"varint,3,opt,name=shard,proto3" json:"shard,omitempty"`
-	First         int32  `protobuf:"varint,4,opt,name=first,proto3" json:"first,omitempty"`
-	Last          int32  `protobuf:"varint,5,opt,name=last,proto3" json:"last,omitempty"`
-	BySize        bool   `protobuf:"varint,6,opt,name=by_size,json=bySize,proto3" json:"by_size,omitempty"`
-	Node          string `protobuf:"bytes,7,opt,name=node,proto3" json:"node,omitempty"`
-	With          string `protobuf:"bytes,8,opt,name=with,proto3" json:"with,omitempty"`
+	// remove-node, replace-node, transfer-leadership, split-shard or shrink.
+	Kind   string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Count  int32  `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	Shard  int32  `protobuf:"varint,3,opt,name=shard,proto3" json:"shard,omitempty"`
+	First  int32  `protobuf:"varint,4,opt,name=first,proto3" json:"first,omitempty"`
+	Last   int32  `protobuf:"varint,5,opt,name=last,proto3" json:"last,omitempty"`
+	BySize bool   `protobuf:"varint,6,opt,name=by_size,json=bySize,proto3" json:"by_size,omitempty"`
+	Node   string `protobuf:"bytes,7,opt,name=node,proto3" json:"node,omitempty"`
+	With   string `protobuf:"bytes,8,opt,name=with,proto3" json:"with,omitempty"`
+	// For add-shards and split-shard: confines the new shards to the nodes with that label.
+	Pool string `protobuf:"bytes,9,opt,name=pool,proto3" json:"pool,omitempty"`
+	// For shrink: the fewest shards, and nodes with data, to be left.
+	KeepShards    int32 `protobuf:"varint,10,opt,name=keep_shards,json=keepShards,proto3" json:"keep_shards,omitempty"`
+	KeepNodes     int32 `protobuf:"varint,11,opt,name=keep_nodes,json=keepNodes,proto3" json:"keep_nodes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[4]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -438,7 +617,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[4]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -451,7 +630,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{4}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Change) GetKind() string {
@@ -510,6 +689,27 @@ func (x *Change) GetWith() string {
 	return ""
 }
 
+func (x *Change) GetPool() string {
+	if x != nil {
+		return x.Pool
+	}
+	return ""
+}
+
+func (x *Change) GetKeepShards() int32 {
+	if x != nil {
+		return x.KeepShards
+	}
+	return 0
+}
+
+func (x *Change) GetKeepNodes() int32 {
+	if x != nil {
+		return x.KeepNodes
+	}
+	return 0
+}
+
 type Plan struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -524,7 +724,7 @@ type Plan struct {
 
 func (x *Plan) Reset() {
 	*x = Plan{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[5]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -536,7 +736,7 @@ func (x *Plan) String() string {
 func (*Plan) ProtoMessage() {}
 
 func (x *Plan) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[5]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -549,7 +749,7 @@ func (x *Plan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Plan.ProtoReflect.Descriptor instead.
 func (*Plan) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{5}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Plan) GetId() uint64 {
@@ -614,7 +814,7 @@ type Step struct {
 
 func (x *Step) Reset() {
 	*x = Step{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[6]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -626,7 +826,7 @@ func (x *Step) String() string {
 func (*Step) ProtoMessage() {}
 
 func (x *Step) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[6]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -639,7 +839,7 @@ func (x *Step) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Step.ProtoReflect.Descriptor instead.
 func (*Step) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{6}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Step) GetKind() string {
@@ -737,7 +937,7 @@ type StartPlanRequest struct {
 
 func (x *StartPlanRequest) Reset() {
 	*x = StartPlanRequest{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[7]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -749,7 +949,7 @@ func (x *StartPlanRequest) String() string {
 func (*StartPlanRequest) ProtoMessage() {}
 
 func (x *StartPlanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[7]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -762,7 +962,7 @@ func (x *StartPlanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartPlanRequest.ProtoReflect.Descriptor instead.
 func (*StartPlanRequest) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{7}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *StartPlanRequest) GetChange() *Change {
@@ -788,7 +988,7 @@ type StartPlanResponse struct {
 
 func (x *StartPlanResponse) Reset() {
 	*x = StartPlanResponse{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[8]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -800,7 +1000,7 @@ func (x *StartPlanResponse) String() string {
 func (*StartPlanResponse) ProtoMessage() {}
 
 func (x *StartPlanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[8]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -813,7 +1013,7 @@ func (x *StartPlanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartPlanResponse.ProtoReflect.Descriptor instead.
 func (*StartPlanResponse) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{8}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *StartPlanResponse) GetPlan() *Plan {
@@ -831,7 +1031,7 @@ type ListPlansRequest struct {
 
 func (x *ListPlansRequest) Reset() {
 	*x = ListPlansRequest{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[9]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -843,7 +1043,7 @@ func (x *ListPlansRequest) String() string {
 func (*ListPlansRequest) ProtoMessage() {}
 
 func (x *ListPlansRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[9]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -856,7 +1056,7 @@ func (x *ListPlansRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPlansRequest.ProtoReflect.Descriptor instead.
 func (*ListPlansRequest) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{9}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{10}
 }
 
 type ListPlansResponse struct {
@@ -868,7 +1068,7 @@ type ListPlansResponse struct {
 
 func (x *ListPlansResponse) Reset() {
 	*x = ListPlansResponse{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[10]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -880,7 +1080,7 @@ func (x *ListPlansResponse) String() string {
 func (*ListPlansResponse) ProtoMessage() {}
 
 func (x *ListPlansResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[10]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -893,7 +1093,7 @@ func (x *ListPlansResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPlansResponse.ProtoReflect.Descriptor instead.
 func (*ListPlansResponse) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{10}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ListPlansResponse) GetPlans() []*Plan {
@@ -912,7 +1112,7 @@ type PausePlanRequest struct {
 
 func (x *PausePlanRequest) Reset() {
 	*x = PausePlanRequest{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[11]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -924,7 +1124,7 @@ func (x *PausePlanRequest) String() string {
 func (*PausePlanRequest) ProtoMessage() {}
 
 func (x *PausePlanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[11]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -937,7 +1137,7 @@ func (x *PausePlanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PausePlanRequest.ProtoReflect.Descriptor instead.
 func (*PausePlanRequest) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{11}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *PausePlanRequest) GetId() uint64 {
@@ -955,7 +1155,7 @@ type PausePlanResponse struct {
 
 func (x *PausePlanResponse) Reset() {
 	*x = PausePlanResponse{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[12]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -967,7 +1167,7 @@ func (x *PausePlanResponse) String() string {
 func (*PausePlanResponse) ProtoMessage() {}
 
 func (x *PausePlanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[12]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -980,7 +1180,7 @@ func (x *PausePlanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PausePlanResponse.ProtoReflect.Descriptor instead.
 func (*PausePlanResponse) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{12}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{13}
 }
 
 type ResumePlanRequest struct {
@@ -992,7 +1192,7 @@ type ResumePlanRequest struct {
 
 func (x *ResumePlanRequest) Reset() {
 	*x = ResumePlanRequest{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[13]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1004,7 +1204,7 @@ func (x *ResumePlanRequest) String() string {
 func (*ResumePlanRequest) ProtoMessage() {}
 
 func (x *ResumePlanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[13]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1017,7 +1217,7 @@ func (x *ResumePlanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumePlanRequest.ProtoReflect.Descriptor instead.
 func (*ResumePlanRequest) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{13}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ResumePlanRequest) GetId() uint64 {
@@ -1035,7 +1235,7 @@ type ResumePlanResponse struct {
 
 func (x *ResumePlanResponse) Reset() {
 	*x = ResumePlanResponse{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[14]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1047,7 +1247,7 @@ func (x *ResumePlanResponse) String() string {
 func (*ResumePlanResponse) ProtoMessage() {}
 
 func (x *ResumePlanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[14]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1060,7 +1260,7 @@ func (x *ResumePlanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumePlanResponse.ProtoReflect.Descriptor instead.
 func (*ResumePlanResponse) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{14}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{15}
 }
 
 type CancelPlanRequest struct {
@@ -1072,7 +1272,7 @@ type CancelPlanRequest struct {
 
 func (x *CancelPlanRequest) Reset() {
 	*x = CancelPlanRequest{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[15]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1084,7 +1284,7 @@ func (x *CancelPlanRequest) String() string {
 func (*CancelPlanRequest) ProtoMessage() {}
 
 func (x *CancelPlanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[15]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1097,7 +1297,7 @@ func (x *CancelPlanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelPlanRequest.ProtoReflect.Descriptor instead.
 func (*CancelPlanRequest) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{15}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *CancelPlanRequest) GetId() uint64 {
@@ -1115,7 +1315,7 @@ type CancelPlanResponse struct {
 
 func (x *CancelPlanResponse) Reset() {
 	*x = CancelPlanResponse{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[16]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1127,7 +1327,7 @@ func (x *CancelPlanResponse) String() string {
 func (*CancelPlanResponse) ProtoMessage() {}
 
 func (x *CancelPlanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[16]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1140,7 +1340,7 @@ func (x *CancelPlanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelPlanResponse.ProtoReflect.Descriptor instead.
 func (*CancelPlanResponse) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{16}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{17}
 }
 
 type Settings struct {
@@ -1155,13 +1355,21 @@ type Settings struct {
 	ClientTimeoutNs int64 `protobuf:"varint,4,opt,name=client_timeout_ns,json=clientTimeoutNs,proto3" json:"client_timeout_ns,omitempty"`
 	ClientRetries   int32 `protobuf:"varint,5,opt,name=client_retries,json=clientRetries,proto3" json:"client_retries,omitempty"`
 	ClientPool      int32 `protobuf:"varint,6,opt,name=client_pool,json=clientPool,proto3" json:"client_pool,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The bytes past which a shard is split. Zero means never.
+	SplitSize int64 `protobuf:"varint,7,opt,name=split_size,json=splitSize,proto3" json:"split_size,omitempty"`
+	// The number of shards at which splitting stops.
+	SplitMaxShards int32 `protobuf:"varint,8,opt,name=split_max_shards,json=splitMaxShards,proto3" json:"split_max_shards,omitempty"`
+	// The least time from the end of any plan to a split.
+	SplitPauseNs int64 `protobuf:"varint,9,opt,name=split_pause_ns,json=splitPauseNs,proto3" json:"split_pause_ns,omitempty"`
+	// The pool of the shards that splits make. Empty means that of the old shard.
+	SplitPool     string `protobuf:"bytes,10,opt,name=split_pool,json=splitPool,proto3" json:"split_pool,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Settings) Reset() {
 	*x = Settings{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[17]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1173,7 +1381,7 @@ func (x *Settings) String() string {
 func (*Settings) ProtoMessage() {}
 
 func (x *Settings) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[17]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1186,7 +1394,7 @@ func (x *Settings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settings.ProtoReflect.Descriptor instead.
 func (*Settings) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{17}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Settings) GetReplicas() int32 {
@@ -1231,6 +1439,34 @@ func (x *Settings) GetClientPool() int32 {
 	return 0
 }
 
+func (x *Settings) GetSplitSize() int64 {
+	if x != nil {
+		return x.SplitSize
+	}
+	return 0
+}
+
+func (x *Settings) GetSplitMaxShards() int32 {
+	if x != nil {
+		return x.SplitMaxShards
+	}
+	return 0
+}
+
+func (x *Settings) GetSplitPauseNs() int64 {
+	if x != nil {
+		return x.SplitPauseNs
+	}
+	return 0
+}
+
+func (x *Settings) GetSplitPool() string {
+	if x != nil {
+		return x.SplitPool
+	}
+	return ""
+}
+
 type GetSettingsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -1239,7 +1475,7 @@ type GetSettingsRequest struct {
 
 func (x *GetSettingsRequest) Reset() {
 	*x = GetSettingsRequest{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[18]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1251,7 +1487,7 @@ func (x *GetSettingsRequest) String() string {
 func (*GetSettingsRequest) ProtoMessage() {}
 
 func (x *GetSettingsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[18]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1264,7 +1500,7 @@ func (x *GetSettingsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSettingsRequest.ProtoReflect.Descriptor instead.
 func (*GetSettingsRequest) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{18}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{19}
 }
 
 type GetSettingsResponse struct {
@@ -1276,7 +1512,7 @@ type GetSettingsResponse struct {
 
 func (x *GetSettingsResponse) Reset() {
 	*x = GetSettingsResponse{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[19]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1288,7 +1524,7 @@ func (x *GetSettingsResponse) String() string {
 func (*GetSettingsResponse) ProtoMessage() {}
 
 func (x *GetSettingsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[19]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1301,7 +1537,7 @@ func (x *GetSettingsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSettingsResponse.ProtoReflect.Descriptor instead.
 func (*GetSettingsResponse) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{19}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *GetSettingsResponse) GetSettings() *Settings {
@@ -1318,13 +1554,17 @@ type UpdateSettingsRequest struct {
 	ClientTimeoutNs *int64                 `protobuf:"varint,3,opt,name=client_timeout_ns,json=clientTimeoutNs,proto3,oneof" json:"client_timeout_ns,omitempty"`
 	ClientRetries   *int32                 `protobuf:"varint,4,opt,name=client_retries,json=clientRetries,proto3,oneof" json:"client_retries,omitempty"`
 	ClientPool      *int32                 `protobuf:"varint,5,opt,name=client_pool,json=clientPool,proto3,oneof" json:"client_pool,omitempty"`
+	SplitSize       *int64                 `protobuf:"varint,6,opt,name=split_size,json=splitSize,proto3,oneof" json:"split_size,omitempty"`
+	SplitMaxShards  *int32                 `protobuf:"varint,7,opt,name=split_max_shards,json=splitMaxShards,proto3,oneof" json:"split_max_shards,omitempty"`
+	SplitPauseNs    *int64                 `protobuf:"varint,8,opt,name=split_pause_ns,json=splitPauseNs,proto3,oneof" json:"split_pause_ns,omitempty"`
+	SplitPool       *string                `protobuf:"bytes,9,opt,name=split_pool,json=splitPool,proto3,oneof" json:"split_pool,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
 
 func (x *UpdateSettingsRequest) Reset() {
 	*x = UpdateSettingsRequest{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[20]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1336,7 +1576,7 @@ func (x *UpdateSettingsRequest) String() string {
 func (*UpdateSettingsRequest) ProtoMessage() {}
 
 func (x *UpdateSettingsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[20]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1349,7 +1589,7 @@ func (x *UpdateSettingsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateSettingsRequest.ProtoReflect.Descriptor instead.
 func (*UpdateSettingsRequest) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{20}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *UpdateSettingsRequest) GetMoveRate() int64 {
@@ -1387,6 +1627,34 @@ func (x *UpdateSettingsRequest) GetClientPool() int32 {
 	return 0
 }
 
+func (x *UpdateSettingsRequest) GetSplitSize() int64 {
+	if x != nil && x.SplitSize != nil {
+		return *x.SplitSize
+	}
+	return 0
+}
+
+func (x *UpdateSettingsRequest) GetSplitMaxShards() int32 {
+	if x != nil && x.SplitMaxShards != nil {
+		return *x.SplitMaxShards
+	}
+	return 0
+}
+
+func (x *UpdateSettingsRequest) GetSplitPauseNs() int64 {
+	if x != nil && x.SplitPauseNs != nil {
+		return *x.SplitPauseNs
+	}
+	return 0
+}
+
+func (x *UpdateSettingsRequest) GetSplitPool() string {
+	if x != nil && x.SplitPool != nil {
+		return *x.SplitPool
+	}
+	return ""
+}
+
 type UpdateSettingsResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -1395,7 +1663,7 @@ type UpdateSettingsResponse struct {
 
 func (x *UpdateSettingsResponse) Reset() {
 	*x = UpdateSettingsResponse{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[21]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1407,7 +1675,7 @@ func (x *UpdateSettingsResponse) String() string {
 func (*UpdateSettingsResponse) ProtoMessage() {}
 
 func (x *UpdateSettingsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[21]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1420,7 +1688,7 @@ func (x *UpdateSettingsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateSettingsResponse.ProtoReflect.Descriptor instead.
 func (*UpdateSettingsResponse) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{21}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{22}
 }
 
 type Rights struct {
@@ -1436,7 +1704,7 @@ type Rights struct {
 
 func (x *Rights) Reset() {
 	*x = Rights{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[22]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1448,7 +1716,7 @@ func (x *Rights) String() string {
 func (*Rights) ProtoMessage() {}
 
 func (x *Rights) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[22]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1461,7 +1729,7 @@ func (x *Rights) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rights.ProtoReflect.Descriptor instead.
 func (*Rights) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{22}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Rights) GetAdmin() bool {
@@ -1497,7 +1765,7 @@ type User struct {
 
 func (x *User) Reset() {
 	*x = User{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[23]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1509,7 +1777,7 @@ func (x *User) String() string {
 func (*User) ProtoMessage() {}
 
 func (x *User) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[23]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1522,7 +1790,7 @@ func (x *User) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use User.ProtoReflect.Descriptor instead.
 func (*User) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{23}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *User) GetName() string {
@@ -1561,7 +1829,7 @@ type ListUsersRequest struct {
 
 func (x *ListUsersRequest) Reset() {
 	*x = ListUsersRequest{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[24]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1573,7 +1841,7 @@ func (x *ListUsersRequest) String() string {
 func (*ListUsersRequest) ProtoMessage() {}
 
 func (x *ListUsersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[24]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1586,7 +1854,7 @@ func (x *ListUsersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListUsersRequest.ProtoReflect.Descriptor instead.
 func (*ListUsersRequest) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{24}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{25}
 }
 
 type ListUsersResponse struct {
@@ -1598,7 +1866,7 @@ type ListUsersResponse struct {
 
 func (x *ListUsersResponse) Reset() {
 	*x = ListUsersResponse{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[25]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1610,7 +1878,7 @@ func (x *ListUsersResponse) String() string {
 func (*ListUsersResponse) ProtoMessage() {}
 
 func (x *ListUsersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[25]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1623,7 +1891,7 @@ func (x *ListUsersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListUsersResponse.ProtoReflect.Descriptor instead.
 func (*ListUsersResponse) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{25}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ListUsersResponse) GetUsers() []*User {
@@ -1648,7 +1916,7 @@ type PutUserRequest struct {
 
 func (x *PutUserRequest) Reset() {
 	*x = PutUserRequest{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[26]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1660,7 +1928,7 @@ func (x *PutUserRequest) String() string {
 func (*PutUserRequest) ProtoMessage() {}
 
 func (x *PutUserRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[26]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1673,7 +1941,7 @@ func (x *PutUserRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutUserRequest.ProtoReflect.Descriptor instead.
 func (*PutUserRequest) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{26}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *PutUserRequest) GetName() string {
@@ -1714,7 +1982,7 @@ type PutUserResponse struct {
 
 func (x *PutUserResponse) Reset() {
 	*x = PutUserResponse{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[27]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1726,7 +1994,7 @@ func (x *PutUserResponse) String() string {
 func (*PutUserResponse) ProtoMessage() {}
 
 func (x *PutUserResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[27]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1739,7 +2007,7 @@ func (x *PutUserResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutUserResponse.ProtoReflect.Descriptor instead.
 func (*PutUserResponse) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{27}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *PutUserResponse) GetToken() string {
@@ -1758,7 +2026,7 @@ type DeleteUserRequest struct {
 
 func (x *DeleteUserRequest) Reset() {
 	*x = DeleteUserRequest{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[28]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1770,7 +2038,7 @@ func (x *DeleteUserRequest) String() string {
 func (*DeleteUserRequest) ProtoMessage() {}
 
 func (x *DeleteUserRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[28]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1783,7 +2051,7 @@ func (x *DeleteUserRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteUserRequest.ProtoReflect.Descriptor instead.
 func (*DeleteUserRequest) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{28}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *DeleteUserRequest) GetName() string {
@@ -1801,7 +2069,7 @@ type DeleteUserResponse struct {
 
 func (x *DeleteUserResponse) Reset() {
 	*x = DeleteUserResponse{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[29]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1813,7 +2081,7 @@ func (x *DeleteUserResponse) String() string {
 func (*DeleteUserResponse) ProtoMessage() {}
 
 func (x *DeleteUserResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[29]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1826,7 +2094,7 @@ func (x *DeleteUserResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteUserResponse.ProtoReflect.Descriptor instead.
 func (*DeleteUserResponse) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{29}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{30}
 }
 
 type ListQuotasRequest struct {
@@ -1837,7 +2105,7 @@ type ListQuotasRequest struct {
 
 func (x *ListQuotasRequest) Reset() {
 	*x = ListQuotasRequest{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[30]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1849,7 +2117,7 @@ func (x *ListQuotasRequest) String() string {
 func (*ListQuotasRequest) ProtoMessage() {}
 
 func (x *ListQuotasRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[30]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1862,7 +2130,7 @@ func (x *ListQuotasRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQuotasRequest.ProtoReflect.Descriptor instead.
 func (*ListQuotasRequest) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{30}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{31}
 }
 
 type ListQuotasResponse struct {
@@ -1877,7 +2145,7 @@ type ListQuotasResponse struct {
 
 func (x *ListQuotasResponse) Reset() {
 	*x = ListQuotasResponse{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[31]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1889,7 +2157,7 @@ func (x *ListQuotasResponse) String() string {
 func (*ListQuotasResponse) ProtoMessage() {}
 
 func (x *ListQuotasResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[31]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1902,7 +2170,7 @@ func (x *ListQuotasResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQuotasResponse.ProtoReflect.Descriptor instead.
 func (*ListQuotasResponse) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{31}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ListQuotasResponse) GetBytes() map[string]int64 {
@@ -1933,7 +2201,7 @@ type SetQuotaRequest struct {
 
 func (x *SetQuotaRequest) Reset() {
 	*x = SetQuotaRequest{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[32]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1945,7 +2213,7 @@ func (x *SetQuotaRequest) String() string {
 func (*SetQuotaRequest) ProtoMessage() {}
 
 func (x *SetQuotaRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[32]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1958,7 +2226,7 @@ func (x *SetQuotaRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetQuotaRequest.ProtoReflect.Descriptor instead.
 func (*SetQuotaRequest) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{32}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *SetQuotaRequest) GetNamespace() string {
@@ -1990,7 +2258,7 @@ type SetQuotaResponse struct {
 
 func (x *SetQuotaResponse) Reset() {
 	*x = SetQuotaResponse{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[33]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2002,7 +2270,7 @@ func (x *SetQuotaResponse) String() string {
 func (*SetQuotaResponse) ProtoMessage() {}
 
 func (x *SetQuotaResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[33]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2015,7 +2283,7 @@ func (x *SetQuotaResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetQuotaResponse.ProtoReflect.Descriptor instead.
 func (*SetQuotaResponse) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{33}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{34}
 }
 
 var File_patchouli_v1_admin_proto protoreflect.FileDescriptor
@@ -2023,7 +2291,7 @@ var File_patchouli_v1_admin_proto protoreflect.FileDescriptor
 const file_patchouli_v1_admin_proto_rawDesc = "" +
 	"\n" +
 	"\x18patchouli/v1/admin.proto\x12\fpatchouli.v1\"\x12\n" +
-	"\x10GetStatusRequest\"\x85\x03\n" +
+	"\x10GetStatusRequest\"\xf6\x03\n" +
 	"\x11GetStatusResponse\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05ready\x18\x02 \x01(\bR\x05ready\x12\x18\n" +
@@ -2037,7 +2305,19 @@ const file_patchouli_v1_admin_proto_rawDesc = "" +
 	"\bsettings\x18\b \x01(\v2\x16.patchouli.v1.SettingsR\bsettings\x12(\n" +
 	"\x05plans\x18\t \x03(\v2\x12.patchouli.v1.PlanR\x05plans\x12\x16\n" +
 	"\x06alarms\x18\n" +
-	" \x03(\tR\x06alarms\"\xc0\x01\n" +
+	" \x03(\tR\x06alarms\x12\x1a\n" +
+	"\bcapacity\x18\v \x01(\x03R\bcapacity\x12\x12\n" +
+	"\x04used\x18\f \x01(\x03R\x04used\x12\x12\n" +
+	"\x04free\x18\r \x01(\x03R\x04free\x12+\n" +
+	"\x06splits\x18\x0e \x03(\v2\x13.patchouli.v1.SplitR\x06splits\"\xab\x01\n" +
+	"\x05Split\x12\x12\n" +
+	"\x04time\x18\x01 \x01(\tR\x04time\x12\x14\n" +
+	"\x05shard\x18\x02 \x01(\x05R\x05shard\x12\x14\n" +
+	"\x05bytes\x18\x03 \x01(\x03R\x05bytes\x12\x1c\n" +
+	"\tthreshold\x18\x04 \x01(\x03R\tthreshold\x12\x18\n" +
+	"\aoutcome\x18\x05 \x01(\tR\aoutcome\x12\x16\n" +
+	"\x06reason\x18\x06 \x01(\tR\x06reason\x12\x12\n" +
+	"\x04plan\x18\a \x01(\x04R\x04plan\"\x98\x02\n" +
 	"\n" +
 	"NodeStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
@@ -2046,7 +2326,12 @@ const file_patchouli_v1_admin_proto_rawDesc = "" +
 	"\x06router\x18\x04 \x01(\bR\x06router\x12\x1a\n" +
 	"\bdraining\x18\x05 \x01(\bR\bdraining\x12\x1c\n" +
 	"\treachable\x18\x06 \x01(\bR\treachable\x12$\n" +
-	"\x0eclock_ahead_ns\x18\a \x01(\x03R\fclockAheadNs\"\xbf\x02\n" +
+	"\x0eclock_ahead_ns\x18\a \x01(\x03R\fclockAheadNs\x12\x12\n" +
+	"\x04pool\x18\b \x01(\tR\x04pool\x12\x1a\n" +
+	"\bcapacity\x18\t \x01(\x03R\bcapacity\x12\x12\n" +
+	"\x04used\x18\n" +
+	" \x01(\x03R\x04used\x12\x12\n" +
+	"\x04free\x18\v \x01(\x03R\x04free\"\xd3\x02\n" +
 	"\vShardStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x16\n" +
 	"\x06leader\x18\x02 \x01(\tR\x06leader\x12\x1a\n" +
@@ -2061,7 +2346,8 @@ const file_patchouli_v1_admin_proto_rawDesc = "" +
 	" \x01(\x04R\x04term\x12\x16\n" +
 	"\x06commit\x18\v \x01(\x04R\x06commit\x12\x18\n" +
 	"\aapplied\x18\f \x01(\x04R\aapplied\x12\x1a\n" +
-	"\bsnapshot\x18\r \x01(\x04R\bsnapshot\"\xb3\x01\n" +
+	"\bsnapshot\x18\r \x01(\x04R\bsnapshot\x12\x12\n" +
+	"\x04pool\x18\x0e \x01(\tR\x04pool\"\x87\x02\n" +
 	"\x06Change\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x05R\x05count\x12\x14\n" +
@@ -2070,7 +2356,13 @@ const file_patchouli_v1_admin_proto_rawDesc = "" +
 	"\x04last\x18\x05 \x01(\x05R\x04last\x12\x17\n" +
 	"\aby_size\x18\x06 \x01(\bR\x06bySize\x12\x12\n" +
 	"\x04node\x18\a \x01(\tR\x04node\x12\x12\n" +
-	"\x04with\x18\b \x01(\tR\x04with\"\xb2\x01\n" +
+	"\x04with\x18\b \x01(\tR\x04with\x12\x12\n" +
+	"\x04pool\x18\t \x01(\tR\x04pool\x12\x1f\n" +
+	"\vkeep_shards\x18\n" +
+	" \x01(\x05R\n" +
+	"keepShards\x12\x1d\n" +
+	"\n" +
+	"keep_nodes\x18\v \x01(\x05R\tkeepNodes\"\xb2\x01\n" +
 	"\x04Plan\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12,\n" +
 	"\x06change\x18\x02 \x01(\v2\x14.patchouli.v1.ChangeR\x06change\x12\x14\n" +
@@ -2108,7 +2400,7 @@ const file_patchouli_v1_admin_proto_rawDesc = "" +
 	"\x12ResumePlanResponse\"#\n" +
 	"\x11CancelPlanRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\"\x14\n" +
-	"\x12CancelPlanResponse\"\xe1\x01\n" +
+	"\x12CancelPlanResponse\"\xef\x02\n" +
 	"\bSettings\x12\x1a\n" +
 	"\breplicas\x18\x01 \x01(\x05R\breplicas\x12\x1b\n" +
 	"\tmove_rate\x18\x02 \x01(\x03R\bmoveRate\x12(\n" +
@@ -2116,23 +2408,40 @@ const file_patchouli_v1_admin_proto_rawDesc = "" +
 	"\x11client_timeout_ns\x18\x04 \x01(\x03R\x0fclientTimeoutNs\x12%\n" +
 	"\x0eclient_retries\x18\x05 \x01(\x05R\rclientRetries\x12\x1f\n" +
 	"\vclient_pool\x18\x06 \x01(\x05R\n" +
-	"clientPool\"\x14\n" +
+	"clientPool\x12\x1d\n" +
+	"\n" +
+	"split_size\x18\a \x01(\x03R\tsplitSize\x12(\n" +
+	"\x10split_max_shards\x18\b \x01(\x05R\x0esplitMaxShards\x12$\n" +
+	"\x0esplit_pause_ns\x18\t \x01(\x03R\fsplitPauseNs\x12\x1d\n" +
+	"\n" +
+	"split_pool\x18\n" +
+	" \x01(\tR\tsplitPool\"\x14\n" +
 	"\x12GetSettingsRequest\"I\n" +
 	"\x13GetSettingsResponse\x122\n" +
-	"\bsettings\x18\x01 \x01(\v2\x16.patchouli.v1.SettingsR\bsettings\"\xc7\x02\n" +
+	"\bsettings\x18\x01 \x01(\v2\x16.patchouli.v1.SettingsR\bsettings\"\xaf\x04\n" +
 	"\x15UpdateSettingsRequest\x12 \n" +
 	"\tmove_rate\x18\x01 \x01(\x03H\x00R\bmoveRate\x88\x01\x01\x12-\n" +
 	"\x10replace_after_ns\x18\x02 \x01(\x03H\x01R\x0ereplaceAfterNs\x88\x01\x01\x12/\n" +
 	"\x11client_timeout_ns\x18\x03 \x01(\x03H\x02R\x0fclientTimeoutNs\x88\x01\x01\x12*\n" +
 	"\x0eclient_retries\x18\x04 \x01(\x05H\x03R\rclientRetries\x88\x01\x01\x12$\n" +
 	"\vclient_pool\x18\x05 \x01(\x05H\x04R\n" +
-	"clientPool\x88\x01\x01B\f\n" +
+	"clientPool\x88\x01\x01\x12\"\n" +
+	"\n" +
+	"split_size\x18\x06 \x01(\x03H\x05R\tsplitSize\x88\x01\x01\x12-\n" +
+	"\x10split_max_shards\x18\a \x01(\x05H\x06R\x0esplitMaxShards\x88\x01\x01\x12)\n" +
+	"\x0esplit_pause_ns\x18\b \x01(\x03H\aR\fsplitPauseNs\x88\x01\x01\x12\"\n" +
+	"\n" +
+	"split_pool\x18\t \x01(\tH\bR\tsplitPool\x88\x01\x01B\f\n" +
 	"\n" +
 	"_move_rateB\x13\n" +
 	"\x11_replace_after_nsB\x14\n" +
 	"\x12_client_timeout_nsB\x11\n" +
 	"\x0f_client_retriesB\x0e\n" +
-	"\f_client_pool\"\x18\n" +
+	"\f_client_poolB\r\n" +
+	"\v_split_sizeB\x13\n" +
+	"\x11_split_max_shardsB\x11\n" +
+	"\x0f_split_pause_nsB\r\n" +
+	"\v_split_pool\"\x18\n" +
 	"\x16UpdateSettingsResponse\"H\n" +
 	"\x06Rights\x12\x14\n" +
 	"\x05admin\x18\x01 \x01(\bR\x05admin\x12\x12\n" +
@@ -2207,93 +2516,95 @@ func file_patchouli_v1_admin_proto_rawDescGZIP() []byte {
 	return file_patchouli_v1_admin_proto_rawDescData
 }
 
-var file_patchouli_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
+var file_patchouli_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
 var file_patchouli_v1_admin_proto_goTypes = []any{
 	(*GetStatusRequest)(nil),       // 0: patchouli.v1.GetStatusRequest
 	(*GetStatusResponse)(nil),      // 1: patchouli.v1.GetStatusResponse
-	(*NodeStatus)(nil),             // 2: patchouli.v1.NodeStatus
-	(*ShardStatus)(nil),            // 3: patchouli.v1.ShardStatus
-	(*Change)(nil),                 // 4: patchouli.v1.Change
-	(*Plan)(nil),                   // 5: patchouli.v1.Plan
-	(*Step)(nil),                   // 6: patchouli.v1.Step
-	(*StartPlanRequest)(nil),       // 7: patchouli.v1.StartPlanRequest
-	(*StartPlanResponse)(nil),      // 8: patchouli.v1.StartPlanResponse
-	(*ListPlansRequest)(nil),       // 9: patchouli.v1.ListPlansRequest
-	(*ListPlansResponse)(nil),      // 10: patchouli.v1.ListPlansResponse
-	(*PausePlanRequest)(nil),       // 11: patchouli.v1.PausePlanRequest
-	(*PausePlanResponse)(nil),      // 12: patchouli.v1.PausePlanResponse
-	(*ResumePlanRequest)(nil),      // 13: patchouli.v1.ResumePlanRequest
-	(*ResumePlanResponse)(nil),     // 14: patchouli.v1.ResumePlanResponse
-	(*CancelPlanRequest)(nil),      // 15: patchouli.v1.CancelPlanRequest
-	(*CancelPlanResponse)(nil),     // 16: patchouli.v1.CancelPlanResponse
-	(*Settings)(nil),               // 17: patchouli.v1.Settings
-	(*GetSettingsRequest)(nil),     // 18: patchouli.v1.GetSettingsRequest
-	(*GetSettingsResponse)(nil),    // 19: patchouli.v1.GetSettingsResponse
-	(*UpdateSettingsRequest)(nil),  // 20: patchouli.v1.UpdateSettingsRequest
-	(*UpdateSettingsResponse)(nil), // 21: patchouli.v1.UpdateSettingsResponse
-	(*Rights)(nil),                 // 22: patchouli.v1.Rights
-	(*User)(nil),                   // 23: patchouli.v1.User
-	(*ListUsersRequest)(nil),       // 24: patchouli.v1.ListUsersRequest
-	(*ListUsersResponse)(nil),      // 25: patchouli.v1.ListUsersResponse
-	(*PutUserRequest)(nil),         // 26: patchouli.v1.PutUserRequest
-	(*PutUserResponse)(nil),        // 27: patchouli.v1.PutUserResponse
-	(*DeleteUserRequest)(nil),      // 28: patchouli.v1.DeleteUserRequest
-	(*DeleteUserResponse)(nil),     // 29: patchouli.v1.DeleteUserResponse
-	(*ListQuotasRequest)(nil),      // 30: patchouli.v1.ListQuotasRequest
-	(*ListQuotasResponse)(nil),     // 31: patchouli.v1.ListQuotasResponse
-	(*SetQuotaRequest)(nil),        // 32: patchouli.v1.SetQuotaRequest
-	(*SetQuotaResponse)(nil),       // 33: patchouli.v1.SetQuotaResponse
-	nil,                            // 34: patchouli.v1.ListQuotasResponse.BytesEntry
-	nil,                            // 35: patchouli.v1.ListQuotasResponse.EvictionsEntry
+	(*Split)(nil),                  // 2: patchouli.v1.Split
+	(*NodeStatus)(nil),             // 3: patchouli.v1.NodeStatus
+	(*ShardStatus)(nil),            // 4: patchouli.v1.ShardStatus
+	(*Change)(nil),                 // 5: patchouli.v1.Change
+	(*Plan)(nil),                   // 6: patchouli.v1.Plan
+	(*Step)(nil),                   // 7: patchouli.v1.Step
+	(*StartPlanRequest)(nil),       // 8: patchouli.v1.StartPlanRequest
+	(*StartPlanResponse)(nil),      // 9: patchouli.v1.StartPlanResponse
+	(*ListPlansRequest)(nil),       // 10: patchouli.v1.ListPlansRequest
+	(*ListPlansResponse)(nil),      // 11: patchouli.v1.ListPlansResponse
+	(*PausePlanRequest)(nil),       // 12: patchouli.v1.PausePlanRequest
+	(*PausePlanResponse)(nil),      // 13: patchouli.v1.PausePlanResponse
+	(*ResumePlanRequest)(nil),      // 14: patchouli.v1.ResumePlanRequest
+	(*ResumePlanResponse)(nil),     // 15: patchouli.v1.ResumePlanResponse
+	(*CancelPlanRequest)(nil),      // 16: patchouli.v1.CancelPlanRequest
+	(*CancelPlanResponse)(nil),     // 17: patchouli.v1.CancelPlanResponse
+	(*Settings)(nil),               // 18: patchouli.v1.Settings
+	(*GetSettingsRequest)(nil),     // 19: patchouli.v1.GetSettingsRequest
+	(*GetSettingsResponse)(nil),    // 20: patchouli.v1.GetSettingsResponse
+	(*UpdateSettingsRequest)(nil),  // 21: patchouli.v1.UpdateSettingsRequest
+	(*UpdateSettingsResponse)(nil), // 22: patchouli.v1.UpdateSettingsResponse
+	(*Rights)(nil),                 // 23: patchouli.v1.Rights
+	(*User)(nil),                   // 24: patchouli.v1.User
+	(*ListUsersRequest)(nil),       // 25: patchouli.v1.ListUsersRequest
+	(*ListUsersResponse)(nil),      // 26: patchouli.v1.ListUsersResponse
+	(*PutUserRequest)(nil),         // 27: patchouli.v1.PutUserRequest
+	(*PutUserResponse)(nil),        // 28: patchouli.v1.PutUserResponse
+	(*DeleteUserRequest)(nil),      // 29: patchouli.v1.DeleteUserRequest
+	(*DeleteUserResponse)(nil),     // 30: patchouli.v1.DeleteUserResponse
+	(*ListQuotasRequest)(nil),      // 31: patchouli.v1.ListQuotasRequest
+	(*ListQuotasResponse)(nil),     // 32: patchouli.v1.ListQuotasResponse
+	(*SetQuotaRequest)(nil),        // 33: patchouli.v1.SetQuotaRequest
+	(*SetQuotaResponse)(nil),       // 34: patchouli.v1.SetQuotaResponse
+	nil,                            // 35: patchouli.v1.ListQuotasResponse.BytesEntry
+	nil,                            // 36: patchouli.v1.ListQuotasResponse.EvictionsEntry
 }
 var file_patchouli_v1_admin_proto_depIdxs = []int32{
-	2,  // 0: patchouli.v1.GetStatusResponse.nodes:type_name -> patchouli.v1.NodeStatus
-	3,  // 1: patchouli.v1.GetStatusResponse.shards:type_name -> patchouli.v1.ShardStatus
-	3,  // 2: patchouli.v1.GetStatusResponse.controller:type_name -> patchouli.v1.ShardStatus
-	17, // 3: patchouli.v1.GetStatusResponse.settings:type_name -> patchouli.v1.Settings
-	5,  // 4: patchouli.v1.GetStatusResponse.plans:type_name -> patchouli.v1.Plan
-	4,  // 5: patchouli.v1.Plan.change:type_name -> patchouli.v1.Change
-	6,  // 6: patchouli.v1.Plan.steps:type_name -> patchouli.v1.Step
-	4,  // 7: patchouli.v1.StartPlanRequest.change:type_name -> patchouli.v1.Change
-	5,  // 8: patchouli.v1.StartPlanResponse.plan:type_name -> patchouli.v1.Plan
-	5,  // 9: patchouli.v1.ListPlansResponse.plans:type_name -> patchouli.v1.Plan
-	17, // 10: patchouli.v1.GetSettingsResponse.settings:type_name -> patchouli.v1.Settings
-	22, // 11: patchouli.v1.User.rights:type_name -> patchouli.v1.Rights
-	23, // 12: patchouli.v1.ListUsersResponse.users:type_name -> patchouli.v1.User
-	22, // 13: patchouli.v1.PutUserRequest.rights:type_name -> patchouli.v1.Rights
-	34, // 14: patchouli.v1.ListQuotasResponse.bytes:type_name -> patchouli.v1.ListQuotasResponse.BytesEntry
-	35, // 15: patchouli.v1.ListQuotasResponse.evictions:type_name -> patchouli.v1.ListQuotasResponse.EvictionsEntry
-	0,  // 16: patchouli.v1.Admin.GetStatus:input_type -> patchouli.v1.GetStatusRequest
-	7,  // 17: patchouli.v1.Admin.StartPlan:input_type -> patchouli.v1.StartPlanRequest
-	9,  // 18: patchouli.v1.Admin.ListPlans:input_type -> patchouli.v1.ListPlansRequest
-	11, // 19: patchouli.v1.Admin.PausePlan:input_type -> patchouli.v1.PausePlanRequest
-	13, // 20: patchouli.v1.Admin.ResumePlan:input_type -> patchouli.v1.ResumePlanRequest
-	15, // 21: patchouli.v1.Admin.CancelPlan:input_type -> patchouli.v1.CancelPlanRequest
-	18, // 22: patchouli.v1.Admin.GetSettings:input_type -> patchouli.v1.GetSettingsRequest
-	20, // 23: patchouli.v1.Admin.UpdateSettings:input_type -> patchouli.v1.UpdateSettingsRequest
-	24, // 24: patchouli.v1.Admin.ListUsers:input_type -> patchouli.v1.ListUsersRequest
-	26, // 25: patchouli.v1.Admin.PutUser:input_type -> patchouli.v1.PutUserRequest
-	28, // 26: patchouli.v1.Admin.DeleteUser:input_type -> patchouli.v1.DeleteUserRequest
-	30, // 27: patchouli.v1.Admin.ListQuotas:input_type -> patchouli.v1.ListQuotasRequest
-	32, // 28: patchouli.v1.Admin.SetQuota:input_type -> patchouli.v1.SetQuotaRequest
-	1,  // 29: patchouli.v1.Admin.GetStatus:output_type -> patchouli.v1.GetStatusResponse
-	8,  // 30: patchouli.v1.Admin.StartPlan:output_type -> patchouli.v1.StartPlanResponse
-	10, // 31: patchouli.v1.Admin.ListPlans:output_type -> patchouli.v1.ListPlansResponse
-	12, // 32: patchouli.v1.Admin.PausePlan:output_type -> patchouli.v1.PausePlanResponse
-	14, // 33: patchouli.v1.Admin.ResumePlan:output_type -> patchouli.v1.ResumePlanResponse
-	16, // 34: patchouli.v1.Admin.CancelPlan:output_type -> patchouli.v1.CancelPlanResponse
-	19, // 35: patchouli.v1.Admin.GetSettings:output_type -> patchouli.v1.GetSettingsResponse
-	21, // 36: patchouli.v1.Admin.UpdateSettings:output_type -> patchouli.v1.UpdateSettingsResponse
-	25, // 37: patchouli.v1.Admin.ListUsers:output_type -> patchouli.v1.ListUsersResponse
-	27, // 38: patchouli.v1.Admin.PutUser:output_type -> patchouli.v1.PutUserResponse
-	29, // 39: patchouli.v1.Admin.DeleteUser:output_type -> patchouli.v1.DeleteUserResponse
-	31, // 40: patchouli.v1.Admin.ListQuotas:output_type -> patchouli.v1.ListQuotasResponse
-	33, // 41: patchouli.v1.Admin.SetQuota:output_type -> patchouli.v1.SetQuotaResponse
-	29, // [29:42] is the sub-list for method output_type
-	16, // [16:29] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	3,  // 0: patchouli.v1.GetStatusResponse.nodes:type_name -> patchouli.v1.NodeStatus
+	4,  // 1: patchouli.v1.GetStatusResponse.shards:type_name -> patchouli.v1.ShardStatus
+	4,  // 2: patchouli.v1.GetStatusResponse.controller:type_name -> patchouli.v1.ShardStatus
+	18, // 3: patchouli.v1.GetStatusResponse.settings:type_name -> patchouli.v1.Settings
+	6,  // 4: patchouli.v1.GetStatusResponse.plans:type_name -> patchouli.v1.Plan
+	2,  // 5: patchouli.v1.GetStatusResponse.splits:type_name -> patchouli.v1.Split
+	5,  // 6: patchouli.v1.Plan.change:type_name -> patchouli.v1.Change
+	7,  // 7: patchouli.v1.Plan.steps:type_name -> patchouli.v1.Step
+	5,  // 8: patchouli.v1.StartPlanRequest.change:type_name -> patchouli.v1.Change
+	6,  // 9: patchouli.v1.StartPlanResponse.plan:type_name -> patchouli.v1.Plan
+	6,  // 10: patchouli.v1.ListPlansResponse.plans:type_name -> patchouli.v1.Plan
+	18, // 11: patchouli.v1.GetSettingsResponse.settings:type_name -> patchouli.v1.Settings
+	23, // 12: patchouli.v1.User.rights:type_name -> patchouli.v1.Rights
+	24, // 13: patchouli.v1.ListUsersResponse.users:type_name -> patchouli.v1.User
+	23, // 14: patchouli.v1.PutUserRequest.rights:type_name -> patchouli.v1.Rights
+	35, // 15: patchouli.v1.ListQuotasResponse.bytes:type_name -> patchouli.v1.ListQuotasResponse.BytesEntry
+	36, // 16: patchouli.v1.ListQuotasResponse.evictions:type_name -> patchouli.v1.ListQuotasResponse.EvictionsEntry
+	0,  // 17: patchouli.v1.Admin.GetStatus:input_type -> patchouli.v1.GetStatusRequest
+	8,  // 18: patchouli.v1.Admin.StartPlan:input_type -> patchouli.v1.StartPlanRequest
+	10, // 19: patchouli.v1.Admin.ListPlans:input_type -> patchouli.v1.ListPlansRequest
+	12, // 20: patchouli.v1.Admin.PausePlan:input_type -> patchouli.v1.PausePlanRequest
+	14, // 21: patchouli.v1.Admin.ResumePlan:input_type -> patchouli.v1.ResumePlanRequest
+	16, // 22: patchouli.v1.Admin.CancelPlan:input_type -> patchouli.v1.CancelPlanRequest
+	19, // 23: patchouli.v1.Admin.GetSettings:input_type -> patchouli.v1.GetSettingsRequest
+	21, // 24: patchouli.v1.Admin.UpdateSettings:input_type -> patchouli.v1.UpdateSettingsRequest
+	25, // 25: patchouli.v1.Admin.ListUsers:input_type -> patchouli.v1.ListUsersRequest
+	27, // 26: patchouli.v1.Admin.PutUser:input_type -> patchouli.v1.PutUserRequest
+	29, // 27: patchouli.v1.Admin.DeleteUser:input_type -> patchouli.v1.DeleteUserRequest
+	31, // 28: patchouli.v1.Admin.ListQuotas:input_type -> patchouli.v1.ListQuotasRequest
+	33, // 29: patchouli.v1.Admin.SetQuota:input_type -> patchouli.v1.SetQuotaRequest
+	1,  // 30: patchouli.v1.Admin.GetStatus:output_type -> patchouli.v1.GetStatusResponse
+	9,  // 31: patchouli.v1.Admin.StartPlan:output_type -> patchouli.v1.StartPlanResponse
+	11, // 32: patchouli.v1.Admin.ListPlans:output_type -> patchouli.v1.ListPlansResponse
+	13, // 33: patchouli.v1.Admin.PausePlan:output_type -> patchouli.v1.PausePlanResponse
+	15, // 34: patchouli.v1.Admin.ResumePlan:output_type -> patchouli.v1.ResumePlanResponse
+	17, // 35: patchouli.v1.Admin.CancelPlan:output_type -> patchouli.v1.CancelPlanResponse
+	20, // 36: patchouli.v1.Admin.GetSettings:output_type -> patchouli.v1.GetSettingsResponse
+	22, // 37: patchouli.v1.Admin.UpdateSettings:output_type -> patchouli.v1.UpdateSettingsResponse
+	26, // 38: patchouli.v1.Admin.ListUsers:output_type -> patchouli.v1.ListUsersResponse
+	28, // 39: patchouli.v1.Admin.PutUser:output_type -> patchouli.v1.PutUserResponse
+	30, // 40: patchouli.v1.Admin.DeleteUser:output_type -> patchouli.v1.DeleteUserResponse
+	32, // 41: patchouli.v1.Admin.ListQuotas:output_type -> patchouli.v1.ListQuotasResponse
+	34, // 42: patchouli.v1.Admin.SetQuota:output_type -> patchouli.v1.SetQuotaResponse
+	30, // [30:43] is the sub-list for method output_type
+	17, // [17:30] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_patchouli_v1_admin_proto_init() }
@@ -2301,15 +2612,15 @@ func file_patchouli_v1_admin_proto_init() {
 	if File_patchouli_v1_admin_proto != nil {
 		return
 	}
-	file_patchouli_v1_admin_proto_msgTypes[20].OneofWrappers = []any{}
-	file_patchouli_v1_admin_proto_msgTypes[26].OneofWrappers = []any{}
+	file_patchouli_v1_admin_proto_msgTypes[21].OneofWrappers = []any{}
+	file_patchouli_v1_admin_proto_msgTypes[27].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_patchouli_v1_admin_proto_rawDesc), len(file_patchouli_v1_admin_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   36,
+			NumMessages:   37,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

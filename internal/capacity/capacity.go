@@ -1,0 +1,23 @@
+// Package capacity says how much data a node may hold if nobody has told it.
+package capacity
+
+import (
+	"sync"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+)
+
+// Default returns half of the memory of the machine, or of the container if that is
+// less. The other half is for the collector's garbage, logs in memory, and old views of
+// the data. It returns zero, which stands for no limit, if the system does not tell.
+var Default = sync.OnceValue(func() int64 { return halfOfLeast(memlimit.FromSystem, memlimit.FromCgroup) })
+
+func halfOfLeast(limits ...memlimit.Provider) int64 {
+	var least uint64
+	for _, limit := range limits {
+		if bytes, err := limit(); err == nil && bytes > 0 && (least == 0 || bytes < least) {
+			least = bytes
+		}
+	}
+	return int64(least / 2)
+}
