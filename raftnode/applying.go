@@ -34,6 +34,8 @@ func (r *replica) apply(logged *pb.Entry) error {
 	switch data := logged.GetData(); {
 	case logged.GetType() == pb.EntryConfChange:
 		err = r.applyChange(data)
+	case logged.GetType() == pb.EntryConfChangeV2:
+		err = r.applySwap(data)
 	case logged.GetType() != pb.EntryNormal:
 		err = fmt.Errorf("this release logs no %v", logged.GetType())
 	case len(data) == 0: // Raft's own, from a new leader

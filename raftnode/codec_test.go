@@ -17,7 +17,7 @@ import (
 
 var sameValue = cmp.Options{
 	cmpopts.EquateEmpty(),
-	cmp.AllowUnexported(entry{}, checkpoint{}, chunk{}, chunkID{}, transferID{}, summary{}, members{}, session{}, keptResult{}),
+	cmp.AllowUnexported(entry{}, checkpoint{}, chunk{}, chunkID{}, transferID{}, summary{}, members{}, swap{}, session{}, keptResult{}),
 }
 
 func drawBatch(t *rapid.T) wire.Batch {
@@ -57,7 +57,7 @@ func TestChunksRoundTrip(t *testing.T) {
 			chunkID: chunkID{wire.ReplicaID(number()), wire.ReplicaID(number()), transferID{number(), number()}, number()},
 			summary: summary{
 				group:   wire.GroupID(number()),
-				members: members{ids(), ids(), ids(), number(), number()},
+				members: members{ids(), ids(), swap{wire.ReplicaID(number()), wire.ReplicaID(number())}, ids(), ids(), number(), number()},
 				applied: wal.Position{Index: number(), Term: number()},
 				time:    int64(number()), stampTerm: number(), replyHash: number(),
 			},

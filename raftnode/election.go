@@ -76,7 +76,7 @@ func (r *replica) tickElection() {
 	if r.silentTicks == r.Tuning.ElectionTicks {
 		must(r.raft.ForgetLeader()) // or it would refuse every candidate
 	}
-	if r.silentTicks >= r.campaignAt && !r.unfit() && r.state.members.votes(r.ID) {
+	if r.silentTicks >= r.campaignAt && r.silentTicks >= r.campaignAt+r.deference() && !r.unfit() && r.state.members.votes(r.ID) {
 		r.campaign()
 	}
 }

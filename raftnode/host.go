@@ -46,9 +46,12 @@ type Assignment struct {
 	NewMachine func() StateMachine
 	// Founders were the voters then. Any other replica waits for a snapshot.
 	Founders []wire.ReplicaID
-	// Voters are the members to work towards; a greater Epoch is a later wish.
-	Voters []wire.ReplicaID
-	Epoch  uint64
+	// Voters and Copies are the members to work towards; a greater Epoch is a later wish.
+	// Copies follow the log and answer reads, but neither lead nor count in a majority.
+	Voters, Copies []wire.ReplicaID
+	Epoch          uint64
+	// Preferred are the voters that should lead, as long as one of them can.
+	Preferred []wire.ReplicaID
 	// Lead, unless zero, is the node to hand leadership to.
 	Lead wire.NodeID
 }
@@ -111,6 +114,9 @@ func (h *Host) Assign(assignments []Assignment, stored map[wire.ReplicaID]Stored
 		r := h.byGroup[a.Group]
 		if r == nil || r.ID != a.ID {
 			r = startReplica(h, a, stored[a.ID])
+		}
+		if !slices.Equal(r.Preferred, a.Preferred) {
+			r.offers = 0
 		}
 		r.Assignment = a
 		h.replicas = append(h.replicas, r)

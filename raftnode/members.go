@@ -13,9 +13,12 @@ import (
 // lists are replaced, never changed, so a view may share them.
 type members struct {
 	voters, learners []wire.ReplicaID
-	// target is the voters that the group is working towards, and epoch its number.
-	target []wire.ReplicaID
-	epoch  uint64
+	// swap is zero unless a vote is changing hands. Both its replicas are among the voters.
+	swap swap
+	// target is the voters that the group is working towards, copies the learners that
+	// are to stay so, and epoch the number of the two.
+	target, copies []wire.ReplicaID
+	epoch          uint64
 	// settled is the last epoch whose target was reached for good: no replica outside
 	// it will be needed again, so their data may be deleted.
 	settled uint64
@@ -25,15 +28,18 @@ func (m members) votes(id wire.ReplicaID) bool  { return slices.Contains(m.voter
 func (m members) learns(id wire.ReplicaID) bool { return slices.Contains(m.learners, id) }
 func (m members) wants(id wire.ReplicaID) bool  { return slices.Contains(m.target, id) }
 
-func encodeTarget(epoch uint64, voters []wire.ReplicaID) []byte {
-	return appendIDs(codec.AppendUvarints([]byte{targetEntry}, epoch), voters)
+// keeps reports whether a replica is to be a member, with a vote or without.
+func (m members) keeps(id wire.ReplicaID) bool { return m.wants(id) || slices.Contains(m.copies, id) }
+
+func encodeTarget(epoch uint64, voters, copies []wire.ReplicaID) []byte {
+	return appendIDs(appendIDs(codec.AppendUvarints([]byte{targetEntry}, epoch), voters), copies)
 }
 
 func (m *members) applyTarget(data []byte) error {
 	r := codec.NewReader(data[1:])
-	epoch, target := r.Uvarint(), readIDs(&r)
+	epoch, target, copies := r.Uvarint(), readIDs(&r), readIDs(&r)
 	if r.Finish() == nil && epoch > m.epoch {
-		m.epoch, m.target = epoch, target
+		m.epoch, m.target, m.copies = epoch, target, copies
 	}
 	return r.Err()
 }
@@ -42,11 +48,13 @@ func (m *members) applyTarget(data []byte) error {
 // been proposed under an older target, and a senseless one would make Raft panic.
 func (m *members) change(kind pb.ConfChangeType, id wire.ReplicaID) (ok bool) {
 	switch {
-	case kind == pb.ConfChangeAddLearnerNode && m.wants(id) && !m.votes(id) && !m.learns(id):
+	case m.swapping():
+		return false
+	case kind == pb.ConfChangeAddLearnerNode && m.keeps(id) && !m.votes(id) && !m.learns(id):
 		m.learners = append(slices.Clone(m.learners), id)
 	case kind == pb.ConfChangeAddNode && m.wants(id) && m.learns(id):
 		m.voters, m.learners = append(slices.Clone(m.voters), id), without(m.learners, id)
-	case kind == pb.ConfChangeRemoveNode && !m.wants(id) && (m.learns(id) || m.votes(id) && len(m.voters) > 1):
+	case kind == pb.ConfChangeRemoveNode && (m.learns(id) && !m.keeps(id) || m.votes(id) && !m.wants(id) && len(m.voters) > 1):
 		m.voters, m.learners = without(m.voters, id), without(m.learners, id)
 	default:
 		return false
@@ -55,7 +63,11 @@ func (m *members) change(kind pb.ConfChangeType, id wire.ReplicaID) (ok bool) {
 }
 
 func (m members) reached() bool {
-	return len(m.learners) == 0 && len(m.voters) == len(m.target) && len(m.unwanted(m.voters)) == 0
+	return !m.swapping() && sameIDs(m.voters, m.target) && sameIDs(m.learners, m.copies)
+}
+
+func sameIDs(a, b []wire.ReplicaID) bool {
+	return len(a) == len(b) && !slices.ContainsFunc(a, func(id wire.ReplicaID) bool { return !slices.Contains(b, id) })
 }
 
 // encodeSettled makes the entry that follows an epoch's last change. That the change
@@ -81,22 +93,32 @@ func without(ids []wire.ReplicaID, id wire.ReplicaID) []wire.ReplicaID {
 }
 
 func (m members) confState() *pb.ConfState {
-	state := &pb.ConfState{}
-	for _, id := range m.voters {
-		state.Voters = append(state.Voters, uint64(id))
-	}
-	for _, id := range m.learners {
-		state.Learners = append(state.Learners, uint64(id))
+	state := &pb.ConfState{Voters: raftIDs(without(m.voters, m.swap.out)), Learners: raftIDs(m.learners)}
+	if m.swapping() {
+		state.VotersOutgoing, state.LearnersNext = raftIDs(without(m.voters, m.swap.in)), []uint64{uint64(m.swap.out)}
 	}
 	return state
 }
 
+func raftIDs(ids []wire.ReplicaID) (plain []uint64) {
+	for _, id := range ids {
+		plain = append(plain, uint64(id))
+	}
+	return plain
+}
+
 func (m members) append(dst []byte) []byte {
-	return codec.AppendUvarints(appendIDs(appendIDs(appendIDs(dst, m.voters), m.learners), m.target), m.epoch, m.settled)
+	for _, ids := range [...][]wire.ReplicaID{m.voters, m.learners, m.target, m.copies} {
+		dst = appendIDs(dst, ids)
+	}
+	return codec.AppendUvarints(dst, uint64(m.swap.in), uint64(m.swap.out), m.epoch, m.settled)
 }
 
 func readMembers(r *codec.Reader) members {
-	return members{voters: readIDs(r), learners: readIDs(r), target: readIDs(r), epoch: r.Uvarint(), settled: r.Uvarint()}
+	return members{
+		voters: readIDs(r), learners: readIDs(r), target: readIDs(r), copies: readIDs(r),
+		swap: swap{wire.ReplicaID(r.Uvarint()), wire.ReplicaID(r.Uvarint())}, epoch: r.Uvarint(), settled: r.Uvarint(),
+	}
 }
 
 func appendIDs(dst []byte, ids []wire.ReplicaID) []byte {

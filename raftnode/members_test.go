@@ -19,16 +19,23 @@ func TestNoSequenceOfStepsBringsBackADeletedReplica(t *testing.T) {
 		t.Repeat(map[string]func(*rapid.T){
 			"target": func(t *rapid.T) {
 				epoch, before := rapid.Uint64Range(1, m.epoch+1).Draw(t, "epoch"), m
-				must(m.applyTarget(encodeTarget(epoch, rapid.SliceOfNDistinct(anyID, 1, 2, rapid.ID).Draw(t, "voters"))))
+				ids := rapid.SliceOfNDistinct(anyID, 1, 3, rapid.ID).Draw(t, "members")
+				voters := rapid.IntRange(1, len(ids)).Draw(t, "voters")
+				must(m.applyTarget(encodeTarget(epoch, ids[:voters], ids[voters:])))
 				if epoch <= before.epoch && !slices.Equal(m.target, before.target) {
 					t.Fatal("an old target replaced a newer one")
 				}
 			},
 			"step":   func(t *rapid.T) { m.change(kinds.Draw(t, "kind"), anyID.Draw(t, "id")) },
+			"swap":   func(t *rapid.T) { m.beginSwap(swap{anyID.Draw(t, "in"), anyID.Draw(t, "out")}) },
+			"end":    func(*rapid.T) { m.endSwap() },
 			"settle": func(t *rapid.T) { must(m.applySettled(encodeSettled(rapid.Uint64Range(1, m.epoch).Draw(t, "epoch")))) },
 			"": func(t *rapid.T) {
 				if len(m.voters) == 0 || slices.ContainsFunc(m.voters, m.learns) || m.settled == m.epoch && !m.reached() {
 					t.Fatalf("%+v", m)
+				}
+				if m.swapping() && (!m.votes(m.swap.in) || !m.votes(m.swap.out)) {
+					t.Fatalf("a swap has lost a voter: %+v", m)
 				}
 			},
 		})

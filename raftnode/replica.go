@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
@@ -53,6 +54,8 @@ type replica struct {
 	applying
 	reading
 	reshaping
+	pacing
+	preferring
 	resting
 	compacting
 	sending
@@ -150,7 +153,9 @@ func (r *replica) tick() {
 	r.tickReceiving()
 	r.trimTail()
 	r.maybeCompact()
+	r.tickPacing()
 	r.reshape()
+	r.tickPreferring()
 	if r.raft.HasReady() || len(r.reads) > 0 || (r.leading() && r.mayPropose()) {
 		r.advance.Pull()
 	}
@@ -207,8 +212,10 @@ func (r *replica) run() {
 }
 
 func (r *replica) standing() wire.Standing {
-	voter := r.state.members.votes(r.ID)
-	return wire.Standing{Leader: r.leader.Node(), Term: r.hard.GetTerm(), Voter: voter, Current: voter && r.caughtUp}
+	m := &r.state.members
+	voter := m.votes(r.ID)
+	member := voter || m.learns(r.ID) && slices.Contains(m.copies, r.ID)
+	return wire.Standing{Leader: r.leader.Node(), Term: r.hard.GetTerm(), Voter: voter, Current: member && r.caughtUp}
 }
 
 // handleReady uses Raft's asynchronous storage interface, so that heartbeats,
@@ -261,6 +268,7 @@ func (r *replica) observe(rd raft.Ready) (voted bool) {
 
 func (r *replica) changeLeader(previous wire.ReplicaID) {
 	if r.leader != 0 {
+		r.lastLeader = r.leader
 		r.log.Info("new leader", "leader", r.Peers.Find(r.leader.Node()).Name, "term", r.hard.GetTerm())
 	} else if previous != 0 {
 		r.log.Info("no leader", "term", r.hard.GetTerm())
@@ -269,6 +277,7 @@ func (r *replica) changeLeader(previous wire.ReplicaID) {
 		r.Loop.Reach(probe.Elected)
 	}
 	r.proposing, r.reshaping, r.leaderSince = proposing{}, reshaping{}, r.Loop.Now()
+	r.pacing, r.lastHeir = pacing{}, 0
 	r.wake()
 	r.stopSending()
 	r.askAgain(0)
@@ -310,8 +319,9 @@ func (r *replica) status() wire.ReplicaStatus {
 		DiskStalled:  r.diskStalled(),
 	}
 	if s.InOffice {
-		r.raft.WithProgress(func(id uint64, _ raft.ProgressType, pr tracker.Progress) {
-			s.Members = append(s.Members, wire.MemberStatus{Replica: wire.ReplicaID(id), Lag: s.Commit - min(s.Commit, pr.Match), Learner: pr.IsLearner})
+		r.raft.WithProgress(func(raftID uint64, _ raft.ProgressType, pr tracker.Progress) {
+			id := wire.ReplicaID(raftID)
+			s.Members = append(s.Members, wire.MemberStatus{Replica: id, Lag: s.Commit - min(s.Commit, pr.Match), Learner: pr.IsLearner, Current: r.keepsUp(id, pr)})
 		})
 	}
 	return s

@@ -12,9 +12,6 @@ import (
 	"github.com/patchouli/patchouli/internal/wire"
 )
 
-// A learner may vote once it is within this many entries of the commit index.
-const promotionLag = 16
-
 // reshaping is a leader's work, for one term, on the group's membership.
 type reshaping struct {
 	// stepAt is the index of the last step proposed. Raft allows one at a time.
@@ -31,14 +28,15 @@ func (r *replica) reshape() {
 	}
 	switch {
 	case r.Epoch > m.epoch:
-		r.proposeStep(r.raft.Propose(encodeTarget(r.Epoch, r.Voters)))
+		r.proposeStep(r.raft.Propose(encodeTarget(r.Epoch, r.Voters, r.Copies)))
 	case m.settled < m.epoch && m.reached():
 		r.proposeStep(r.raft.Propose(encodeSettled(m.epoch)))
 	case m.settled < m.epoch:
-		if kind, id := r.nextStep(); id == r.ID {
-			r.offerOffice(m.wants) // a leader that removed itself would leave a gap
-		} else if id != 0 {
-			r.proposeStep(r.raft.ProposeConfChange(&pb.ConfChange{Type: kind.Enum(), NodeId: new(uint64(id))}))
+		if change, loser := r.nextStep(); loser == r.ID {
+			// A leader that gave up its own vote would leave a gap.
+			r.offerOffice(func(id wire.ReplicaID) bool { return m.wants(id) || id == m.swap.in })
+		} else if change != nil {
+			r.proposeStep(r.raft.ProposeConfChange(change))
 		}
 	case r.Lead != r.offeredTo:
 		// Only once: each offer that is not taken holds up writes for an election timeout.
@@ -59,45 +57,53 @@ func (r *replica) proposeStep(err error) {
 	}
 }
 
-// nextStep returns the change to make now, or no replica if the group must wait. A
-// voter goes only once its successor has the data.
-func (r *replica) nextStep() (pb.ConfChangeType, wire.ReplicaID) {
+// nextStep returns the change to make now, or nil if the group must wait, and who loses
+// a vote by it. A voter goes only once its successor has the data. Nothing waits for a copy.
+func (r *replica) nextStep() (change pb.ConfChangeI, loser wire.ReplicaID) {
 	m := r.state.members
-	if stray := m.unwanted(m.learners); len(stray) > 0 {
-		return pb.ConfChangeRemoveNode, stray[0]
+	if m.swapping() {
+		return &pb.ConfChangeV2{}, m.swap.out
 	}
-	for _, id := range m.target {
+	if stray := slices.DeleteFunc(slices.Clone(m.learners), m.keeps); len(stray) > 0 {
+		return singleChange(pb.ConfChangeRemoveNode, stray[0]), 0
+	}
+	for _, id := range slices.Concat(m.target, m.copies) {
 		if !m.votes(id) && !m.learns(id) {
-			return pb.ConfChangeAddLearnerNode, id
+			return singleChange(pb.ConfChangeAddLearnerNode, id), 0
 		}
 	}
-	leaving, fit := m.unwanted(m.voters), r.fitLearner()
-	if len(m.learners) > 0 && fit == 0 {
-		return 0, 0
+	switch out, fit := r.nextToLeave(), r.fitLearner(); {
+	case fit != 0 && out != 0:
+		return swap{fit, out}.begin(), 0
+	case fit != 0:
+		return singleChange(pb.ConfChangeAddNode, fit), 0
+	case out != 0 && !slices.ContainsFunc(m.learners, m.wants) && r.hasLiveMajority(without(m.voters, out)):
+		return singleChange(pb.ConfChangeRemoveNode, out), out
 	}
-	// A dead voter goes before its successor votes. The other way round, the group
-	// would for a time need every one of its live members.
-	for _, id := range leaving {
-		if !r.reachable(id) && r.hasLiveMajority(without(m.voters, id)) {
-			return pb.ConfChangeRemoveNode, id
+	return nil, 0
+}
+
+func singleChange(kind pb.ConfChangeType, id wire.ReplicaID) *pb.ConfChange {
+	return &pb.ConfChange{Type: kind.Enum(), NodeId: new(uint64(id))}
+}
+
+// nextToLeave returns an unwanted voter, or zero: a dead one first, and the leader last.
+func (r *replica) nextToLeave() (next wire.ReplicaID) {
+	for _, id := range r.state.members.unwanted(r.state.members.voters) {
+		if !r.reachable(id) {
+			return id
+		}
+		if next == 0 || next == r.ID {
+			next = id
 		}
 	}
-	if fit != 0 {
-		return pb.ConfChangeAddNode, fit
-	}
-	if others := without(leaving, r.ID); len(others) > 0 {
-		leaving = others
-	}
-	if len(leaving) > 0 && r.hasLiveMajority(without(m.voters, leaving[0])) {
-		return pb.ConfChangeRemoveNode, leaving[0]
-	}
-	return 0, 0
+	return next
 }
 
 func (r *replica) fitLearner() (fit wire.ReplicaID) {
-	r.raft.WithProgress(func(id uint64, _ raft.ProgressType, pr tracker.Progress) {
-		if pr.IsLearner && pr.RecentActive && pr.State == tracker.StateReplicate && pr.Match+promotionLag >= r.hard.GetCommit() {
-			fit = wire.ReplicaID(id)
+	r.raft.WithProgress(func(raftID uint64, _ raft.ProgressType, pr tracker.Progress) {
+		if id := wire.ReplicaID(raftID); pr.IsLearner && r.state.members.wants(id) && pr.RecentActive && r.keepsUp(id, pr) {
+			fit = id
 		}
 	})
 	return fit
@@ -152,6 +158,8 @@ func (r *replica) offerOffice(acceptable func(wire.ReplicaID) bool) (offered boo
 	if len(heirs) == 0 {
 		return false
 	}
+	// The preferred come first, and a term's first offer goes to the first.
+	heirs = slices.Concat(slices.DeleteFunc(slices.Clone(heirs), func(id wire.ReplicaID) bool { return !r.prefers(id) }), slices.DeleteFunc(heirs, r.prefers))
 	r.lastHeir = heirs[(slices.Index(heirs, r.lastHeir)+1)%len(heirs)]
 	r.Loop.Reach(probe.OfficeOffered)
 	r.raft.TransferLeader(uint64(r.lastHeir))

@@ -46,9 +46,11 @@ func (h *Host) sendBeats() {
 		if !r.atRest() {
 			continue
 		}
-		for _, id := range r.state.members.voters {
-			if id != r.ID {
-				beats[id.Node()] = codec.AppendUvarints(beats[id.Node()], uint64(r.Group), r.hard.GetTerm(), r.hard.GetCommit())
+		for _, ids := range [...][]wire.ReplicaID{r.state.members.voters, r.state.members.learners} {
+			for _, id := range ids {
+				if id != r.ID {
+					beats[id.Node()] = codec.AppendUvarints(beats[id.Node()], uint64(r.Group), r.hard.GetTerm(), r.hard.GetCommit())
+				}
 			}
 		}
 	}

@@ -24,7 +24,7 @@ var memberBugs = []Mutant{
 		Does: "A leader removes itself without handing over, and does not step down.",
 		Seen: Report{"etcd", "https://github.com/etcd-io/etcd/issues/11038"},
 		Edits: []Edit{
-			replace("raftnode/reshaping.go", "r.nextStep(); id == r.ID {", "r.nextStep(); false {"),
+			replace("raftnode/reshaping.go", "r.nextStep(); loser == r.ID {", "r.nextStep(); loser == r.ID && false {"),
 			remove("raftnode/replica.go", "		StepDownOnRemoval:         true,\n"),
 		},
 	},
@@ -53,6 +53,7 @@ var memberBugs = []Mutant{
 		Does:  "A replica's data goes as soon as its removal is applied, before the others have logged that it is committed.",
 		Edits: []Edit{
 			replace("raftnode/members.go", "		return false\n	}\n	return true\n", "return false\n}\nif m.reached() {\nm.settled = m.epoch\n}\nreturn true\n"),
+			replace("raftnode/swapping.go", "m.swap.out), swap{}\n", "m.swap.out), swap{}\nif sameIDs(m.voters, m.target) {\nm.settled = m.epoch\n}\n"),
 		},
 	},
 	{

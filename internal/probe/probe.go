@@ -42,6 +42,7 @@ var (
 	Elected         = define(Election, "a leader was elected")
 	LeaderSuspected = define(Election, "a leader hung up")
 	OfficeOffered   = define(Election, "a leader handed over")
+	HandedBack      = define(Election, "a leader handed back to the preferred zone")
 	LeaderWoken     = define(Election, "a follower woke a resting leader")
 
 	SnapshotBegun     = define(Snapshot, "begun")
@@ -54,6 +55,7 @@ var (
 	Founded        = define(Members, "a cluster was founded")
 	Joined         = define(Members, "a node adopted its first map")
 	MembersChanged = define(Members, "a group's members changed")
+	SwapBegun      = define(Members, "a vote began to change hands")
 	ReplicaDeleted = define(Members, "a replica was deleted")
 
 	RetryAnswered = define(Session, "a retry was answered from a session")

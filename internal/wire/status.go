@@ -6,8 +6,8 @@ import "github.com/patchouli/patchouli/internal/codec"
 type Standing struct {
 	Leader NodeID // zero when unknown
 	Term   uint64
-	// Voter says that the replica is one. Current says that it has also caught up
-	// with a leader since it started, and so is fit to answer reads.
+	// Voter says that the replica is one. Current says that it is a voter or a copy, and has
+	// caught up with a leader since it started, and so is fit to answer reads.
 	Voter, Current bool
 }
 
@@ -53,4 +53,6 @@ type MemberStatus struct {
 	Replica ReplicaID
 	Lag     uint64
 	Learner bool
+	// Current says that the leader reaches it, and that it keeps up.
+	Current bool
 }
