@@ -98,7 +98,7 @@ func (f *serveFlags) doorsConfig() (c server.Config, err error) {
 	c = server.Config{
 		RESP: f.RESP.String(), HTTP: f.HTTP.String(), AdvertiseHTTP: f.AdvertiseHTTP.String(),
 		RESPCluster: f.RESPCluster, AdvertiseRESP: f.AdvertiseRESP.String(),
-		RequestTimeout: f.RequestTimeout, MaxConnections: int(f.MaxConnections),
+		RequestTimeout: f.RequestTimeout, MaxConnections: int(f.MaxConnections), ShutdownDelay: f.ShutdownDelay,
 		ResetAdmin: f.ResetAdmin, RequireAuth: f.RequireAuth, Insecure: f.Insecure, DumpDir: string(f.DumpDir),
 	}
 	if c.AdminPassword, err = loadSecret("--admin-password-file", f.AdminPasswordFile); err != nil {

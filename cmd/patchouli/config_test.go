@@ -122,7 +122,7 @@ func TestConfigCheckNamesWhatIsWrongAndWhere(t *testing.T) {
 		"zone: a b":                               "(--zone is from a.yaml:1)",
 		"cluster: [a=1, b/c=2]":                   `--cluster: node name "b/c"`,
 		"cluster:\n- a=1\n- b=1":                  `a.yaml:3: cluster: "a" and "b" have the same address`,
-		"peer: 1\njoin: 2\ncluster: a=1":          "(--cluster is from a.yaml:3, --join is from a.yaml:2)",
+		"peer-secret-file: s\npeer-ca: ca.crt":    "(--peer-secret-file is from a.yaml:1, --peer-ca is from a.yaml:2)",
 		"peer: 0.0.0.0:1\nadvertise: 1":           "give --peer-secret-file or --peer-cert, or else --insecure (--peer is from a.yaml:1)",
 		"cluster: a=192.0.2.1:1":                  "or else --insecure (--cluster is from a.yaml:1)",
 		"resp: 0.0.0.0:1":                         "or else --insecure (--resp is from a.yaml:1)",

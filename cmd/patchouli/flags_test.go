@@ -60,7 +60,8 @@ func TestBadFlags(t *testing.T) {
 		serve + "--advertise|h:0|--peer|1":   "cannot have port 0",
 		serve + "--advertise|h:1":            "--advertise needs --peer",
 		serve + "--join|1|--peer|:1":         "this node's own address",
-		serve + "--join|h:1|--cluster|a=h:2": "one or the other",
+		serve + "--join|h:1|--cluster|b=h:2": "--join needs --peer",
+		serve + "--shutdown-delay=-1s":       "--shutdown-delay",
 		serve + "--router":                   "--router needs --join",
 
 		serve + "--peer|0.0.0.0:1":                 "give --advertise too",

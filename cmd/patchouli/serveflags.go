@@ -25,8 +25,8 @@ type serveFlags struct {
 	Capacity byteSize  `placeholder:"SIZE" help:"How much data the cluster may place on this node. Default: half of the memory of the machine or container."`
 	Router   bool      `help:"Hold no data, for good, and only pass requests on. Needs --join."`
 
-	Cluster        founders  `list:"" placeholder:"NAME=HOST:PORT,..." help:"Up to 7 founders, this node among them, in the same order on each. With neither this nor --join, the node is a cluster of one."`
-	Join           address   `placeholder:"HOST:PORT" help:"The peer address of any node of a running cluster, to join it. Needs --peer."`
+	Cluster        founders  `list:"" placeholder:"NAME=HOST:PORT,..." help:"Up to 7 founders, in the same order on each. A node that is not among them needs --join. With neither this nor --join, the node is a cluster of one."`
+	Join           address   `placeholder:"HOST:PORT" help:"The peer address of any node of a running cluster, to join it. Needs --peer. A node that --cluster lists ignores it."`
 	Peer           address   `placeholder:"HOST:PORT" help:"Where to listen for the other nodes, if not at this node's address in --cluster."`
 	Advertise      address   `placeholder:"HOST:PORT" help:"Where the other nodes dial this one, if not at its address in --cluster or else at --peer."`
 	PeerSecretFile localPath `path:"" placeholder:"FILE" help:"Holds the secret by which the nodes know each other and encrypt: 32 or more random characters, the same on each."`
@@ -47,6 +47,7 @@ type serveFlags struct {
 	Insecure          bool          `help:"Allow the doors and the peer port beyond loopback with no authentication."`
 	RequestTimeout    time.Duration `default:"4s" placeholder:"DURATION" help:"How long a request waits for a majority. Stock Redis clients give up at 5s."`
 	MaxConnections    quantity      `default:"16384" placeholder:"N" help:"The most connections at each door."`
+	ShutdownDelay     time.Duration `default:"0s" placeholder:"DURATION" help:"How long to go on serving after SIGTERM, while /readyz says 503, so that a balancer can move the clients."`
 	DumpDir           localPath     `path:"" placeholder:"DIR" help:"The folder for scheduled dumps. A node without one takes none."`
 
 	Node nodeFlags `embed:"" set:"log_level=info"`
@@ -67,22 +68,33 @@ func (f *serveFlags) warnings() []string { return f.sources.Warnings(clientVaria
 
 // AfterApply checks the settings against each other.
 func (f *serveFlags) AfterApply() error {
+	f.chooseRole()
 	return f.sources.Locate(cmp.Or(f.checkMembership(), f.checkPeerSecurity(), f.checkDoors()))
 }
 
+func (f *serveFlags) isFounder() bool {
+	return slices.ContainsFunc(f.Cluster, func(m node.Member) bool { return m.Name == f.Name })
+}
+
+// chooseRole lets founders and later nodes share one set of flags, as the pods of a StatefulSet must.
+func (f *serveFlags) chooseRole() {
+	if f.isFounder() {
+		f.Join = address{}
+	} else if f.Join.isSet() {
+		f.Cluster = nil
+	}
+}
+
 func (f *serveFlags) checkMembership() error {
-	isSelf := func(m node.Member) bool { return m.Name == f.Name }
 	switch {
 	case f.Name == "":
 		return errors.New("--name is empty")
-	case len(f.Cluster) > 0 && !slices.ContainsFunc(f.Cluster, isSelf):
+	case len(f.Cluster) > 0 && !f.isFounder():
 		return fmt.Errorf("--cluster does not list this node, whose --name is %q", f.Name)
 	case len(f.Cluster) > 1 && f.Peer.anyPort():
 		return errors.New("--peer has port 0, which the other nodes cannot dial")
 	case f.Join.anyPort() || f.Advertise.anyPort():
 		return errors.New("--join and --advertise cannot have port 0, which nobody can dial")
-	case f.Join.isSet() && len(f.Cluster) > 0:
-		return errors.New("--cluster founds a cluster and --join joins one: give one or the other")
 	case f.Join.isSet() && !f.Peer.isSet():
 		return errors.New("--join needs --peer, the address at which this node listens for the others")
 	case f.Join.isSet() && f.Join == cmp.Or(f.Advertise, f.Peer):
@@ -125,6 +137,8 @@ func (f *serveFlags) checkDoors() error {
 		return fmt.Errorf("--advertise-resp is %s, which nobody can dial", f.AdvertiseRESP)
 	case f.ResetAdmin && f.AdminPasswordFile == "":
 		return errors.New("--reset-admin needs --admin-password-file")
+	case f.ShutdownDelay < 0 || f.ShutdownDelay > time.Hour:
+		return errors.New("--shutdown-delay must be from 0s to 1h")
 	case f.RequestTimeout <= 0:
 		return errors.New("--request-timeout must be positive")
 	default:
