@@ -19,6 +19,7 @@ import (
 
 	"github.com/patchouli/patchouli/internal/access"
 	"github.com/patchouli/patchouli/internal/backend"
+	"github.com/patchouli/patchouli/internal/console"
 	"github.com/patchouli/patchouli/internal/pb"
 	"github.com/patchouli/patchouli/internal/request"
 	"github.com/patchouli/patchouli/node"
@@ -36,7 +37,7 @@ type Config struct {
 	Gate *access.Gate
 	// RequestTimeout is how long a request waits for a quorum.
 	RequestTimeout time.Duration
-	// Hosts are the names by which the node may be reached over loopback, beside localhost.
+	// Hosts are the names by which a browser, or anyone over loopback, may reach the node, beside localhost.
 	Hosts []string
 }
 
@@ -80,6 +81,7 @@ func New(cfg Config) *Door {
 	d.open.Handle(grpcreflect.NewHandlerV1(reflector, small))
 	d.open.Handle(grpcreflect.NewHandlerV1Alpha(reflector, small))
 	d.open.Handle(grpchealth.NewHandler(health{d}, small))
+	d.open.Handle(pb.NewIdentityHandler(identity{d}, small))
 	d.open.HandleFunc("GET /openapi.yaml", serveOpenAPI)
 	return d
 }
@@ -88,7 +90,11 @@ func (d *Door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if d.answerProbe(w, r.URL.Path) {
 		return
 	}
-	if err := checkNotFromPage(r, d.Hosts...); err != nil {
+	if console.Owns(r) {
+		console.Serve(w, r)
+		return
+	}
+	if err := d.checkPage(r); err != nil {
 		d.fail(w, r, err)
 		return
 	}
