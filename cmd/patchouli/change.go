@@ -56,17 +56,20 @@ func (f *changeFlags) run(ctx context.Context, out *console, change shardctl.Cha
 
 type shardCommand struct {
 	Add    addShardsCommand   `cmd:"" help:"Add shards, and move to each its share of the slots."`
+	Split  splitShardCommand  `cmd:"" help:"Move half of a shard to a new one."`
+	Splits splitsCommand      `cmd:"" help:"Show why shards were split automatically, and why not."`
 	Remove removeShardCommand `cmd:"" help:"Move a shard's slots to the others, and delete it."`
 	Lead   leadCommand        `cmd:"" help:"Make a node the leader of a shard."`
 }
 
 type addShardsCommand struct {
-	Count int `default:"1" help:"How many shards to add."`
+	Count int    `default:"1" help:"How many shards to add."`
+	Pool  string `placeholder:"POOL" help:"Keep the new shards on the nodes of this pool. Default: any nodes."`
 	changeFlags
 }
 
 func (c *addShardsCommand) Run(ctx context.Context, out *console) error {
-	return c.run(ctx, out, shardctl.Change{Kind: shardctl.AddShards, Count: c.Count})
+	return c.run(ctx, out, shardctl.Change{Kind: shardctl.AddShards, Count: c.Count, Pool: c.Pool})
 }
 
 type removeShardCommand struct {

@@ -59,18 +59,21 @@ func hangUp(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
 
 func TestCommandsAskForTheirChange(t *testing.T) {
 	for line, want := range map[string]string{
-		"shard add":                 `{"kind":"add-shards","count":1}`,
-		"shard add --count 3":       `{"kind":"add-shards","count":3}`,
-		"shard remove 2":            `{"kind":"remove-shard","shard":2}`,
-		"shard lead 2 b":            `{"kind":"transfer-leadership","shard":2,"node":"b"}`,
-		"slots move 100-199 --to 2": `{"kind":"move-slots","shard":2,"first":100,"last":199}`,
-		"slots move 7 --to 2":       `{"kind":"move-slots","shard":2,"first":7,"last":7}`,
-		"rebalance":                 `{"kind":"rebalance"}`,
-		"rebalance --by-size":       `{"kind":"rebalance","by_size":true}`,
-		"node drain a":              `{"kind":"drain-node","node":"a"}`,
-		"node undrain a":            `{"kind":"undrain-node","node":"a"}`,
-		"node remove a":             `{"kind":"remove-node","node":"a"}`,
-		"node replace a --with b":   `{"kind":"replace-node","node":"a","with":"b"}`,
+		"shard add":                             `{"kind":"add-shards","count":1}`,
+		"shard add --count 3":                   `{"kind":"add-shards","count":3}`,
+		"shard add --pool big":                  `{"kind":"add-shards","count":1,"pool":"big"}`,
+		"shard split 2 --pool big":              `{"kind":"split-shard","shard":2,"pool":"big"}`,
+		"shrink --keep-shards 2 --keep-nodes 4": `{"kind":"shrink","keep_shards":2,"keep_nodes":4}`,
+		"shard remove 2":                        `{"kind":"remove-shard","shard":2}`,
+		"shard lead 2 b":                        `{"kind":"transfer-leadership","shard":2,"node":"b"}`,
+		"slots move 100-199 --to 2":             `{"kind":"move-slots","shard":2,"first":100,"last":199}`,
+		"slots move 7 --to 2":                   `{"kind":"move-slots","shard":2,"first":7,"last":7}`,
+		"rebalance":                             `{"kind":"rebalance"}`,
+		"rebalance --by-size":                   `{"kind":"rebalance","by_size":true}`,
+		"node drain a":                          `{"kind":"drain-node","node":"a"}`,
+		"node undrain a":                        `{"kind":"undrain-node","node":"a"}`,
+		"node remove a":                         `{"kind":"remove-node","node":"a"}`,
+		"node replace a --with b":               `{"kind":"replace-node","node":"a","with":"b"}`,
 	} {
 		for flag, path := range map[string]string{" --dry-run": "/v1/plans/dry-run", " --no-wait": "/v1/plans"} {
 			got := runAgainst(t.Context(), t, func(w http.ResponseWriter, r *http.Request) {
@@ -146,8 +149,9 @@ func TestALongOutageEndsTheWait(t *testing.T) {
 		t.Fatal(err)
 	}
 	f := cli.Plan.Wait.newFollower(&console{notes: io.Discard})
-	f.maxOutage, f.removed = time.Millisecond, true
-	if _, err := f.follow(t.Context(), shardctl.Plan{ID: 7}); !strings.Contains(fmt.Sprint(err), "removes this very node") {
+	f.maxOutage, f.asked = time.Millisecond, "a"
+	plan := shardctl.Plan{ID: 7, Steps: []shardctl.Step{{Kind: shardctl.StepRemoveNode, Node: "a"}}}
+	if _, err := f.follow(t.Context(), plan); !strings.Contains(fmt.Sprint(err), "removes this very node") {
 		t.Error(err)
 	}
 }

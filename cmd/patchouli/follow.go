@@ -27,8 +27,8 @@ type follower struct {
 	*remote
 	out       *console
 	maxOutage time.Duration
-	// removed says that the plan removes the very node that is being asked.
-	removed bool
+	// asked is the name of the node that is being asked, if the plan may remove it.
+	asked string
 
 	// The progress that was shown last.
 	line    string
@@ -43,10 +43,16 @@ func (r *remote) newFollower(out *console) *follower {
 
 // checkWhetherRemoved must ask for the node's name while the node is still there.
 func (f *follower) checkWhetherRemoved(ctx context.Context, change shardctl.Change) {
-	if change.Kind == shardctl.RemoveNode || change.Kind == shardctl.ReplaceNode {
-		status, _, err := f.status(ctx)
-		f.removed = err == nil && status.Name == change.Node
+	if change.Kind == shardctl.RemoveNode || change.Kind == shardctl.ReplaceNode || change.Kind == shardctl.Shrink {
+		if status, _, err := f.status(ctx); err == nil {
+			f.asked = status.Name
+		}
 	}
+}
+
+// removedBy reports whether a plan removes the very node that is being asked.
+func (f *follower) removedBy(plan shardctl.Plan) bool {
+	return slices.ContainsFunc(plan.Steps, func(s shardctl.Step) bool { return s.Kind == shardctl.StepRemoveNode && s.Node == f.asked })
 }
 
 // await follows a plan, prints how it ended, and fails unless all of it was done.
@@ -83,8 +89,8 @@ func (f *follower) follow(ctx context.Context, plan shardctl.Plan) (shardctl.Pla
 		case ctx.Err() != nil:
 			return plan, fmt.Errorf("interrupted, but plan %d goes on; follow it with `%s`, or give it up with `%s`",
 				plan.ID, f.command(fmt.Sprint("plan wait ", plan.ID)), f.command(fmt.Sprint("plan cancel ", plan.ID)))
-		case failed.removed && f.removed:
-			f.note("Node %s, through which this was followed, has been removed and has stopped. Ask another node from now on.", plan.Change.Node)
+		case failed.removed && f.removedBy(plan):
+			f.note("Node %s, through which this was followed, has been removed and has stopped. Ask another node from now on.", f.asked)
 			return completed(plan), nil
 		case failed.Outcome == refused, !silentSince.IsZero() && time.Since(silentSince) > f.maxOutage:
 			return plan, f.lost(plan, err)
@@ -98,14 +104,14 @@ func (f *follower) follow(ctx context.Context, plan shardctl.Plan) (shardctl.Pla
 
 func (f *follower) lost(plan shardctl.Plan, cause error) error {
 	hint := "the plan does not depend on this node"
-	if f.removed {
+	if f.removedBy(plan) {
 		hint = "the plan removes this very node, which stops when that is done"
 	}
 	return fmt.Errorf("lost track of plan %d: %w; %s, so ask another: patchouli plan wait %d --addr HTTPADDR", plan.ID, cause, hint, plan.ID)
 }
 
 // completed returns a plan for a node's removal as it must be once that has happened:
-// a node is removed last, and only when it holds nothing.
+// nodes are removed last, together, and only when they hold nothing.
 func completed(plan shardctl.Plan) shardctl.Plan {
 	plan.State, plan.Done, plan.Steps = shardctl.PlanDone, len(plan.Steps)-plan.Skipped, slices.Clone(plan.Steps)
 	for i := range plan.Steps {

@@ -21,9 +21,10 @@ type commandLine struct {
 	Serve     serveCommand     `cmd:"" help:"Run one node of a cluster."`
 	Config    configCommand    `cmd:"" help:"Check the flags, variables and file that serve would start from."`
 	Status    statusCommand    `cmd:"" help:"Show a cluster's nodes, shards and current plan."`
-	Shard     shardCommand     `cmd:"" help:"Add and remove shards, and choose their leaders."`
+	Shard     shardCommand     `cmd:"" help:"Add, split and remove shards, and choose their leaders."`
 	Slots     slotsCommand     `cmd:"" help:"Move slots between shards."`
 	Rebalance rebalanceCommand `cmd:"" help:"Even out slots, replicas and leaders."`
+	Shrink    shrinkCommand    `cmd:"" help:"Merge the shards, and remove the nodes, that the data does not need."`
 	Node      nodeCommand      `cmd:"" help:"Drain, remove and replace nodes."`
 	Plan      planCommand      `cmd:"" help:"Follow and steer the plan that carries out a change."`
 	Settings  settingsCommand  `cmd:"" help:"Show or change the cluster's settings."`

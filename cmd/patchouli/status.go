@@ -88,7 +88,7 @@ func (r *report) print(w io.Writer) {
 	for _, n := range nodes {
 		rows = append(rows, r.nodeRow(n))
 	}
-	printTable(w, "NODE\tPEER ADDRESS\tZONE\tROLE\tSTATE\tREPLICAS\tLEADS\tCLOCK AHEAD", rows)
+	printTable(w, "NODE\tPEER ADDRESS\tZONE\tPOOL\tROLE\tSTATE\tREPLICAS\tLEADS\tUSED\tFREE\tCLOCK AHEAD", rows)
 	if len(nodes) < len(r.Nodes) {
 		fmt.Fprintf(w, "These are %d of %d nodes: the unreachable and draining first, then the fullest. --all lists all.\n", len(nodes), len(r.Nodes))
 	}
@@ -100,7 +100,7 @@ func (r *report) print(w io.Writer) {
 	for _, shard := range shards {
 		rows = append(rows, r.shardRow(shard))
 	}
-	printTable(w, "SHARD\tLEADER\tREPLICAS\tSLOTS\tSIZE\tLAG\tSTATE\tRANGES", rows)
+	printTable(w, "SHARD\tLEADER\tREPLICAS\tPOOL\tSLOTS\tSIZE\tLAG\tSTATE\tRANGES", rows)
 	if len(shards) < len(r.Shards) {
 		fmt.Fprintf(w, "These are %d of %d shards: the unhealthy first, then the largest. --all lists all.\n", len(shards), len(r.Shards))
 	}
@@ -131,7 +131,7 @@ func (r *report) headlines() []string {
 	if h := r.healthOf(r.Controller); h != healthy && h != leaderless {
 		controller += ", " + h.String()
 	}
-	return append(lines, r.totals(), controller+".")
+	return slices.Concat(lines, []string{r.totals(), controller + "."}, r.growthLines())
 }
 
 func (r *report) totals() string {
@@ -180,7 +180,11 @@ func (r *report) nodeRow(n node.PeerStatus) []string {
 	} else if n.Draining {
 		state += ",draining"
 	}
-	return []string{n.Name, cmp.Or(n.Addr, "-"), cmp.Or(n.Zone, "-"), role, state, fmt.Sprint(r.replicas[n.Name]), fmt.Sprint(r.leaders[n.Name]), clock}
+	used, free := r.roomCells(n)
+	return []string{
+		n.Name, cmp.Or(n.Addr, "-"), cmp.Or(n.Zone, "-"), cmp.Or(n.Pool, "-"), role, state,
+		fmt.Sprint(r.replicas[n.Name]), fmt.Sprint(r.leaders[n.Name]), used, free, clock,
+	}
 }
 
 func (r *report) shardRow(s node.ShardStatus) []string {
@@ -197,7 +201,7 @@ func (r *report) shardRow(s node.ShardStatus) []string {
 		ranges = ranges[:maxRanges]
 	}
 	return []string{
-		fmt.Sprint(s.ID), cmp.Or(s.Leader, "-"), replicaList(s), fmt.Sprint(s.Slots), size, lag,
+		fmt.Sprint(s.ID), cmp.Or(s.Leader, "-"), replicaList(s), cmp.Or(s.Pool, "-"), fmt.Sprint(s.Slots), size, lag,
 		r.healthOf(s).String(), cmp.Or(strings.Join(ranges, ","), "-"),
 	}
 }

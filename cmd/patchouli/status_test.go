@@ -31,27 +31,31 @@ func TestStatusTable(t *testing.T) {
 	got, err := statusFrom(t, answer(http.StatusOK, `{
 		"name": "a", "waiting": "no leader", "alarms": ["two\nlines\u001b[2J"],
 		"nodes": [
-			{"name": "a", "addr": "h:1", "zone": "east", "reachable": true, "clock_ahead_ns": 2100000},
+			{"name": "a", "addr": "h:1", "zone": "east", "pool": "big", "capacity": 8192, "used": 2048, "free": 6144, "reachable": true, "clock_ahead_ns": 2100000},
 			{"name": "b\tc", "draining": true}, {"name": "r", "addr": "h:3", "router": true, "reachable": true}],
 		"controller": {"leader": "a", "replicas": ["a"]},
 		"shards": [
 			{"id": 1, "replicas": ["a", "b\tc"], "slots": 5, "ranges": "1,3,5,7,9", "bytes": 2048},
-			{"id": 2, "leader": "a", "replicas": ["a"], "changing": true, "leaving": ["b\tc"], "lag": 7}],
+			{"id": 2, "leader": "a", "replicas": ["a"], "changing": true, "leaving": ["b\tc"], "lag": 7, "pool": "big"}],
+		"capacity": 8192, "used": 4096, "free": 4096, "settings": {"split_size": 1024, "split_max_shards": 2},
+		"splits": [{"shard": 1, "bytes": 2048, "outcome": "max-shards", "reason": "splitting stops at 2 shards"}],
 		"plans": [{"id": 3, "state": "done"}, {"id": 4, "change": {"kind": "rebalance"}, "state": "running", "done": 1, "steps": [
 			{"state": "done"}, {"kind": "move-slots", "shard": 1, "to_shard": 2, "last": 9, "state": "running", "copied": 1, "total": 2}]}]}`))
 	want := `Node a is not ready: no leader.
 Alarm: two\nlines\x1b[2J.
 Cluster: 3 nodes (1 unreachable), 2 shards (1 leaderless, 1 changing), 2.0 KiB.
 Controller: leader a, replicas a.
+Room: replicas use 4.0 KiB of 8.0 KiB, and 4.0 KiB is free.
+Shards split past 1.0 KiB, up to 2 shards. Last, shard 1 at 2.0 KiB (max-shards): splitting stops at 2 shards.
 
-NODE   PEER ADDRESS   ZONE   ROLE     STATE                  REPLICAS   LEADS   CLOCK AHEAD
-a      h:1            east   data     up                     2          1       2ms
-b\tc   -              -      data     unreachable,draining   2          0       -
-r      h:3            -      router   up                     0          0       0s
+NODE   PEER ADDRESS   ZONE   POOL   ROLE     STATE                  REPLICAS   LEADS   USED      FREE      CLOCK AHEAD
+a      h:1            east   big    data     up                     2          1       2.0 KiB   6.0 KiB   2ms
+b\tc   -              -      -      data     unreachable,draining   2          0       0 B       -         -
+r      h:3            -      -      router   up                     0          0       -         -         0s
 
-SHARD   LEADER   REPLICAS           SLOTS   SIZE      LAG   STATE        RANGES
-1       -        a,b\tc             5       2.0 KiB   0     leaderless   1,3,5 and 2 more
-2       a        a (b\tc leaving)   0       0 B       7     changing     -
+SHARD   LEADER   REPLICAS           POOL   SLOTS   SIZE      LAG   STATE        RANGES
+1       -        a,b\tc             -      5       2.0 KiB   0     leaderless   1,3,5 and 2 more
+2       a        a (b\tc leaving)   big    0       0 B       7     changing     -
 
 Plan 4 (rebalance) is running: 1 of 2 steps, 75%.
   move slots 0-9 from shard 1 to shard 2 (running, 50%)
@@ -73,7 +77,7 @@ func TestStatusOfAThousandShards(t *testing.T) {
 	handler := func(w http.ResponseWriter, _ *http.Request) { _ = json.NewEncoder(w).Encode(status) }
 
 	short, err := statusFrom(t, handler)
-	want := regexp.MustCompile(`(?s)\nPartial: .*1000 shards \(1 leaderless\)\.\n.*AHEAD\nn150 .*RANGES\n777 +- +n0 +0 +\? +\? .*20 of 1000 shards`)
+	want := regexp.MustCompile(`(?s)\nPartial: .*1000 shards \(1 leaderless\)\.\n.*AHEAD\nn150 .*RANGES\n777 +- +n0 +- +0 +\? +\? .*20 of 1000 shards`)
 	if err != nil || !want.MatchString(short) || strings.Count(short, "\n") > 55 {
 		t.Errorf("%v:\n%s", err, short)
 	}
