@@ -143,7 +143,8 @@ func (q *decoded) decodeStep(in *codec.Reader, isCondition bool) {
 	if isCondition {
 		s.negated, s.want = in.Bool(), in.Bytes()
 	}
-	if s.check(s.args) != nil || checkNamespace(namespace) != nil || isCondition && s.Write {
+	named := checkNamespace(namespace) == nil || string(namespace) == request.OwnNamespace
+	if s.check(s.args) != nil || !named || isCondition && s.Write {
 		in.Fail()
 	}
 	q.writes, q.respreads = q.writes || s.Write, q.respreads || s.reach == itsBuckets

@@ -68,7 +68,7 @@ type Route struct {
 // dst in the form that Apply and Read take. An error's text is the error reply,
 // and leaves dst as it was. Encode may be called from any goroutine.
 func Encode(dst []byte, r *request.Request) ([]byte, Route, error) {
-	e := encoder{out: dst}
+	e := encoder{out: dst, own: r.Own}
 	if err := e.request(r); err != nil {
 		return dst, Route{}, err
 	}
@@ -93,6 +93,7 @@ func Encode(dst []byte, r *request.Request) ([]byte, Route, error) {
 type encoder struct {
 	out        []byte
 	args, size int
+	own        bool
 	writes     bool
 	lists      bool
 	blocking   bool
@@ -137,7 +138,7 @@ func (e *encoder) command(c request.Command) error {
 	if err := cmd.check(c.Args); err != nil {
 		return err
 	}
-	if err := checkNamespace(c.Namespace); err != nil {
+	if err := checkNamespace(c.Namespace); err != nil && (!e.own || c.Namespace != request.OwnNamespace) {
 		return err
 	}
 	if e.args += len(c.Args); e.args > request.MaxArgs {

@@ -33,6 +33,10 @@ const MaxAwaitedKeys = 1 << 16
 // DefaultNamespace is the namespace of a caller that has chosen none.
 const DefaultNamespace = "0"
 
+// OwnNamespace holds what the cluster records of itself. It is reserved, as that of receipts
+// is, and only a request with Own may name it.
+const OwnNamespace = "\x00own"
+
 // The first words of the errors that come from the cluster, not from a command.
 const (
 	// Unavailable means that the request was not applied and never will be.
@@ -78,6 +82,8 @@ type Request struct {
 	Conditions   []Condition
 	// Stale lets the nearest replica answer a read-only request from what it has.
 	Stale bool
+	// Own says that the cluster asks for itself, which is no user's traffic. No door sets it.
+	Own bool
 	// Rehearse answers as usual, and applies nothing.
 	Rehearse bool
 	// Hold, unless 0, is a random number that joins requests to one node, sent one
