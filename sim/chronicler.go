@@ -103,19 +103,21 @@ func (c *chronicler) conclude(m *machine) error {
 
 func (c *chronicler) checkRing(r history.Resolution, answer []byte) {
 	points, err := r.Read(answer, c.latest())
+	c.violate(checkChronicle, err)
+	// Like any key with a deadline, a ring may expire early if the clocks do not agree.
+	if !c.timingIsPromised() {
+		return
+	}
 	next := 0
 	for _, p := range points {
 		got, _ := p.Of(history.Requests)
 		last := next + got.Samples - 1
 		if want := (history.Summary{Samples: got.Samples, Min: float64(next), Mean: float64(next+last) / 2, Max: float64(last)}); got != want {
-			err = fmt.Errorf("a point by %s is %+v, and not %+v", r.Name, got, want)
+			c.violate(checkChronicle, fmt.Errorf("a point by %s is %+v, and not %+v", r.Name, got, want))
 		}
 		next = last + 1
 	}
-	if err == nil && next != len(c.samples) {
-		err = fmt.Errorf("the points by %s count %d samples of %d", r.Name, next, len(c.samples))
-	}
-	if err != nil {
-		c.violate(checkChronicle, err)
+	if next != len(c.samples) {
+		c.violate(checkChronicle, fmt.Errorf("the points by %s count %d samples of %d", r.Name, next, len(c.samples)))
 	}
 }

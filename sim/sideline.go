@@ -43,6 +43,9 @@ func newSidelines(c *cluster) (all []sideline) {
 	if newDice(c.scenario.seed, "scripts", 0).percent(25) {
 		all = append(all, newScribes(c))
 	}
+	if newDice(c.scenario.seed, "chronicle", 0).percent(15) {
+		all = append(all, newChronicler(c))
+	}
 	return all
 }
 
