@@ -25,6 +25,7 @@ type cluster struct {
 	machines []*machine
 	byAddr   map[string]*machine // nil for an address that has been given up
 	subject  subject
+	deployer deployer
 	moments  int64
 
 	// leader is the last node to say that it leads; faults like to aim at it.
@@ -82,6 +83,7 @@ func newCluster(s scenario, w Workload, trace io.Writer) *cluster {
 	for i := range s.nodes {
 		c.machines = append(c.machines, newMachine(c, i))
 	}
+	c.deployer.start(c)
 	c.subject = w.bind(c)
 	return c
 }

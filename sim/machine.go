@@ -84,7 +84,7 @@ func (m *machine) plan() founding.Plan {
 	if s.custom {
 		plan.Machine = core.CustomMachine
 	}
-	if m.index < s.founders && !m.rejoins {
+	if plan.Idle = m.startsIdle(); !plan.Idle && m.index < s.founders && !m.rejoins {
 		for _, founder := range m.machines[:s.founders] {
 			plan.Founders = append(plan.Founders, founding.Founder{Name: founder.name, Addr: founder.addr})
 		}
@@ -132,13 +132,18 @@ func (m *machine) boot() {
 			NewShard:   m.subject.newShard,
 			Audience:   p.audience,
 			OnReady:    func(ready bool) { p.ready = ready },
-			OnMap:      func(m *layout.Map) { p.announced = m.Version },
+			OnMap:      p.noteMap,
 			OnState:    m.checkState,
 			OnWrite:    m.noteWrite,
 			OnRecovery: m.checkRecovered,
 		})
 		p.node.Start()
 	})
+}
+
+func (p *process) noteMap(m *layout.Map) {
+	p.announced = m.Version
+	p.deployer.noteMap(m)
 }
 
 // awaitDisk holds the running fiber for as long as a disk operation takes.

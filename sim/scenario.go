@@ -18,6 +18,8 @@ type scenario struct {
 	nodes, founders, routers int
 	shards, workers          int
 	settings                 layout.Settings
+	// The founders, or the joiners that hold data, may start idle and be deployed.
+	idleFounders, idleJoiners bool
 	// custom says that the shard is a user's state machine, and not the store.
 	custom bool
 	// The clients begin at workFrom.

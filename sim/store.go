@@ -20,6 +20,7 @@ type ownWorkload struct{}
 func (ownWorkload) validate() error { return nil }
 
 func (ownWorkload) fit(s *scenario) {
+	s.drawPool()
 	if treasury, _ := s.sidelines(); treasury && !s.scripted {
 		s.drawDumpStalls()
 	}

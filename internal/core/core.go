@@ -2,7 +2,7 @@
 // affect its guarantees, with the world left out. Packages node and sim run this
 // same assembly.
 //
-//	supervisor  founding, recovery, the map, clock readings and reports
+//	supervisor  founding, the pool, recovery, the map, clock readings and reports
 //	router      batches and retries
 //	workers     the replicas, and what their leaders have to do
 //	relay       published messages and keyspace events
@@ -19,6 +19,7 @@ import (
 	"github.com/patchouli/patchouli/internal/founding"
 	"github.com/patchouli/patchouli/internal/layout"
 	"github.com/patchouli/patchouli/internal/loop"
+	"github.com/patchouli/patchouli/internal/pool"
 	"github.com/patchouli/patchouli/internal/probe"
 	"github.com/patchouli/patchouli/internal/pubsub"
 	"github.com/patchouli/patchouli/internal/router"
@@ -51,6 +52,8 @@ type Config struct {
 	NewShard func(quota int64, served slots.Range) raftnode.StateMachine
 	// Audience is the node's subscribers.
 	Audience pubsub.Audience
+	// FreeMemory, if set, says how much the machine has. Only an idle node asks.
+	FreeMemory func() int64
 	// OnReady is told when the node becomes able to serve, and when it ceases to be.
 	OnReady func(ready bool)
 	// OnMap, if set, is given each map that the node has on its disk.
@@ -71,6 +74,7 @@ type Node struct {
 	supervisor loop.Loop
 	folder     founding.Folder
 	founding   *founding.Protocol
+	pool       *pool.Pool
 	log        *wal.Log
 	// These are nil until the replicas are recovered.
 	directory *directory.Directory
@@ -115,7 +119,12 @@ func New(cfg Config) *Node {
 func (n *Node) workerOf(group wire.GroupID) *worker { return n.workers[int(group)%len(n.workers)] }
 
 // Start sets the node going.
-func (n *Node) Start() { n.supervisor.Post(n.boot) }
+func (n *Node) Start() {
+	n.supervisor.Post(func() {
+		n.boot()
+		n.startPool()
+	})
+}
 
 // Routing returns the loop that tasks run on. Once it has ended they may be abandoned.
 func (n *Node) Routing() loop.Loop { return n.routing }
@@ -151,7 +160,7 @@ func (n *Node) Deliver(frame []byte, handled func()) {
 	w := n.workerOf(h.Group)
 	target, receive := w.loop, (*Node).toWorker
 	switch h.Kind {
-	case wire.FoundingQuestion, wire.FoundingAnswer, wire.Gossip, wire.Hearsay, wire.ClockPing, wire.ClockPong, wire.Detour:
+	case wire.FoundingQuestion, wire.FoundingAnswer, wire.Gossip, wire.Hearsay, wire.ClockPing, wire.ClockPong, wire.Detour, wire.PoolCard:
 		target, receive = n.supervisor, (*Node).toSupervisor
 	case wire.Outcome, wire.LeaderClaim, wire.Ring:
 		target, receive = n.routing, (*Node).toRouter
@@ -191,6 +200,8 @@ func (n *Node) toSupervisor(h wire.Header, body []byte) {
 	case n.founding == nil:
 	case h.Kind == wire.FoundingQuestion || h.Kind == wire.FoundingAnswer:
 		n.founding.Receive(h, body)
+	case h.Kind == wire.PoolCard:
+		n.pool.Receive(body)
 	case (h.Kind == wire.Gossip || h.Kind == wire.Hearsay) && n.directory != nil:
 		n.directory.Receive(h, body)
 	case h.Kind == wire.Hearsay: // or two nodes that have lost their folders would pass it to and fro
@@ -198,6 +209,7 @@ func (n *Node) toSupervisor(h wire.Header, body []byte) {
 		if addr, ok := directory.SenderOf(body); ok {
 			h.Kind = wire.Hearsay
 			n.founding.Overhear(addr, append(h.NewFrame(len(body)), body...))
+			n.pool.Overhear(addr)
 		}
 	case n.clock == nil || !n.clock.Peers.Accepts(h):
 	case h.Kind == wire.Detour:

@@ -37,7 +37,7 @@ func (n *Node) Status(done func(Status)) {
 		if n.directory == nil {
 			s := Status{Waiting: "reading the data folder"}
 			if n.founding != nil {
-				s.Waiting = cmp.Or(n.founding.Waiting(), s.Waiting)
+				s.Waiting = cmp.Or(n.pool.Waiting(), n.founding.Waiting(), s.Waiting)
 			}
 			done(s)
 			return

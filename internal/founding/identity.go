@@ -37,6 +37,8 @@ type Plan struct {
 	// joins through the address Join.
 	Founders []Founder
 	Join     string
+	// Idle makes a node wait to be deployed instead. Join, if set, then leads to the pool.
+	Idle bool
 	// Machine names the kind of state machine, which a folder keeps for good.
 	Machine string
 
@@ -77,7 +79,7 @@ func (p Plan) fits(m *layout.Map) error {
 	switch {
 	case m.Machine != p.Machine:
 		return fmt.Errorf("its cluster runs %s, not %s", m.Machine, p.Machine)
-	case p.Join == "" && !slices.Equal(slices.Sorted(slices.Values(m.Founders)), slices.Sorted(slices.Values(p.names()))):
+	case p.Join == "" && !p.Idle && !slices.Equal(slices.Sorted(slices.Values(m.Founders)), slices.Sorted(slices.Values(p.names()))):
 		return fmt.Errorf("it belongs to the cluster of nodes %q, but the node was started for one of %q", m.Founders, p.names())
 	case p.Addr == "" && len(m.Nodes) > 1:
 		return errors.New("its cluster has other nodes, but the node was started with no peer address")
@@ -101,6 +103,10 @@ type Identity struct {
 	Damaged bool `json:"damaged,omitempty"`
 	// Rejoining says that they have been, so a cluster exists and none may be founded.
 	Rejoining bool `json:"rejoining,omitempty"`
+	// Former is the store ID that the folder gave up for its last deployment, and
+	// Enlistment that deployment, unless it has failed. A member's next start drops both.
+	Former     uint64      `json:"former,omitempty"`
+	Enlistment *Enlistment `json:"enlistment,omitempty"`
 }
 
 // A Folder is a data folder as a start finds it.
@@ -124,6 +130,9 @@ func Open(files vfs.FS, plan Plan, newStore uint64) (Folder, error) {
 		return Folder{}, err
 	}
 	f.Identity.Boot++
+	if !plan.Idle || f.Identity.Node != 0 {
+		f.Identity.leavePool(newStore)
+	}
 	if f.Identity.Damaged {
 		return f, f.SetAside(newStore)
 	}

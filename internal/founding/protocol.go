@@ -73,25 +73,22 @@ type Protocol struct {
 	askedFrom map[string]string
 }
 
-// Start begins to look for the cluster, unless the node has one.
+// Start begins to look for the cluster, unless the node has one or is idle.
 func Start(cfg Config) *Protocol {
 	p := &Protocol{Config: cfg, began: cfg.Loop.Now(), adopted: cfg.Identity.Node != 0, objections: map[string]string{}, askedFrom: map[string]string{}}
 	p.willing = map[string]layout.Join{cfg.Plan.Name: p.self()}
-	p.ask()
+	if !cfg.Plan.Idle {
+		p.ask()
+	}
 	return p
 }
 
-func (p *Protocol) self() layout.Join {
-	return layout.Join{
-		Name: p.Plan.Name, Zone: p.Plan.Zone, Pool: p.Plan.Pool, Capacity: p.Plan.Capacity, Addr: p.Plan.Addr, Router: p.Plan.Router,
-		Store: p.Identity.Store, Boot: p.Identity.Boot,
-	}
-}
+func (p *Protocol) self() layout.Join { return p.Plan.Describe(p.Identity) }
 
 // Waiting says what keeps the node out of a cluster, or nothing once it has one.
 func (p *Protocol) Waiting() string {
 	switch {
-	case p.adopted:
+	case p.adopted || p.Plan.Idle:
 		return ""
 	case p.seen != nil && p.seen.NodeNamed(p.Plan.Name) != nil:
 		return fmt.Sprintf("the cluster has a node %q already; this folder takes its place once that one is silent and the controller has a majority", p.Plan.Name)

@@ -27,6 +27,7 @@ const (
 	Transaction Area = "transaction"
 	Dump        Area = "dump"
 	PubSub      Area = "pubsub"
+	Pool        Area = "pool"
 )
 
 // The probes.

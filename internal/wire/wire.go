@@ -61,6 +61,8 @@ const (
 
 	Broadcast // published messages and keyspace events, to each node
 	BroadcastAck
+
+	PoolCard // between idle nodes, and between those and members
 )
 
 // mayDetour holds for what passes between a group and its users. Raft has its own answer

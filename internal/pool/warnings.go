@@ -1,0 +1,65 @@
+package pool
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/patchouli/patchouli/internal/layout"
+)
+
+func (s *selection) warn(format string, args ...any) {
+	s.Warnings = append(s.Warnings, fmt.Sprintf(format, args...))
+}
+
+// review says what an operator might regret.
+func (s *selection) review() {
+	switch n := len(s.nodes); {
+	case s.Replicas == 1:
+		s.warn("each shard has one replica, so a node that is lost takes its data with it")
+	case n < 3:
+		s.warn("with fewer than 3 nodes, the loss of any one stops the cluster")
+	case n < s.Replicas:
+		s.warn("%d nodes cannot hold %d replicas of a shard", n, s.Replicas)
+	}
+	if replicas := s.shards * s.Replicas; replicas < len(s.nodes) {
+		s.warn("only %d of %d nodes will hold data, until shards are added", replicas, len(s.nodes))
+	}
+	s.reviewZones()
+	for _, c := range s.Choices {
+		if s.isMember(c.Name) {
+			s.warn("%s takes the place of the member with that name", c.Name)
+		}
+		if c.FreeMemory > 0 && c.FreeMemory < c.Capacity {
+			s.warn("%s has %s of memory free, which is less than its capacity of %s", c.Name, size(c.FreeMemory), size(c.Capacity))
+		}
+	}
+	if i := slices.IndexFunc(s.Choices, func(c Choice) bool { return c.Pool != s.Choices[0].Pool }); i >= 0 {
+		s.warn("%s and %s have different pool labels", s.Choices[0].Name, s.Choices[i].Name)
+	}
+}
+
+// reviewZones looks for a zone that would hold half of a shard's replicas or more, however
+// well those are spread.
+func (s *selection) reviewZones() {
+	replicas := min(s.Replicas, len(s.nodes))
+	if replicas < 3 {
+		return
+	}
+	fullest := slices.MaxFunc(s.nodes, func(a, b layout.Join) int { return cmp.Compare(s.inZone(a.Zone), s.inZone(b.Zone)) }).Zone
+	harmless := map[string]int{} // how many replicas each zone can take, and still be lost
+	places := 0
+	for _, n := range s.nodes {
+		if 2*(harmless[n.Zone]+1) < replicas {
+			harmless[n.Zone]++
+			places++
+		}
+	}
+	switch n := s.inZone(fullest); {
+	case places >= replicas:
+	case fullest == "":
+		s.warn("%d of %d nodes have no zone, so nothing says that they fail apart", n, len(s.nodes))
+	default:
+		s.warn("%d of %d nodes are in zone %s, and the loss of one zone can stop the cluster", n, len(s.nodes), fullest)
+	}
+}
