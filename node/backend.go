@@ -7,6 +7,7 @@ import (
 
 	"github.com/patchouli/patchouli/client"
 	"github.com/patchouli/patchouli/internal/backend"
+	"github.com/patchouli/patchouli/internal/instrument"
 	"github.com/patchouli/patchouli/internal/layout"
 	"github.com/patchouli/patchouli/internal/request"
 	"github.com/patchouli/patchouli/internal/router"
@@ -40,6 +41,7 @@ func (n inside) Sight(ctx context.Context) (backend.Sighting, error) {
 }
 
 func (m *member) setMap(latest *layout.Map) {
+	m.instruments.SlowLog.Configure(instrument.SlowLogIn(latest))
 	if m.latestMap.Swap(latest) == nil {
 		close(m.mapped)
 	}

@@ -20,13 +20,16 @@ import (
 	"github.com/patchouli/patchouli/internal/core"
 	"github.com/patchouli/patchouli/internal/directory"
 	"github.com/patchouli/patchouli/internal/founding"
+	"github.com/patchouli/patchouli/internal/instrument"
 	"github.com/patchouli/patchouli/internal/layout"
 	"github.com/patchouli/patchouli/internal/loop/live"
+	"github.com/patchouli/patchouli/internal/peercall"
 	"github.com/patchouli/patchouli/internal/slots"
 	"github.com/patchouli/patchouli/internal/snapshot/bolt"
 	"github.com/patchouli/patchouli/internal/tuning"
 	"github.com/patchouli/patchouli/internal/vfs"
 	"github.com/patchouli/patchouli/internal/vfs/osfs"
+	"github.com/patchouli/patchouli/internal/wire"
 	"github.com/patchouli/patchouli/raftnode"
 	"github.com/patchouli/patchouli/transport"
 )
@@ -68,6 +71,9 @@ type member struct {
 	transport *transport.Transport
 	inbound   *semaphore.Weighted
 	audience  *audience.Table
+
+	instruments *instrument.Set
+	peers       *peercall.Exchange
 
 	latestMap atomic.Pointer[layout.Map]
 	mapped    chan struct{} // closed once there is one
@@ -112,22 +118,25 @@ func start(cfg Config, machine string, newShard func(int64, slots.Range) raftnod
 	}
 
 	m := &member{
-		name:     plan.Name,
-		dir:      cfg.Dir,
-		log:      cmp.Or(cfg.Logger, slog.Default()).With("node", plan.Name),
-		folder:   folder,
-		inbound:  semaphore.NewWeighted(maxInbound),
-		audience: audience.NewTable(),
-		mapped:   make(chan struct{}),
-		ready:    make(chan struct{}),
-		done:     make(chan struct{}),
+		name:        plan.Name,
+		dir:         cfg.Dir,
+		log:         cmp.Or(cfg.Logger, slog.Default()).With("node", plan.Name),
+		folder:      folder,
+		inbound:     semaphore.NewWeighted(maxInbound),
+		audience:    audience.NewTable(),
+		instruments: instrument.New(),
+		mapped:      make(chan struct{}),
+		ready:       make(chan struct{}),
+		done:        make(chan struct{}),
 	}
 	m.launch(listener, prepared.security, core.Config{Plan: plan, Folder: found, NewShard: newShard, Audience: m.audience})
 	return m, nil
 }
 
 func (m *member) launch(listener net.Listener, security *tls.Config, cfg core.Config) {
-	m.world = live.NewWorld(func(addr string, frame []byte) { m.transport.Send(addr, frame) })
+	m.world = live.NewWorld(m.send)
+	m.peers = peercall.NewExchange(m.world.Context(), m.name, func(use func(*wire.Peers)) { m.core.WithPeers(use) })
+	m.instruments.Serve(m.peers, inside{m}.Reading)
 	cfg.World, cfg.Engine, cfg.Workers = m.world, bolt.Engine(m.dir), min(runtime.GOMAXPROCS(0), maxWorkers)
 	cfg.Tuning, cfg.Logger, cfg.OnReady, cfg.OnMap = tuning.Default(), m.log, m.setReady, m.setMap
 	m.core = core.New(cfg)
@@ -136,10 +145,19 @@ func (m *member) launch(listener net.Listener, security *tls.Config, cfg core.Co
 	context.AfterFunc(m.world.Context(), m.windDown)
 }
 
+func (m *member) send(addr string, frame []byte) {
+	m.instruments.Peer.Sent.Add(uint64(len(frame)))
+	m.transport.Send(addr, frame)
+}
+
 func (m *member) deliver(frame []byte) {
+	m.instruments.Peer.Received.Add(uint64(len(frame)))
 	weight := min(int64(len(frame))+frameOverhead, maxInbound)
-	if m.inbound.Acquire(m.world.Context(), weight) == nil {
-		m.core.Deliver(frame, func() { m.inbound.Release(weight) })
+	if m.inbound.Acquire(m.world.Context(), weight) != nil {
+		return
+	}
+	if handled := func() { m.inbound.Release(weight) }; !m.peers.Deliver(frame, handled) {
+		m.core.Deliver(frame, handled)
 	}
 }
 

@@ -32,7 +32,7 @@ func Start(cfg Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Node{member: m, client: client.New(inside{m})}, nil
+	return &Node{member: m, client: client.New(embedded{inside{m}})}, nil
 }
 
 // Client returns the typed API of the store, through this node.

@@ -53,6 +53,9 @@ func (b *blocking) timeout(args [][]byte) (time.Duration, error) {
 // longestWait leaves room in a time.Duration for what callers add.
 const longestWait = 100 * 365 * 24 * time.Hour
 
+// Blocks reports whether the command may wait for an element.
+func (c Command) Blocks() bool { return byName[c.Name] != nil && byName[c.Name].blocking != nil }
+
 // WaitOf reports whether a command waits for an element when it is not in a transaction, and
 // for how long at most, where 0 is for ever.
 func WaitOf(c request.Command) (timeout time.Duration, blocks bool) {

@@ -5,6 +5,9 @@ import (
 	"context"
 
 	"github.com/patchouli/patchouli/internal/audience"
+	"github.com/patchouli/patchouli/internal/figures"
+	"github.com/patchouli/patchouli/internal/instrument"
+	"github.com/patchouli/patchouli/internal/peercall"
 	"github.com/patchouli/patchouli/internal/registry"
 	"github.com/patchouli/patchouli/internal/request"
 	"github.com/patchouli/patchouli/internal/wire"
@@ -19,6 +22,13 @@ type Node interface {
 	Name() string
 	// Sight returns what the node believes now, without asking any other.
 	Sight(ctx context.Context) (Sighting, error)
+	// Reading returns the node's figures, and needs no other node. If ctx ends before the node's
+	// loops have answered, it returns the rest with the error.
+	Reading(ctx context.Context) (figures.Reading, error)
+	// Instruments returns where the doors count.
+	Instruments() *instrument.Set
+	// Peers returns the way to put a question to the other nodes.
+	Peers() *peercall.Exchange
 }
 
 // A Sighting is the leaders that a node knows of, and the nodes that answer it.

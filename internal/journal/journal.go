@@ -4,6 +4,7 @@ package journal
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/patchouli/patchouli/internal/loop"
 	"github.com/patchouli/patchouli/internal/wal"
@@ -14,6 +15,8 @@ type Journal struct {
 	// Witness, if set, is shown each update, and what it returns runs as the writer
 	// is told that the update is durable.
 	Witness func(wal.Update) (acknowledged func())
+	// OnSync, if set, is told how long each write took with its sync.
+	OnSync func(time.Duration)
 
 	world   loop.World
 	loop    loop.Loop
@@ -51,9 +54,13 @@ func (j *Journal) Write(caller loop.Loop, update wal.Update, done func()) {
 }
 
 func (j *Journal) sync() {
+	began := j.loop.Now()
 	if err := j.log.Append(j.updates); err != nil {
 		j.world.Stop(fmt.Errorf("writing the log: %w", err))
 		return
+	}
+	if j.OnSync != nil {
+		j.OnSync(j.loop.Now() - began)
 	}
 	for _, w := range j.waiters {
 		w.loop.Post(w.done)

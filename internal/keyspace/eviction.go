@@ -81,6 +81,7 @@ func (s *Store) Evict(scope slots.Set, namespace []byte, budget *Budget) {
 			s.Events.Notify(keyevent.Evicted, "evicted", victim)
 			s.spend(budget, func() { s.Delete(victim) })
 			a.evicted++
+			s.removals.Evicted++
 		} else {
 			*budget--
 		}

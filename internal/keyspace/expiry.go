@@ -117,6 +117,7 @@ func (s *Store) Settle(k Key, now int64, budget *Budget) (settled bool) {
 	case due(r.ownDeadline(), now):
 		s.spend(budget, func() { s.Delete(k) })
 		s.Events.NotifyDeadline(Expired, k)
+		s.removals.Expired++
 		return true
 	}
 

@@ -46,13 +46,14 @@ type Store struct {
 	lapses     *rows.Tree // for each spread key that has one: its deadline, its first bucket's row's key
 	usage      ledger
 
-	export  *Export // if one is watching
-	pins    []pin
-	watches watches
-	draft   *Draft // if the store is one, and so has only some of its rows
-	journal rows.Journal
-	stored  Budget // rows of keys and collections, since the last commit
-	rowKey  []byte // scratch for the key of a single row
+	export   *Export // if one is watching
+	pins     []pin
+	watches  watches
+	removals Removals
+	draft    *Draft // if the store is one, and so has only some of its rows
+	journal  rows.Journal
+	stored   Budget // rows of keys and collections, since the last commit
+	rowKey   []byte // scratch for the key of a single row
 }
 
 // A Pace is how fast log entries sweep away what is gone.

@@ -186,3 +186,8 @@ func (c *coordinator) renew() {
 	op.start(r)
 	r.Loop.After(r.Tuning.Lease(), func() { op.cancel(tooSlow) })
 }
+
+// Coordinated returns the counts of txn.Origin.
+func (r *Router) Coordinated() (commits, conflicts uint64) {
+	return r.origin.Commits, r.origin.Conflicts
+}

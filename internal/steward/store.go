@@ -15,8 +15,9 @@ const maxIdleReply = 64 << 10
 // nothing of Raft, meets raftnode, which knows nothing of keys.
 type Store struct {
 	*sm.Machine
-	buffer    []byte
-	reporting *reporting // or nil
+	buffer      []byte
+	reporting   *reporting // or nil
+	countedMove uint64     // the last that had ended, at the state before
 }
 
 var _ interface {

@@ -84,6 +84,8 @@ type Origin struct {
 	Events keyevent.Flags
 	// OnBuckets is told over how many buckets a key was found spread, which may be 0.
 	OnBuckets func(k keyspace.Key, buckets int)
+	// Commits counts the programs that have run to their end, and Conflicts the tries that have not.
+	Commits, Conflicts uint64
 
 	stamp uint64
 	// now is the latest time heard from any shard. Ages come from it, and not from the
@@ -133,9 +135,13 @@ func NewCoordinator(env Env, origin *Origin, seed uint64) *Coordinator {
 func (c *Coordinator) Execute(p *Program, queue func([]Use) error) ([]byte, error) {
 	for try := 0; try < glances && c.mayGlance(p); try++ {
 		result, err := c.glance(p, p.Stale && !p.Writes && try == 0)
+		if err == nil {
+			c.origin.Commits++
+		}
 		if !errors.Is(err, errConflict) {
 			return result, err
 		}
+		c.origin.Conflicts++
 		p.Contended = p.Contended || try == glances-1
 		if err := c.env.Sleep(pauseAfter(try)); err != nil {
 			return nil, err
@@ -184,11 +190,17 @@ func (c *Coordinator) persist(p *Program, holds func(result []byte) bool) (resul
 				err = c.decide(e)
 			}
 			if err == nil && !e.lapsed {
+				if !held {
+					c.origin.Commits++
+				}
 				return e.reply, held, nil
 			}
 		}
 		if err != nil && !errors.Is(err, errConflict) {
 			return nil, false, err
+		}
+		if err != nil {
+			c.origin.Conflicts++
 		}
 		if err = c.Finish(); err == nil {
 			err = c.env.Sleep(pauseAfter(min(try, 4)))

@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/patchouli/patchouli/internal/loop"
@@ -23,11 +24,15 @@ type World struct {
 	started time.Time
 	send    func(addr string, frame []byte)
 	running sync.WaitGroup
+	reached map[*probe.Probe]*atomic.Uint64
 }
 
 // NewWorld returns a World that sends frames with send.
 func NewWorld(send func(addr string, frame []byte)) *World {
-	w := &World{started: time.Now(), send: send}
+	w := &World{started: time.Now(), send: send, reached: map[*probe.Probe]*atomic.Uint64{}}
+	for _, p := range probe.All() {
+		w.reached[p] = new(atomic.Uint64)
+	}
 	w.ctx, w.stop = context.WithCancelCause(context.Background())
 	return w
 }
@@ -44,6 +49,9 @@ func (w *World) Finish(cleanUp func() error) error {
 
 // Ended is closed once a loop of a stopped world has run its last event.
 func Ended(l loop.Loop) <-chan struct{} { return l.(*eventLoop).ended }
+
+// Reached returns how often the loops have come to a probe.
+func (w *World) Reached(p *probe.Probe) uint64 { return w.reached[p].Load() }
 
 // Stop implements loop.World.
 func (w *World) Stop(reason error) { w.stop(reason) }
@@ -170,4 +178,8 @@ func (l *eventLoop) Now() time.Duration { return time.Since(l.world.started) }
 
 func (l *eventLoop) Rand() *rand.Rand { return l.rand }
 
-func (*eventLoop) Reach(*probe.Probe) {}
+func (l *eventLoop) Reach(p *probe.Probe) {
+	if count := l.world.reached[p]; count != nil {
+		count.Add(1)
+	}
+}

@@ -1,0 +1,44 @@
+package node
+
+import (
+	"context"
+
+	"github.com/patchouli/patchouli/internal/figures"
+	"github.com/patchouli/patchouli/internal/instrument"
+	"github.com/patchouli/patchouli/internal/peercall"
+	"github.com/patchouli/patchouli/internal/probe"
+	"github.com/patchouli/patchouli/internal/request"
+)
+
+// embedded is the door by which the program that hosts a node reaches it.
+type embedded struct{ inside }
+
+func (e embedded) Execute(ctx context.Context, requests []request.Request) {
+	e.instruments.Measure(figures.Embedded, requests,
+		func() { e.inside.Execute(ctx, requests) },
+		func() figures.Caller { return figures.Caller{Door: figures.Embedded} })
+}
+
+func (n inside) Instruments() *instrument.Set { return n.instruments }
+
+func (n inside) Peers() *peercall.Exchange { return n.peers }
+
+func (n inside) Reading(ctx context.Context) (figures.Reading, error) {
+	gathered := make(chan figures.Core, 1)
+	n.core.Figures(func(c figures.Core) { gathered <- c })
+	r := n.instruments.Read()
+	r.Node, r.Ready, r.Host = n.name, n.Ready(), n.instruments.Host(n.dir)
+	r.Events = figures.Events{
+		Elections:          n.world.Reached(probe.Elected),
+		SnapshotsWritten:   n.world.Reached(probe.SnapshotSaved),
+		SnapshotsInstalled: n.world.Reached(probe.SnapshotInstalled),
+	}
+	select {
+	case r.Core = <-gathered:
+		return r, nil
+	case <-n.world.Context().Done():
+		return r, n.reason()
+	case <-ctx.Done():
+		return r, ctx.Err()
+	}
+}
