@@ -34,6 +34,8 @@ type Status struct {
 	Settings   Settings      `json:"settings"`
 	// Room is the sum over the nodes that hold data and are not draining.
 	Room
+	// Survival says which failures the cluster would survive now. It is nil if Partial.
+	Survival *shardctl.Survival `json:"survival,omitempty"`
 	// Splits are the last few automatic ones, made or not, oldest first.
 	Splits []shardctl.Split `json:"splits"`
 	// Plans are the last few, oldest first.
@@ -52,6 +54,10 @@ type Settings struct {
 	SplitMaxShards int           `json:"split_max_shards"`
 	SplitPause     time.Duration `json:"split_pause_ns"`
 	SplitPool      string        `json:"split_pool"`
+
+	// These are set by the changes shardctl.SwitchZone and shardctl.StandbyZone.
+	PreferredZone string `json:"preferred_zone"`
+	StandbyZone   string `json:"standby_zone"`
 }
 
 // PeerStatus describes a node of the cluster.
@@ -80,6 +86,9 @@ type ShardStatus struct {
 	Replicas []string `json:"replicas"`
 	Changing bool     `json:"changing,omitempty"`
 	Leaving  []string `json:"leaving,omitempty"`
+	// Copies are the nodes that hold it without a vote, and CopyLag is as Lag for those.
+	Copies  []string `json:"copies,omitempty"`
+	CopyLag uint64   `json:"copy_lag,omitempty"`
 	// Pool is the one to which it is confined, if any.
 	Pool string `json:"pool,omitempty"`
 	// Slots counts its slots, and Ranges lists them, as in "0-99,512".
@@ -182,6 +191,9 @@ func (s *Status) describe(local core.Status, o *shardctl.Overview) {
 		s.Shards = append(s.Shards, describeGroup(local, o, &g))
 	}
 	s.describeRoom(o)
+	if !s.Partial {
+		s.Survival = new(o.Survival())
+	}
 	for _, r := range local.Replicas {
 		s.alarmsOf(r)
 	}
@@ -197,11 +209,16 @@ func describeGroup(local core.Status, o *shardctl.Overview, g *layout.Group) Sha
 		ID: int(g.ID), Replicas: namesOf(o.Map, g.Voters), Changing: changing(o.Map, g), Leaving: namesOf(o.Map, g.Leaving),
 		Slots: g.Slots.Len(), Ranges: g.Slots.String(), Bytes: health.Report.Bytes, Term: health.Report.Term, Pool: g.Pool,
 	}
+	s.Copies = namesOf(o.Map, g.Copies)
 	if n := o.Map.Node(leader); n != nil {
 		s.Leader = n.Name
 	}
 	for _, lag := range health.Report.Lag {
-		s.Lag = max(s.Lag, lag.Entries)
+		if slices.Contains(g.Copies, lag.Replica) {
+			s.CopyLag = max(s.CopyLag, lag.Entries)
+		} else {
+			s.Lag = max(s.Lag, lag.Entries)
+		}
 	}
 	for _, r := range local.Replicas {
 		if r.Group == g.ID {

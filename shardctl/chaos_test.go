@@ -24,6 +24,9 @@ func (c *toy) randomChange(m *layout.Map) Change {
 	if c.chance(2) {
 		change.With = name()
 	}
+	if !c.chance(5) {
+		change.Zone = m.Nodes[c.rng.IntN(len(m.Nodes))].Zone
+	}
 	return change
 }
 
@@ -81,8 +84,11 @@ func runChaos(t *testing.T, seed uint64) *toy {
 		c.join(fmt.Sprint("n", len(c.nodes)+1))
 	}
 	c.until("every group is whole", time.Minute, c.whole)
-	c.run(leadTimeout + time.Second)
+	c.run(4 * respreadAfter)
 	m := c.machine.Map()
+	if err := checkSpread(c.overview()); err != nil {
+		t.Fatal(err)
+	}
 	for _, n := range m.Nodes {
 		if truth := c.byID[n.ID]; n.State == layout.Superseded || lost[truth] || n.Addr != truth.Addr {
 			t.Fatalf("%+v is left in the map", n)

@@ -24,6 +24,7 @@ type edit struct {
 	quota     layout.Quota
 	index     int
 	step      Step
+	zone      string
 }
 
 type editKind byte
@@ -45,6 +46,9 @@ const (
 	editRetire                     // group
 	editDropShard                  // group
 	editCancelMove                 // the move out of group is to be given up
+	editCopies                     // group is to have its copies on nodes
+	editPrefer                     // zone is the preferred one, and not on standby
+	editStandby                    // zone is the standby one
 )
 
 func (e edit) append(dst []byte) []byte {
@@ -54,7 +58,9 @@ func (e edit) append(dst []byte) []byte {
 		return codec.AppendBytes(dst, e.join.Append(nil))
 	case editQuota:
 		return e.quota.Append(dst)
-	case editAddShard, editVoters:
+	case editPrefer, editStandby:
+		return codec.AppendBytes(dst, e.zone)
+	case editAddShard, editVoters, editCopies:
 		return layout.AppendList(dst, e.nodes, func(id wire.NodeID, dst []byte) []byte { return codec.AppendUvarints(dst, uint64(id)) })
 	case editStep:
 		return e.step.append(codec.AppendUvarints(dst, uint64(e.index)))
@@ -76,7 +82,9 @@ func readEdit(in *codec.Reader) edit {
 		}
 	case editQuota:
 		e.quota = layout.ReadQuota(in)
-	case editAddShard, editVoters:
+	case editPrefer, editStandby:
+		e.zone = in.Text()
+	case editAddShard, editVoters, editCopies:
 		e.nodes = layout.ReadList(in, layout.ReadID[wire.NodeID])
 	case editStep:
 		e.index, e.step = readInt(in), readStep(in)
@@ -108,6 +116,8 @@ func (s *state) edit(e edit) error {
 		return s.updateStep(e.index, e.step)
 	case editFinishPlan:
 		return s.finishPlan()
+	case editPrefer, editStandby:
+		return s.setZone(e.kind, e.zone)
 	}
 	g := s.layout.Group(e.group)
 	if g == nil {
@@ -116,6 +126,8 @@ func (s *state) edit(e edit) error {
 	switch e.kind {
 	case editVoters:
 		return s.setVoters(g, e.nodes)
+	case editCopies:
+		return s.setCopies(g, e.nodes)
 	case editSettle:
 		g.Settled, g.Leaving, s.mapChanged = g.Epoch, nil, true
 		return nil
@@ -242,26 +254,37 @@ func (s *state) addShard(id wire.GroupID, nodes []wire.NodeID) error {
 	return nil
 }
 
-// setVoters keeps the replicas that are on those nodes, leaving ones too, and makes
+// setVoters keeps the replicas that are on those nodes, copies and leaving ones too, and makes
 // new ones on the rest.
 func (s *state) setVoters(g *layout.Group, nodes []wire.NodeID) error {
 	if err := s.checkHolders(g, nodes); err != nil {
 		return err
 	}
-	voters := make([]wire.ReplicaID, len(nodes))
-	for i, node := range nodes {
-		if voters[i] = g.ReplicaOn(node); voters[i] == 0 {
-			voters[i] = s.newReplica(node)
+	copies := slices.DeleteFunc(slices.Clone(g.Copies), func(id wire.ReplicaID) bool { return slices.Contains(nodes, id.Node()) })
+	s.setMembers(g, s.replicasOn(g, nodes), copies)
+	return nil
+}
+
+// replicasOn returns a group's replica on each node, and makes those that are missing.
+func (s *state) replicasOn(g *layout.Group, nodes []wire.NodeID) (replicas []wire.ReplicaID) {
+	for _, node := range nodes {
+		id := g.ReplicaOn(node)
+		if id == 0 {
+			id = s.newReplica(node)
 		}
+		replicas = append(replicas, id)
 	}
-	g.Leaving = slices.DeleteFunc(g.Replicas(), func(id wire.ReplicaID) bool { return slices.Contains(voters, id) })
-	g.Voters = voters
+	return replicas
+}
+
+func (s *state) setMembers(g *layout.Group, voters, copies []wire.ReplicaID) {
+	g.Leaving = slices.DeleteFunc(g.Replicas(), func(id wire.ReplicaID) bool { return slices.Contains(voters, id) || slices.Contains(copies, id) })
+	g.Voters, g.Copies = voters, copies
 	g.Epoch++
 	if !votes(g, g.Lead) {
 		g.Lead = 0
 	}
 	s.reshape()
-	return nil
 }
 
 func (s *state) startMove(from *layout.Group, toID wire.GroupID, r slots.Range) error {

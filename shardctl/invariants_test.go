@@ -76,7 +76,7 @@ func (c *toy) check(m *layout.Map) {
 	}
 	for _, g := range m.Groups {
 		truth := c.groups[g.ID]
-		for _, id := range truth.members {
+		for _, id := range slices.Concat(truth.members, truth.learners) {
 			if g.ReplicaOn(id.Node()) != id {
 				c.t.Fatalf("member %x would be deleted by %+v", id, g)
 			}
@@ -84,7 +84,7 @@ func (c *toy) check(m *layout.Map) {
 		if moveOf(m, g.ID) == nil && !slices.Equal(g.Slots, truth.slots) {
 			c.t.Fatalf("shard %d serves %v, and the map says %v", g.ID, truth.slots, g.Slots)
 		}
-		for _, id := range g.Voters {
+		for _, id := range g.Replicas() {
 			w.lastSerial = max(w.lastSerial, id>>32)
 		}
 		if _, known := w.retired[g.ID]; g.Retiring && !known {
@@ -111,7 +111,7 @@ func (c *toy) checkSuccession(last, m *layout.Map) {
 			delete(c.groups, old.ID)
 			continue
 		}
-		if g.Epoch < old.Epoch || g.Epoch == old.Epoch && !slices.Equal(g.Voters, old.Voters) || !slices.Equal(g.Founders, old.Founders) {
+		if g.Epoch < old.Epoch || g.Epoch == old.Epoch && (!slices.Equal(g.Voters, old.Voters) || !slices.Equal(g.Copies, old.Copies)) || !slices.Equal(g.Founders, old.Founders) {
 			c.t.Fatalf("%+v became %+v", old, *g)
 		}
 		for _, id := range g.Replicas() {

@@ -22,8 +22,9 @@ type Change struct {
 	// Pool confines the new shards, for good, to the nodes with that label.
 	Pool string `json:"pool,omitempty"`
 	// KeepShards and KeepNodes are the fewest shards, and nodes with data, to be left.
-	KeepShards int `json:"keep_shards,omitempty"`
-	KeepNodes  int `json:"keep_nodes,omitempty"`
+	KeepShards int    `json:"keep_shards,omitempty"`
+	KeepNodes  int    `json:"keep_nodes,omitempty"`
+	Zone       string `json:"zone,omitempty"`
 }
 
 // Kind is the kind of a Change.
@@ -56,6 +57,12 @@ const (
 	// Shrink merges the shards, and removes the nodes, that the data does not need. It
 	// leaves at least KeepShards and KeepNodes.
 	Shrink Kind = "shrink"
+	// SwitchZone makes Zone the preferred one, and moves every leader there. If it is the
+	// standby zone, its copies get votes first. An empty Zone ends the preference.
+	SwitchZone Kind = "switch-zone"
+	// StandbyZone makes Zone hold a copy of every shard and of the controller, and no
+	// voter. An empty Zone makes the present standby zone an ordinary one.
+	StandbyZone Kind = "standby-zone"
 )
 
 // A Plan is the steps that make a Change. A cluster runs one plan at a time.
@@ -69,6 +76,8 @@ type Plan struct {
 	// Done and Skipped count the steps in those states.
 	Done    int `json:"done"`
 	Skipped int `json:"skipped"`
+	// Warnings say what safety the change gives up. Only a plan that has just been made has them.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // PlanState says how far a Plan has got.
@@ -103,6 +112,7 @@ type Step struct {
 	Node   string   `json:"node,omitempty"`
 	ToNode string   `json:"to_node,omitempty"`
 	Nodes  []string `json:"nodes,omitempty"`
+	Zone   string   `json:"zone,omitempty"`
 
 	State StepState `json:"state"`
 	// Reason says why the step was skipped.
@@ -135,6 +145,15 @@ const (
 	StepUndrain StepKind = "undrain"
 	// StepRemoveNode takes Node, which holds nothing by then, out of the cluster.
 	StepRemoveNode StepKind = "remove-node"
+	// StepPrefer makes Zone the preferred one, or none if it is empty.
+	StepPrefer StepKind = "prefer"
+	// StepStandby makes Zone the standby one, or none if it is empty.
+	StepStandby StepKind = "standby"
+	// StepPromote gives the copy of Shard on ToNode a vote: that of Node, if one is named.
+	StepPromote StepKind = "promote"
+	// StepCopy moves the copy of Shard from Node to ToNode. Without Node it makes one, and
+	// without ToNode it deletes one.
+	StepCopy StepKind = "copy"
 )
 
 // StepState says how far a Step has got.
@@ -171,6 +190,13 @@ func (c Change) String() string {
 			text += " with " + c.With
 		}
 		return text
+	case SwitchZone:
+		if c.Zone == "" {
+			return "prefer no zone"
+		}
+		return "switch to zone " + c.Zone
+	case StandbyZone:
+		return "put " + zoneOrNone(c.Zone) + " on standby"
 	case TransferLeadership:
 		return fmt.Sprintf("let node %s lead %s", c.Node, groupName(c.Shard))
 	}
@@ -190,6 +216,9 @@ func (p Plan) String() string {
 	}
 	for _, s := range p.Steps {
 		fmt.Fprintf(&b, "\n  %s", s)
+	}
+	for _, warning := range p.Warnings {
+		fmt.Fprintf(&b, "\nwarning: %s", warning)
 	}
 	return b.String()
 }
@@ -228,8 +257,32 @@ func (s *Step) task() string {
 		return fmt.Sprintf("open node %s to new replicas", s.Node)
 	case StepRemoveNode:
 		return "remove node " + s.Node
+	case StepPrefer:
+		return "prefer " + zoneOrNone(s.Zone)
+	case StepStandby:
+		return "put " + zoneOrNone(s.Zone) + " on standby"
+	case StepPromote:
+		if s.Node == "" {
+			return fmt.Sprintf("give the copy of %s on node %s a vote", group, s.ToNode)
+		}
+		return fmt.Sprintf("give the copy of %s on node %s the vote of node %s", group, s.ToNode, s.Node)
+	case StepCopy:
+		switch {
+		case s.Node == "":
+			return fmt.Sprintf("keep a copy of %s on node %s", group, s.ToNode)
+		case s.ToNode == "":
+			return fmt.Sprintf("drop the copy of %s on node %s", group, s.Node)
+		}
+		return fmt.Sprintf("move the copy of %s from node %s to node %s", group, s.Node, s.ToNode)
 	}
 	return string(s.Kind)
+}
+
+func zoneOrNone(zone string) string {
+	if zone == "" {
+		return "no zone"
+	}
+	return "zone " + zone
 }
 
 func groupName[T ~int | ~uint32](id T) string {

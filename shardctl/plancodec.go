@@ -12,11 +12,11 @@ import (
 var (
 	kinds = []Kind{
 		AddShards, RemoveShard, MoveSlots, Rebalance, DrainNode, UndrainNode, RemoveNode, ReplaceNode, TransferLeadership,
-		SplitShard, Shrink,
+		SplitShard, Shrink, SwitchZone, StandbyZone,
 	}
 	stepKinds = []StepKind{
 		StepAddShard, StepRemoveShard, StepMoveSlots, StepMoveReplica, StepDropReplica,
-		StepLead, StepDrain, StepUndrain, StepRemoveNode,
+		StepLead, StepDrain, StepUndrain, StepRemoveNode, StepPrefer, StepStandby, StepPromote, StepCopy,
 	}
 	planStates = []PlanState{PlanPlanned, PlanRunning, PlanPaused, PlanCancelling, PlanDone, PlanCancelled}
 	stepStates = []StepState{StepWaiting, StepRunning, StepDone, StepSkipped}
@@ -54,7 +54,7 @@ func (p Plan) append(dst []byte) []byte {
 	dst = codec.AppendUvarints(dst, p.ID, uint64(c.Count), uint64(c.Shard), uint64(c.First), uint64(c.Last))
 	dst = codec.AppendBytes(codec.AppendBytes(codec.AppendBool(dst, c.BySize), c.Node), c.With)
 	dst = codec.AppendUvarints(codec.AppendBytes(dst, c.Pool), uint64(c.KeepShards), uint64(c.KeepNodes))
-	return layout.AppendList(dst, p.Steps, Step.append)
+	return layout.AppendList(codec.AppendBytes(dst, c.Zone), p.Steps, Step.append)
 }
 
 func readPlan(in *codec.Reader) Plan {
@@ -64,7 +64,7 @@ func readPlan(in *codec.Reader) Plan {
 		Change: Change{
 			Kind: kind, Count: readInt(in), Shard: readInt(in), First: readInt(in), Last: readInt(in),
 			BySize: in.Bool(), Node: in.Text(), With: in.Text(),
-			Pool: in.Text(), KeepShards: readInt(in), KeepNodes: readInt(in),
+			Pool: in.Text(), KeepShards: readInt(in), KeepNodes: readInt(in), Zone: in.Text(),
 		},
 		Steps: layout.ReadList(in, readStep),
 	}
@@ -75,14 +75,14 @@ func (s Step) append(dst []byte) []byte {
 	dst = appendEnum(appendEnum(dst, stepKinds, s.Kind), stepStates, s.State)
 	dst = codec.AppendUvarints(dst, uint64(s.Shard), uint64(s.ToShard), uint64(s.First), uint64(s.Last))
 	dst = codec.AppendBytes(codec.AppendBytes(codec.AppendBytes(dst, s.Node), s.ToNode), s.Reason)
-	return layout.AppendList(dst, s.Nodes, appendText)
+	return layout.AppendList(codec.AppendBytes(dst, s.Zone), s.Nodes, appendText)
 }
 
 func readStep(in *codec.Reader) Step {
 	s := Step{
 		Kind: readEnum(in, stepKinds), State: readEnum(in, stepStates),
 		Shard: readInt(in), ToShard: readInt(in), First: readInt(in), Last: readInt(in),
-		Node: in.Text(), ToNode: in.Text(), Reason: in.Text(), Nodes: layout.ReadList(in, (*codec.Reader).Text),
+		Node: in.Text(), ToNode: in.Text(), Reason: in.Text(), Zone: in.Text(), Nodes: layout.ReadList(in, (*codec.Reader).Text),
 	}
 	if s.First > s.Last || s.Last >= slots.Count {
 		in.Fail()

@@ -44,6 +44,10 @@ func (o *Overview) Plan(c Change, slotBytes map[int]int64) (Plan, error) {
 		c, err = Change{Kind: c.Kind, Node: c.Node}, p.undrain(c.Node)
 	case TransferLeadership:
 		c, err = Change{Kind: c.Kind, Shard: c.Shard, Node: c.Node}, p.transferLeadership(c.Shard, c.Node)
+	case SwitchZone:
+		c, err = Change{Kind: c.Kind, Zone: c.Zone}, p.switchZone(c.Zone)
+	case StandbyZone:
+		c, err = Change{Kind: c.Kind, Zone: c.Zone}, p.setStandby(c.Zone)
 	default:
 		err = fmt.Errorf("%q is not a kind of change", c.Kind)
 	}
@@ -53,7 +57,7 @@ func (o *Overview) Plan(c Change, slotBytes map[int]int64) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	return Plan{Change: c, State: PlanPlanned, Steps: p.steps}, nil
+	return Plan{Change: c, State: PlanPlanned, Steps: p.steps, Warnings: p.warnings()}, nil
 }
 
 type planner struct {
@@ -73,7 +77,7 @@ func (p *planner) add(s Step) {
 // groups returns the groups that a step works on.
 func (s *Step) groups() []wire.GroupID {
 	switch s.Kind {
-	case StepDrain, StepUndrain, StepRemoveNode:
+	case StepDrain, StepUndrain, StepRemoveNode, StepPrefer, StepStandby:
 		return nil
 	case StepMoveSlots:
 		return []wire.GroupID{wire.GroupID(s.Shard), wire.GroupID(s.ToShard)}
@@ -223,7 +227,7 @@ func (p *planner) addShards(count int) error {
 	}
 	active := 0
 	for _, n := range p.Map.Nodes {
-		if !n.Router && n.State == layout.Active {
+		if !n.Router && n.State == layout.Active && !p.Map.Settings.OnStandby(&n) {
 			active++
 		}
 	}
@@ -330,31 +334,38 @@ func (p *planner) vacate(c Change) error {
 	board := placement.New(p.Map, p)
 	for i := range p.Map.Groups {
 		g := &p.Map.Groups[i]
-		if !votes(g, n.ID) {
-			continue
+		if copied(g, n.ID) {
+			p.moveCopy(board, g, n, heir)
+		} else if votes(g, n.ID) {
+			if err := p.evict(board, g, n, heir, c.Kind != ReplaceNode); err != nil {
+				return err
+			}
 		}
-		if err := checkMajority(g, p); err != nil {
-			return err
-		}
-		to := heir
-		if to == 0 || votes(g, to) {
-			to = board.Pick(g.ID, n.ID)
-		}
-		switch rest := without(nodesOf(g.Voters), n.ID); {
-		case to != 0:
-			p.add(Step{Kind: StepMoveReplica, Shard: int(g.ID), Node: n.Name, ToNode: p.Map.Node(to).Name})
-		case len(rest) > 0 && 2*countLive(rest, p) <= len(rest):
-			return fmt.Errorf("%s would lose its majority without node %s, and no other node can take that replica", groupName(g.ID), n.Name)
-		case g.ID == layout.Controller && c.Kind != ReplaceNode && len(rest) > 0:
-			p.add(Step{Kind: StepDropReplica, Node: n.Name})
-		default:
-			return fmt.Errorf("%s would be short of replicas: no other node can take the one on node %s, so add a node first", groupName(g.ID), n.Name)
-		}
-		board.Move(g.ID, n.ID, to)
 	}
 	if c.Kind != DrainNode {
 		p.add(Step{Kind: StepRemoveNode, Node: n.Name})
 	}
+	return nil
+}
+
+// evict moves a group's voter off a node: to the heir, unless that would harm its zones.
+// With mayShrink, the controller does without one that has nowhere to go.
+func (p *planner) evict(board *placement.Board, g *layout.Group, n *layout.Node, heir wire.NodeID, mayShrink bool) error {
+	if err := checkMajority(g, p); err != nil {
+		return err
+	}
+	to := board.PickOr(g.ID, n.ID, heir)
+	switch rest := without(board.Holders(g.ID), n.ID); {
+	case to != 0:
+		p.add(Step{Kind: StepMoveReplica, Shard: int(g.ID), Node: n.Name, ToNode: p.Map.Node(to).Name})
+	case len(rest) > 0 && 2*countLive(rest, p) <= len(rest):
+		return fmt.Errorf("%s would lose its majority without node %s, and no other node can take that replica", groupName(g.ID), n.Name)
+	case g.ID == layout.Controller && mayShrink && len(rest) > 0:
+		p.add(Step{Kind: StepDropReplica, Node: n.Name})
+	default:
+		return fmt.Errorf("%s would be short of replicas: no other node can take the one on node %s, so add a node first", groupName(g.ID), n.Name)
+	}
+	board.Move(g.ID, n.ID, to)
 	return nil
 }
 
@@ -373,6 +384,9 @@ func (p *planner) transferLeadership(number int, name string) error {
 	}
 	n, err := p.openNode(name)
 	if err != nil {
+		return err
+	}
+	if err := p.checkLeaderStays(g, n); err != nil {
 		return err
 	}
 	if !votes(g, n.ID) {

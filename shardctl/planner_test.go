@@ -109,6 +109,13 @@ func carryOut(t *rapid.T, o *Overview, p Plan) *Overview {
 		case StepLead:
 			must(edit{kind: editLead, group: id, node: target(step.Node)})
 			after.Groups[id] = GroupHealth{Leader: target(step.Node)}
+		case StepPrefer:
+			must(edit{kind: editPrefer, zone: step.Zone})
+		case StepStandby:
+			must(edit{kind: editStandby, zone: step.Zone})
+		case StepCopy:
+			must(edit{kind: editCopies, group: id, nodes: []wire.NodeID{target(step.ToNode)}})
+			must(edit{kind: editSettle, group: id})
 		case StepDrain:
 			s.mark(step.Node, layout.Draining)
 		case StepUndrain:
@@ -181,6 +188,7 @@ func TestAnyPlanKeepsTheRulesAndDoesWhatWasAsked(t *testing.T) {
 			Count: rapid.IntRange(1, 5).Draw(t, "count"), Shard: rapid.IntRange(0, len(o.Map.Groups)).Draw(t, "shard"),
 			First: first, Last: rapid.IntRange(first, slots.Count-1).Draw(t, "last"),
 			Node: name.Draw(t, "node"), With: rapid.OneOf(rapid.Just(""), name).Draw(t, "with"),
+			Zone: rapid.SampledFrom(o.Map.Nodes).Draw(t, "zone").Zone,
 		}
 		for _, c.Kind = range kinds {
 			p, err := o.Plan(c, nil)
@@ -211,7 +219,23 @@ func TestAnyPlanKeepsTheRulesAndDoesWhatWasAsked(t *testing.T) {
 				done = n.State == layout.Active
 			case RemoveNode, ReplaceNode:
 				done = n == nil && !slices.ContainsFunc(o.Map.Groups, func(g layout.Group) bool {
-					return p.Change.With != "" && votes(&g, o.Map.NodeNamed(c.Node).ID) && !votes(m.Group(g.ID), m.NodeNamed(c.With).ID)
+					old, heir := o.Map.NodeNamed(c.Node), m.NodeNamed(c.With)
+					if p.Change.With == "" || !votes(&g, old.ID) || votes(m.Group(g.ID), heir.ID) {
+						return false
+					}
+					// Another node may have the replica only for the sake of the zones.
+					others := (&planner{Overview: o}).votersByZone(&g)
+					others[old.Zone]--
+					added := m.Group(g.ID).Voters[len(g.Voters)-1]
+					return others[m.Node(added.Node()).Zone] >= others[heir.Zone]
+				})
+			case SwitchZone:
+				done = m.Settings.PreferredZone == c.Zone &&
+					!slices.ContainsFunc(m.Groups, func(g layout.Group) bool { return m.Node(after.Groups[g.ID].Leader).Zone != c.Zone })
+				checkZones(t, after, m.Groups)
+			case StandbyZone:
+				done = !slices.ContainsFunc(m.Groups, func(g layout.Group) bool {
+					return votesOnStandby(m, &g) || len(g.Copies) != 1 || m.Node(g.Copies[0].Node()).Zone != c.Zone
 				})
 			case TransferLeadership:
 				done = after.Groups[shard].Leader == n.ID

@@ -23,8 +23,7 @@ func (r *review) repair() {
 	}
 	var lost []wire.NodeID
 	for _, n := range r.m.Nodes {
-		after := r.m.Settings.ReplaceAfter
-		if n.State == layout.Superseded || after > 0 && r.silence(n.ID) > max(after, silentAfter) {
+		if r.lost(&n) {
 			lost = append(lost, n.ID)
 		}
 	}
@@ -44,6 +43,12 @@ func (r *review) repair() {
 	}
 }
 
+// lost reports whether a node's replicas are to be made anew.
+func (r *review) lost(n *layout.Node) bool {
+	after := r.m.Settings.ReplaceAfter
+	return n.State == layout.Superseded || after > 0 && r.silence(n.ID) > max(after, silentAfter)
+}
+
 // heir returns the node for a replica that takes the place of the one on from, or zero if
 // there is none yet. A lost folder's replicas go to the new folder with its name and zone,
 // which cannot report until a moment after it is admitted. One that is draining takes
@@ -57,7 +62,7 @@ func (r *review) heir(g *layout.Group, from wire.NodeID) wire.NodeID {
 			return 0
 		case r.board().Open(n.ID) && n.Zone == old.Zone:
 			return n.ID
-		case n.State == layout.Draining && r.Live(n.ID) && !n.Router && (other == 0 || inherits(r.m, g, other)):
+		case n.State == layout.Draining && r.Live(n.ID) && !n.Router && !r.m.Settings.OnStandby(n) && (other == 0 || inherits(r.m, g, other)):
 			return n.ID
 		}
 	}
@@ -82,7 +87,7 @@ func (r *review) turnBack(g *layout.Group) {
 	if len(kept) == len(g.Voters) && 2*gone < len(g.Voters) {
 		return
 	}
-	staying := slices.DeleteFunc(slices.Clone(g.Leaving), func(id wire.ReplicaID) bool { return !r.member(g, id) })
+	staying := slices.DeleteFunc(slices.Concat(g.Leaving, g.Copies), func(id wire.ReplicaID) bool { return !r.member(g, id) })
 	slices.SortStableFunc(staying, func(a, b wire.ReplicaID) int { return cmp.Compare(r.silence(a.Node()), r.silence(b.Node())) })
 	kept = append(kept, staying...)
 	if kept = kept[:min(len(kept), r.m.Settings.Wanted(g.ID))]; !slices.Equal(kept, g.Voters) {
@@ -142,6 +147,7 @@ func (r *review) moveReplica(g *layout.Group, from, to wire.NodeID) error {
 		return err
 	}
 	board.Move(g.ID, from, to)
+	r.demote(g, from)
 	if to != 0 {
 		copies[to]++
 		copies[r.Leader(g.ID)]++

@@ -41,6 +41,7 @@ const (
 	forRouters
 	forLateWrites
 	forLeader
+	forSpread
 )
 
 type waitStart struct {
@@ -60,6 +61,8 @@ func (d *Driver) review(s *state, now time.Duration) (op []byte, edits int) {
 	r.endSteps()
 	r.repair()
 	r.startSteps()
+	r.tendCopies()
+	r.respread()
 	r.dropSupersededNodes()
 	r.endPlan()
 	d.waits = r.waits

@@ -34,20 +34,21 @@ func (r *review) endSteps() {
 		if step.State != StepRunning {
 			continue
 		}
-		next, err := r.outcome(step)
+		ended := *step
+		next, err := r.outcome(&ended)
 		if p.State == PlanCancelling {
 			if next == StepWaiting || err != nil || next == StepRunning && r.abandoned(step) {
 				err = errors.New(reasonCancelled)
 			}
 		}
-		r.advance(i, *step, next, err)
+		r.advance(i, ended, next, err)
 	}
 }
 
 // abandoned reports whether a cancelled plan should stop waiting for a step, so that a
 // dead group cannot keep all later plans out. The map still says what the group is to do.
 func (r *review) abandoned(step *Step) bool {
-	return step.Kind == StepAddShard || step.Kind != StepRemoveShard && slices.ContainsFunc(step.groups(), func(id wire.GroupID) bool {
+	return step.Kind == StepAddShard || step.Kind == StepCopy || step.Kind != StepRemoveShard && slices.ContainsFunc(step.groups(), func(id wire.GroupID) bool {
 		return r.Leader(id) == 0 && r.waited(wait{reason: forLeader, group: id}) >= giveUpAfter
 	})
 }
@@ -71,13 +72,15 @@ func (r *review) outcome(step *Step) (StepState, error) {
 			r.do(edit{kind: editCancelMove, group: g.ID})
 			return StepSkipped, err
 		}
+	case step.Kind == StepCopy:
+		return r.copyOutcome(step, g)
 	case step.Kind == StepLead && g.Lead == 0:
 		if r.Leader(g.ID) != r.idOf(step.Node) {
 			return StepSkipped, fmt.Errorf("node %s did not take over in time", step.Node)
 		}
 		return StepDone, nil
-	case (step.Kind == StepMoveReplica || step.Kind == StepDropReplica) && settled(g):
-		if votes(g, r.idOf(step.Node)) || step.Kind == StepMoveReplica && !votes(g, r.idOf(step.ToNode)) {
+	case (step.Kind == StepMoveReplica || step.Kind == StepDropReplica || step.Kind == StepPromote) && settled(g):
+		if votes(g, r.idOf(step.Node)) || step.Kind != StepDropReplica && !votes(g, r.idOf(step.ToNode)) {
 			return StepWaiting, nil // The change was turned back.
 		}
 		return StepDone, nil
@@ -144,8 +147,17 @@ func (r *review) startSteps() {
 		occupy(&p.Steps[i])
 	}
 	allEnded, adding := true, false
+	var gate *Step // the last one that sets a zone
 	for i := 0; i < len(p.Steps) && running < maxRunning; i++ {
 		step := &p.Steps[i]
+		if gate != nil && gate.State == StepSkipped && step.State == StepWaiting {
+			r.advance(i, *step, StepSkipped, errors.New("the zones stay as they were"))
+		} else if gate != nil && !gate.ended() {
+			return
+		}
+		if step.setsZone() {
+			gate = step
+		}
 		if step.ended() {
 			continue
 		}
@@ -154,7 +166,7 @@ func (r *review) startSteps() {
 			return busy[id] || awaited[id] && (step.Kind != StepMoveSlots || r.m.Group(id) == nil)
 		})
 		// Shards are added in the order of their numbers, and a node is removed last.
-		blocked = blocked || step.Kind == StepAddShard && adding || step.Kind == StepRemoveNode && !allEnded
+		blocked = blocked || step.Kind == StepAddShard && adding || (step.Kind == StepRemoveNode || step.setsZone()) && !allEnded
 		if step.State == StepWaiting && !blocked {
 			started := *step
 			next, err := r.start(&started)
@@ -177,6 +189,8 @@ func (r *review) start(step *Step) (StepState, error) {
 		return r.startShard(step)
 	case StepRemoveNode:
 		return r.removeNode(step)
+	case StepPrefer, StepStandby:
+		return r.startZone(step)
 	}
 	for _, id := range step.groups() {
 		if g := r.m.Group(id); g == nil {
@@ -191,6 +205,10 @@ func (r *review) start(step *Step) (StepState, error) {
 		return StepRunning, r.try(edit{kind: editRetire, group: g.ID})
 	case StepMoveSlots:
 		return StepRunning, r.try(edit{kind: editStartMove, group: g.ID, to: wire.GroupID(step.ToShard), slots: step.slots()})
+	case StepPromote:
+		return r.startPromotion(step, g)
+	case StepCopy:
+		return StepRunning, nil
 	}
 	node := r.idOf(step.Node)
 	switch {
@@ -247,7 +265,7 @@ func (r *review) startReplica(step *Step, g *layout.Group, from wire.NodeID) (St
 	to := r.idOf(step.ToNode)
 	if !r.board().Open(to) || votes(g, to) {
 		next, err := r.awaitNodes(fmt.Errorf("node %s can no longer take the replica", step.ToNode), to)
-		if next == StepWaiting || r.m.Node(from).State != layout.Draining {
+		if next == StepWaiting || r.m.Node(from).State != layout.Draining && !r.m.Settings.OnStandby(r.m.Node(from)) {
 			return next, err
 		}
 		// What matters is that the replica leaves, not where it goes.
@@ -264,7 +282,7 @@ func (r *review) startReplica(step *Step, g *layout.Group, from wire.NodeID) (St
 
 func (r *review) removeNode(step *Step) (StepState, error) {
 	id := r.idOf(step.Node)
-	leaving := func(g layout.Group) bool { return g.ReplicaOn(id) != 0 && !votes(&g, id) }
+	leaving := func(g layout.Group) bool { return slices.Contains(nodesOf(g.Leaving), id) }
 	if slices.ContainsFunc(r.m.Groups, leaving) {
 		return StepWaiting, nil
 	}

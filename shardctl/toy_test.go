@@ -47,14 +47,15 @@ type toyNode struct {
 
 // A toyGroup is the truth that a group's log would hold.
 type toyGroup struct {
-	members, learners, voters []wire.ReplicaID
-	epoch, settled, term      uint64
-	leader                    *toyNode
-	slots                     slots.Set
-	quota                     layout.Quota
-	finished                  uint64
-	moved                     bool
-	moving                    layout.Progress
+	members, learners    []wire.ReplicaID
+	voters, copies       []wire.ReplicaID
+	epoch, settled, term uint64
+	leader               *toyNode
+	slots                slots.Set
+	quota                layout.Quota
+	finished             uint64
+	moved                bool
+	moving               layout.Progress
 }
 
 func founders(count, zones int) (joins []layout.Join) {
@@ -153,7 +154,7 @@ func (c *toy) stepNode(n *toyNode) {
 	join, report := n.Join, layout.Report{Node: n.id, Boot: n.Boot, Serial: n.serial, Addr: n.Addr, Zone: n.Zone, MapVersion: n.m.Version}
 	for i := range n.m.Groups {
 		if id := n.m.Groups[i].ID; n.m.Groups[i].ReplicaOn(n.id) != 0 && c.groups[id] != nil && c.groups[id].leader == n {
-			report.Led = append(report.Led, c.groups[id].report(id))
+			report.Led = append(report.Led, c.report(id))
 		}
 	}
 	for _, replica := range n.m.Groups[0].Replicas() {
@@ -169,13 +170,14 @@ func (c *toy) stepNode(n *toyNode) {
 	}
 }
 
-func (g *toyGroup) report(id wire.GroupID) layout.GroupReport {
+func (c *toy) report(id wire.GroupID) layout.GroupReport {
+	g := c.groups[id]
 	r := layout.GroupReport{
 		Group: id, Term: g.term, Settled: g.settled, Bytes: int64(g.slots.Len()), Quota: g.quota,
 		Finished: g.finished, Moved: g.moved, Moving: g.moving,
 	}
 	for i, replica := range slices.Concat(g.members, g.learners) {
-		r.Lag = append(r.Lag, layout.Lag{Replica: replica, Learner: i >= len(g.members)})
+		r.Lag = append(r.Lag, layout.Lag{Replica: replica, Learner: i >= len(g.members), Current: c.running(id, replica)})
 	}
 	return r
 }
@@ -233,7 +235,7 @@ func (c *toy) stepGroup(id wire.GroupID, g *toyGroup) {
 		return
 	}
 	if wanted.Epoch > g.epoch {
-		g.epoch, g.voters = wanted.Epoch, wanted.Voters
+		g.epoch, g.voters, g.copies = wanted.Epoch, wanted.Voters, wanted.Copies
 	}
 	if g.settled != g.epoch && c.chance(2) {
 		c.changeMembers(id, g)
@@ -247,7 +249,12 @@ func (c *toy) stepGroup(id wire.GroupID, g *toyGroup) {
 }
 
 func (c *toy) changeMembers(id wire.GroupID, g *toyGroup) {
-	g.learners = slices.DeleteFunc(g.learners, func(r wire.ReplicaID) bool { return !slices.Contains(g.voters, r) })
+	g.learners = slices.DeleteFunc(g.learners, func(r wire.ReplicaID) bool { return !slices.Contains(slices.Concat(g.voters, g.copies), r) })
+	for _, r := range g.copies {
+		if !slices.Contains(g.members, r) && !slices.Contains(g.learners, r) {
+			g.learners = append(g.learners, r)
+		}
+	}
 	for _, r := range g.voters {
 		switch {
 		case slices.Contains(g.members, r):

@@ -44,6 +44,9 @@ func (f *changeFlags) run(ctx context.Context, out *console, change shardctl.Cha
 	if err != nil {
 		return f.explain(err, "plan show")
 	}
+	for _, warning := range plan.Warnings {
+		out.note("Warning: %s.", warning)
+	}
 	if len(plan.Steps) == 0 {
 		plan.State = shardctl.PlanDone
 	}

@@ -26,6 +26,7 @@ type commandLine struct {
 	Rebalance rebalanceCommand `cmd:"" help:"Even out slots, replicas and leaders."`
 	Shrink    shrinkCommand    `cmd:"" help:"Merge the shards, and remove the nodes, that the data does not need."`
 	Node      nodeCommand      `cmd:"" help:"Drain, remove and replace nodes."`
+	Zone      zoneCommand      `cmd:"" help:"Choose the zone that leads, and one that holds non-voting copies."`
 	Plan      planCommand      `cmd:"" help:"Follow and steer the plan that carries out a change."`
 	Settings  settingsCommand  `cmd:"" help:"Show or change the cluster's settings."`
 	Access    accessCommands   `embed:""`

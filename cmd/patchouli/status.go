@@ -69,7 +69,7 @@ func newReport(s node.Status, all bool) *report {
 	}
 	for _, shard := range s.Shards {
 		r.leaders[shard.Leader]++
-		for _, name := range slices.Concat(shard.Replicas, shard.Leaving) {
+		for _, name := range slices.Concat(shard.Replicas, shard.Copies, shard.Leaving) {
 			r.replicas[name]++
 		}
 	}
@@ -131,7 +131,18 @@ func (r *report) headlines() []string {
 	if h := r.healthOf(r.Controller); h != healthy && h != leaderless {
 		controller += ", " + h.String()
 	}
-	return slices.Concat(lines, []string{r.totals(), controller + "."}, r.growthLines())
+	return append(slices.Concat(lines, []string{r.totals(), controller + "."}, r.growthLines()), r.safety()...)
+}
+
+// safety says where the leaders belong, and which failures the cluster would survive.
+func (r *report) safety() (lines []string) {
+	if zone := r.Settings.PreferredZone; zone != "" {
+		lines = append(lines, "Preferred zone: "+zone+".")
+	}
+	if r.Survival != nil {
+		lines = append(lines, r.Survival.Summary...)
+	}
+	return lines
 }
 
 func (r *report) totals() string {
@@ -171,11 +182,13 @@ func (r *report) nodeRow(n node.PeerStatus) []string {
 	role, state, clock := "data", "unreachable", "-"
 	if n.Router {
 		role = "router"
+	} else if n.Zone != "" && n.Zone == r.Settings.StandbyZone {
+		role = "standby"
 	}
 	if n.Reachable {
 		state, clock = "up", n.ClockAhead.Round(time.Millisecond).String()
 	}
-	if n.Draining && r.replicas[n.Name] == 0 && !slices.Contains(slices.Concat(r.Controller.Replicas, r.Controller.Leaving), n.Name) {
+	if n.Draining && r.replicas[n.Name] == 0 && !slices.Contains(slices.Concat(r.Controller.Replicas, r.Controller.Copies, r.Controller.Leaving), n.Name) {
 		state += ",drained"
 	} else if n.Draining {
 		state += ",draining"
@@ -207,10 +220,14 @@ func (r *report) shardRow(s node.ShardStatus) []string {
 }
 
 func replicaList(s node.ShardStatus) string {
-	if len(s.Leaving) > 0 {
-		return fmt.Sprintf("%s (%s leaving)", strings.Join(s.Replicas, ","), strings.Join(s.Leaving, ","))
+	text := strings.Join(s.Replicas, ",")
+	if len(s.Copies) > 0 {
+		text += " (copy on " + strings.Join(s.Copies, ",") + ")"
 	}
-	return strings.Join(s.Replicas, ",")
+	if len(s.Leaving) > 0 {
+		text += " (" + strings.Join(s.Leaving, ",") + " leaving)"
+	}
+	return text
 }
 
 // A health is the state of a shard, worst first.

@@ -64,7 +64,7 @@ func (a admin) StartPlan(ctx context.Context, r *pb.StartPlanRequest) (*pb.Start
 	}
 	made, err := makePlan(ctx, shardctl.Change{
 		Kind: shardctl.Kind(c.Kind), Count: int(c.Count), Shard: int(c.Shard), First: int(c.First), Last: int(c.Last),
-		BySize: c.BySize, Node: c.Node, With: c.With,
+		BySize: c.BySize, Node: c.Node, With: c.With, Zone: c.Zone,
 		Pool: c.Pool, KeepShards: int(c.KeepShards), KeepNodes: int(c.KeepNodes),
 	})
 	return mirror(map[string]shardctl.Plan{"plan": made}, new(pb.StartPlanResponse), err)

@@ -67,7 +67,7 @@ func TestOpenAPIHasEveryRouteAndParameter(t *testing.T) {
 func TestMessagesHaveTheFieldsOfWhatTheyMirror(t *testing.T) {
 	var check func(reflect.Type, protoreflect.MessageDescriptor)
 	check = func(of reflect.Type, message protoreflect.MessageDescriptor) {
-		for of.Kind() == reflect.Slice {
+		for of.Kind() == reflect.Slice || of.Kind() == reflect.Pointer {
 			of = of.Elem()
 		}
 		for _, f := range reflect.VisibleFields(of) {

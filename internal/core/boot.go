@@ -154,6 +154,7 @@ func (n *Node) assignments(w *worker, m *layout.Map, self wire.NodeID) (assigned
 		}
 		quota, served := m.FoundingQuota, g.FoundingSlots
 		a := raftnode.Assignment{Group: g.ID, ID: id, Founders: g.Founders, Voters: g.Voters, Epoch: g.Epoch, Lead: g.Lead}
+		a.Copies, a.Preferred = g.Copies, m.Preferred(g)
 		a.NewMachine = func() raftnode.StateMachine { return n.cfg.NewShard(quota, served) }
 		if g.ID == layout.Controller {
 			a.NewMachine = w.controller.NewMachine

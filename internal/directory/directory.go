@@ -100,7 +100,7 @@ func (d *Directory) list() []wire.Peer {
 			ID:         n.ID,
 			Name:       n.Name,
 			Addr:       d.addresses[n.ID].addr,
-			Timekeeper: !n.Router && n.State != layout.Superseded,
+			Timekeeper: !n.Router && n.State != layout.Superseded && !d.Map.Settings.OnStandby(&n),
 			Reachable:  n.ID == d.Peers.Self || d.Reachable(n.ID),
 		}
 		if !all[i].Reachable && d.Reachable(d.via[n.ID]) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 
 	"github.com/cespare/xxhash/v2"
@@ -48,7 +49,9 @@ func readMap(folder vfs.FS) (*layout.Map, error) {
 // from which the node could be refilled.
 func (f *Folder) Replaceable() bool {
 	for _, g := range f.Map.Groups {
-		if g.ReplicaOn(f.Identity.Node) != 0 && (len(g.Voters) < 3 || len(g.Replicas()) < 3) {
+		// A copy may have had a vote until the group settled.
+		id := g.ReplicaOn(f.Identity.Node)
+		if needless := g.Settled == g.Epoch && slices.Contains(g.Copies, id); id != 0 && !needless && len(g.Voters) < 3 {
 			return false
 		}
 	}

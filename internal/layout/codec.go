@@ -24,6 +24,7 @@ func (m *Map) Append(dst []byte) []byte {
 	dst = codec.AppendUvarints(dst, uint64(m.Settings.Replicas), uint64(m.Settings.MoveRate), uint64(m.Settings.ReplaceAfter))
 	dst = codec.AppendUvarints(dst, uint64(m.Settings.SplitSize), uint64(m.Settings.SplitMaxShards), uint64(m.Settings.SplitPause))
 	dst = codec.AppendBytes(dst, m.Settings.SplitPool)
+	dst = codec.AppendBytes(codec.AppendBytes(dst, m.Settings.PreferredZone), m.Settings.StandbyZone)
 	dst = AppendList(dst, m.Nodes, Node.append)
 	dst = AppendList(dst, m.Groups, Group.append)
 	return AppendList(AppendList(dst, m.Moves, Move.append), m.Registry, Document.Append)
@@ -40,6 +41,7 @@ func DecodeMap(b []byte) (*Map, error) {
 			Settings: Settings{
 				Replicas: int(read32(in)), MoveRate: int64(in.Uvarint()), ReplaceAfter: time.Duration(in.Uvarint()),
 				SplitSize: int64(in.Uvarint()), SplitMaxShards: int(in.Uvarint()), SplitPause: time.Duration(in.Uvarint()), SplitPool: in.Text(),
+				PreferredZone: in.Text(), StandbyZone: in.Text(),
 			},
 			Nodes: ReadList(in, readNode), Groups: ReadList(in, readGroup), Moves: ReadList(in, readMove),
 			Registry: ReadList(in, ReadDocument),
@@ -80,7 +82,7 @@ func (m *Map) closed() bool {
 		if len(g.Voters) == 0 || g.Lead != 0 && m.Node(g.Lead) == nil {
 			return false
 		}
-		for _, list := range [...][]wire.ReplicaID{g.Voters, g.Leaving} {
+		for _, list := range [...][]wire.ReplicaID{g.Voters, g.Copies, g.Leaving} {
 			for _, id := range list {
 				if m.Node(id.Node()) == nil {
 					return false
@@ -126,7 +128,7 @@ func readNode(in *codec.Reader) Node {
 func (g Group) append(dst []byte) []byte {
 	dst = codec.AppendUvarints(dst, uint64(g.ID), g.Epoch, g.Settled, uint64(g.Lead))
 	dst = g.FoundingSlots.Append(g.Slots.Append(dst))
-	for _, list := range [...][]wire.ReplicaID{g.Founders, g.Voters, g.Leaving} {
+	for _, list := range [...][]wire.ReplicaID{g.Founders, g.Voters, g.Copies, g.Leaving} {
 		dst = AppendList(dst, list, appendReplica)
 	}
 	return codec.AppendBytes(codec.AppendBool(dst, g.Retiring), g.Pool)
@@ -136,7 +138,8 @@ func readGroup(in *codec.Reader) Group {
 	return Group{
 		ID: ReadID[wire.GroupID](in), Epoch: in.Uvarint(), Settled: in.Uvarint(), Lead: ReadID[wire.NodeID](in),
 		Slots: slots.ReadSet(in), FoundingSlots: slots.ReadRange(in),
-		Founders: ReadList(in, readReplica), Voters: ReadList(in, readReplica), Leaving: ReadList(in, readReplica),
+		Founders: ReadList(in, readReplica), Voters: ReadList(in, readReplica), Copies: ReadList(in, readReplica),
+		Leaving:  ReadList(in, readReplica),
 		Retiring: in.Bool(), Pool: in.Text(),
 	}
 }
@@ -186,7 +189,7 @@ func (r GroupReport) Append(dst []byte) []byte {
 	dst = r.Quota.Append(codec.AppendBool(dst, r.Moved))
 	dst = codec.AppendUvarints(dst, r.Moving.Move, uint64(r.Moving.Copied), uint64(r.Moving.Total))
 	return AppendList(dst, r.Lag, func(lag Lag, dst []byte) []byte {
-		return codec.AppendBool(binary.AppendUvarint(appendReplica(lag.Replica, dst), lag.Entries), lag.Learner)
+		return codec.AppendBool(codec.AppendBool(binary.AppendUvarint(appendReplica(lag.Replica, dst), lag.Entries), lag.Learner), lag.Current)
 	})
 }
 
@@ -196,7 +199,7 @@ func ReadGroupReport(in *codec.Reader) GroupReport {
 		Group: ReadID[wire.GroupID](in), Term: in.Uvarint(), Settled: in.Uvarint(), Bytes: int64(in.Uvarint()),
 		Finished: in.Uvarint(), Moved: in.Bool(), Quota: ReadQuota(in),
 		Moving: Progress{in.Uvarint(), int64(in.Uvarint()), int64(in.Uvarint())},
-		Lag:    ReadList(in, func(in *codec.Reader) Lag { return Lag{readReplica(in), in.Uvarint(), in.Bool()} }),
+		Lag:    ReadList(in, func(in *codec.Reader) Lag { return Lag{readReplica(in), in.Uvarint(), in.Bool(), in.Bool()} }),
 	}
 }
 

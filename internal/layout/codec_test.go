@@ -30,7 +30,7 @@ var maps = rapid.Custom(func(t *rapid.T) *Map {
 		g.ID, g.Lead = wire.GroupID(i), g.Lead%wire.NodeID(len(m.Nodes)+1)
 		g.Slots, g.FoundingSlots = slots.Set{}.With(drawRange(t)).With(drawRange(t)), drawRange(t)
 		g.Voters = append(g.Voters, 0)
-		for _, list := range [][]wire.ReplicaID{g.Voters, g.Leaving} {
+		for _, list := range [][]wire.ReplicaID{g.Voters, g.Copies, g.Leaving} {
 			for j, id := range list {
 				list[j] = wire.NewReplicaID(1+id.Node()%wire.NodeID(len(m.Nodes)), uint32(id>>32))
 			}

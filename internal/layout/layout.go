@@ -67,6 +67,10 @@ type Settings struct {
 	SplitPause time.Duration
 	// SplitPool is the pool of the shards that splits make. Empty means that of the old one.
 	SplitPool string
+
+	// PreferredZone holds the leaders while it can. StandbyZone holds a copy of each group,
+	// and is given no voters. Either may be empty, and otherwise they differ.
+	PreferredZone, StandbyZone string
 }
 
 // A Node is one data folder's membership.
@@ -117,13 +121,15 @@ type Group struct {
 	// Voters are the members that the group is to have. Its leader logs them with
 	// their Epoch, which grows with each change, and then works towards them.
 	Voters []wire.ReplicaID
+	// Copies are the members that it is to have without a vote. They share the Epoch.
+	Copies []wire.ReplicaID
 	Epoch  uint64
 	// Settled is the last Epoch that the group has reported reaching.
 	Settled uint64
-	// Leaving are the replicas that have been among the Voters since then and are no
-	// longer. A node deletes its replica only when it is in neither list, and that
-	// ID never returns. A node has at most one replica of a group in the two.
-	// Until then the controller may take it back among the Voters.
+	// Leaving are the replicas that have been among those two since then and are no
+	// longer. A node deletes its replica only when it is in no list, and that
+	// ID never returns. A node has at most one replica of a group in the three.
+	// Until then the controller may take it back.
 	Leaving []wire.ReplicaID
 
 	// Lead, unless zero, asks the leader to hand over to that node.
@@ -170,12 +176,12 @@ func (m *Map) Group(id wire.GroupID) *Group {
 // Shards returns the groups but the controller.
 func (m *Map) Shards() []Group { return m.Groups[1:] }
 
-// Replicas returns all that should exist: the voters, and those that are leaving.
-func (g *Group) Replicas() []wire.ReplicaID { return slices.Concat(g.Voters, g.Leaving) }
+// Replicas returns all that should exist: the voters, the copies, and those that are leaving.
+func (g *Group) Replicas() []wire.ReplicaID { return slices.Concat(g.Voters, g.Copies, g.Leaving) }
 
 // ReplicaOn returns the replica that should exist on a node, or zero.
 func (g *Group) ReplicaOn(node wire.NodeID) wire.ReplicaID {
-	for _, list := range [...][]wire.ReplicaID{g.Voters, g.Leaving} {
+	for _, list := range [...][]wire.ReplicaID{g.Voters, g.Copies, g.Leaving} {
 		for _, id := range list {
 			if id.Node() == node {
 				return id

@@ -48,6 +48,8 @@ type Lag struct {
 	Replica wire.ReplicaID
 	Entries uint64
 	Learner bool
+	// Current says that the leader reaches it, and that it keeps up.
+	Current bool
 }
 
 // Progress is how much of a move has been copied. Total is an estimate.

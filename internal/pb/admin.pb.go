@@ -76,7 +76,9 @@ type GetStatusResponse struct {
 	Used     int64 `protobuf:"varint,12,opt,name=used,proto3" json:"used,omitempty"`
 	Free     int64 `protobuf:"varint,13,opt,name=free,proto3" json:"free,omitempty"`
 	// The last few automatic splits, made or not, oldest first.
-	Splits        []*Split `protobuf:"bytes,14,rep,name=splits,proto3" json:"splits,omitempty"`
+	Splits []*Split `protobuf:"bytes,14,rep,name=splits,proto3" json:"splits,omitempty"`
+	// Absent if the status is partial.
+	Survival      *Survival `protobuf:"bytes,20,opt,name=survival,proto3" json:"survival,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -209,6 +211,13 @@ func (x *GetStatusResponse) GetSplits() []*Split {
 	return nil
 }
 
+func (x *GetStatusResponse) GetSurvival() *Survival {
+	if x != nil {
+		return x.Survival
+	}
+	return nil
+}
+
 // The record of a shard that was past the size at which it is to be split.
 type Split struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -307,6 +316,161 @@ func (x *Split) GetPlan() uint64 {
 	return 0
 }
 
+// Which further failures would leave a majority to every shard and to the controller,
+// which is shard 0 here. Only voters that are live and have caught up count.
+type Survival struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many nodes may fail at once, whichever they are.
+	Nodes int32 `protobuf:"varint,1,opt,name=nodes,proto3" json:"nodes,omitempty"`
+	// The shard that sets that number.
+	Weakest int32 `protobuf:"varint,2,opt,name=weakest,proto3" json:"weakest,omitempty"`
+	// The shards that have no leader. While there are any, no failure is survived.
+	Down []int32 `protobuf:"varint,3,rep,packed,name=down,proto3" json:"down,omitempty"`
+	// Empty if no node has a zone.
+	Zones []*ZoneSurvival `protobuf:"bytes,4,rep,name=zones,proto3" json:"zones,omitempty"`
+	// The shards of which the standby zone has nothing that has caught up.
+	Uncopied []int32 `protobuf:"varint,5,rep,packed,name=uncopied,proto3" json:"uncopied,omitempty"`
+	// All this in sentences.
+	Summary       []string `protobuf:"bytes,6,rep,name=summary,proto3" json:"summary,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Survival) Reset() {
+	*x = Survival{}
+	mi := &file_patchouli_v1_admin_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Survival) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Survival) ProtoMessage() {}
+
+func (x *Survival) ProtoReflect() protoreflect.Message {
+	mi := &file_patchouli_v1_admin_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Survival.ProtoReflect.Descriptor instead.
+func (*Survival) Descriptor() ([]byte, []int) {
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Survival) GetNodes() int32 {
+	if x != nil {
+		return x.Nodes
+	}
+	return 0
+}
+
+func (x *Survival) GetWeakest() int32 {
+	if x != nil {
+		return x.Weakest
+	}
+	return 0
+}
+
+func (x *Survival) GetDown() []int32 {
+	if x != nil {
+		return x.Down
+	}
+	return nil
+}
+
+func (x *Survival) GetZones() []*ZoneSurvival {
+	if x != nil {
+		return x.Zones
+	}
+	return nil
+}
+
+func (x *Survival) GetUncopied() []int32 {
+	if x != nil {
+		return x.Uncopied
+	}
+	return nil
+}
+
+func (x *Survival) GetSummary() []string {
+	if x != nil {
+		return x.Summary
+	}
+	return nil
+}
+
+// What the loss of one whole zone would do.
+type ZoneSurvival struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty for the nodes that have none.
+	Zone     string `protobuf:"bytes,1,opt,name=zone,proto3" json:"zone,omitempty"`
+	Survives bool   `protobuf:"varint,2,opt,name=survives,proto3" json:"survives,omitempty"`
+	// The shards that would have no majority.
+	Stops         []int32 `protobuf:"varint,3,rep,packed,name=stops,proto3" json:"stops,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ZoneSurvival) Reset() {
+	*x = ZoneSurvival{}
+	mi := &file_patchouli_v1_admin_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ZoneSurvival) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ZoneSurvival) ProtoMessage() {}
+
+func (x *ZoneSurvival) ProtoReflect() protoreflect.Message {
+	mi := &file_patchouli_v1_admin_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ZoneSurvival.ProtoReflect.Descriptor instead.
+func (*ZoneSurvival) Descriptor() ([]byte, []int) {
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ZoneSurvival) GetZone() string {
+	if x != nil {
+		return x.Zone
+	}
+	return ""
+}
+
+func (x *ZoneSurvival) GetSurvives() bool {
+	if x != nil {
+		return x.Survives
+	}
+	return false
+}
+
+func (x *ZoneSurvival) GetStops() []int32 {
+	if x != nil {
+		return x.Stops
+	}
+	return nil
+}
+
 type NodeStatus struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	Name         string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -328,7 +492,7 @@ type NodeStatus struct {
 
 func (x *NodeStatus) Reset() {
 	*x = NodeStatus{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[3]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -340,7 +504,7 @@ func (x *NodeStatus) String() string {
 func (*NodeStatus) ProtoMessage() {}
 
 func (x *NodeStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[3]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -353,7 +517,7 @@ func (x *NodeStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeStatus.ProtoReflect.Descriptor instead.
 func (*NodeStatus) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{3}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *NodeStatus) GetName() string {
@@ -434,28 +598,31 @@ func (x *NodeStatus) GetFree() int64 {
 }
 
 type ShardStatus struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            int32                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
-	Leader        string                 `protobuf:"bytes,2,opt,name=leader,proto3" json:"leader,omitempty"`
-	Replicas      []string               `protobuf:"bytes,3,rep,name=replicas,proto3" json:"replicas,omitempty"`
-	Changing      bool                   `protobuf:"varint,4,opt,name=changing,proto3" json:"changing,omitempty"`
-	Leaving       []string               `protobuf:"bytes,5,rep,name=leaving,proto3" json:"leaving,omitempty"`
-	Slots         int32                  `protobuf:"varint,6,opt,name=slots,proto3" json:"slots,omitempty"`
-	Ranges        string                 `protobuf:"bytes,7,opt,name=ranges,proto3" json:"ranges,omitempty"`
-	Bytes         int64                  `protobuf:"varint,8,opt,name=bytes,proto3" json:"bytes,omitempty"`
-	Lag           uint64                 `protobuf:"varint,9,opt,name=lag,proto3" json:"lag,omitempty"`
-	Term          uint64                 `protobuf:"varint,10,opt,name=term,proto3" json:"term,omitempty"`
-	Commit        uint64                 `protobuf:"varint,11,opt,name=commit,proto3" json:"commit,omitempty"`
-	Applied       uint64                 `protobuf:"varint,12,opt,name=applied,proto3" json:"applied,omitempty"`
-	Snapshot      uint64                 `protobuf:"varint,13,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
-	Pool          string                 `protobuf:"bytes,14,opt,name=pool,proto3" json:"pool,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Id       int32                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Leader   string                 `protobuf:"bytes,2,opt,name=leader,proto3" json:"leader,omitempty"`
+	Replicas []string               `protobuf:"bytes,3,rep,name=replicas,proto3" json:"replicas,omitempty"`
+	Changing bool                   `protobuf:"varint,4,opt,name=changing,proto3" json:"changing,omitempty"`
+	Leaving  []string               `protobuf:"bytes,5,rep,name=leaving,proto3" json:"leaving,omitempty"`
+	Slots    int32                  `protobuf:"varint,6,opt,name=slots,proto3" json:"slots,omitempty"`
+	Ranges   string                 `protobuf:"bytes,7,opt,name=ranges,proto3" json:"ranges,omitempty"`
+	Bytes    int64                  `protobuf:"varint,8,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	Lag      uint64                 `protobuf:"varint,9,opt,name=lag,proto3" json:"lag,omitempty"`
+	Term     uint64                 `protobuf:"varint,10,opt,name=term,proto3" json:"term,omitempty"`
+	Commit   uint64                 `protobuf:"varint,11,opt,name=commit,proto3" json:"commit,omitempty"`
+	Applied  uint64                 `protobuf:"varint,12,opt,name=applied,proto3" json:"applied,omitempty"`
+	Snapshot uint64                 `protobuf:"varint,13,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
+	Pool     string                 `protobuf:"bytes,14,opt,name=pool,proto3" json:"pool,omitempty"`
+	// The nodes that hold it without a vote, and the lag of the slowest.
+	Copies        []string `protobuf:"bytes,20,rep,name=copies,proto3" json:"copies,omitempty"`
+	CopyLag       uint64   `protobuf:"varint,21,opt,name=copy_lag,json=copyLag,proto3" json:"copy_lag,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ShardStatus) Reset() {
 	*x = ShardStatus{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[4]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -467,7 +634,7 @@ func (x *ShardStatus) String() string {
 func (*ShardStatus) ProtoMessage() {}
 
 func (x *ShardStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[4]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -480,7 +647,7 @@ func (x *ShardStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShardStatus.ProtoReflect.Descriptor instead.
 func (*ShardStatus) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{4}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ShardStatus) GetId() int32 {
@@ -581,11 +748,26 @@ func (x *ShardStatus) GetPool() string {
 	return ""
 }
 
+func (x *ShardStatus) GetCopies() []string {
+	if x != nil {
+		return x.Copies
+	}
+	return nil
+}
+
+func (x *ShardStatus) GetCopyLag() uint64 {
+	if x != nil {
+		return x.CopyLag
+	}
+	return 0
+}
+
 // The fields of Change, Plan and Step are those of the Go package shardctl.
 type Change struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// add-shards, remove-shard, move-slots, rebalance, drain-node, undrain-node,
-	// remove-node, replace-node, transfer-leadership, split-shard or shrink.
+	// remove-node, replace-node, transfer-leadership, split-shard, shrink, switch-zone
+	// or standby-zone.
 	Kind   string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	Count  int32  `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
 	Shard  int32  `protobuf:"varint,3,opt,name=shard,proto3" json:"shard,omitempty"`
@@ -597,15 +779,17 @@ type Change struct {
 	// For add-shards and split-shard: confines the new shards to the nodes with that label.
 	Pool string `protobuf:"bytes,9,opt,name=pool,proto3" json:"pool,omitempty"`
 	// For shrink: the fewest shards, and nodes with data, to be left.
-	KeepShards    int32 `protobuf:"varint,10,opt,name=keep_shards,json=keepShards,proto3" json:"keep_shards,omitempty"`
-	KeepNodes     int32 `protobuf:"varint,11,opt,name=keep_nodes,json=keepNodes,proto3" json:"keep_nodes,omitempty"`
+	KeepShards int32 `protobuf:"varint,10,opt,name=keep_shards,json=keepShards,proto3" json:"keep_shards,omitempty"`
+	KeepNodes  int32 `protobuf:"varint,11,opt,name=keep_nodes,json=keepNodes,proto3" json:"keep_nodes,omitempty"`
+	// For switch-zone and standby-zone. Empty means none.
+	Zone          string `protobuf:"bytes,20,opt,name=zone,proto3" json:"zone,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[5]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -617,7 +801,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[5]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -630,7 +814,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{5}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Change) GetKind() string {
@@ -710,21 +894,30 @@ func (x *Change) GetKeepNodes() int32 {
 	return 0
 }
 
+func (x *Change) GetZone() string {
+	if x != nil {
+		return x.Zone
+	}
+	return ""
+}
+
 type Plan struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
-	Change        *Change                `protobuf:"bytes,2,opt,name=change,proto3" json:"change,omitempty"`
-	State         string                 `protobuf:"bytes,3,opt,name=state,proto3" json:"state,omitempty"`
-	Steps         []*Step                `protobuf:"bytes,4,rep,name=steps,proto3" json:"steps,omitempty"`
-	Done          int32                  `protobuf:"varint,5,opt,name=done,proto3" json:"done,omitempty"`
-	Skipped       int32                  `protobuf:"varint,6,opt,name=skipped,proto3" json:"skipped,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Id      uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Change  *Change                `protobuf:"bytes,2,opt,name=change,proto3" json:"change,omitempty"`
+	State   string                 `protobuf:"bytes,3,opt,name=state,proto3" json:"state,omitempty"`
+	Steps   []*Step                `protobuf:"bytes,4,rep,name=steps,proto3" json:"steps,omitempty"`
+	Done    int32                  `protobuf:"varint,5,opt,name=done,proto3" json:"done,omitempty"`
+	Skipped int32                  `protobuf:"varint,6,opt,name=skipped,proto3" json:"skipped,omitempty"`
+	// What safety the change gives up. Only StartPlan gives them.
+	Warnings      []string `protobuf:"bytes,20,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Plan) Reset() {
 	*x = Plan{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[6]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -736,7 +929,7 @@ func (x *Plan) String() string {
 func (*Plan) ProtoMessage() {}
 
 func (x *Plan) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[6]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -749,7 +942,7 @@ func (x *Plan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Plan.ProtoReflect.Descriptor instead.
 func (*Plan) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{6}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Plan) GetId() uint64 {
@@ -794,6 +987,13 @@ func (x *Plan) GetSkipped() int32 {
 	return 0
 }
 
+func (x *Plan) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
 type Step struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Kind          string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
@@ -808,13 +1008,14 @@ type Step struct {
 	Reason        string                 `protobuf:"bytes,10,opt,name=reason,proto3" json:"reason,omitempty"`
 	Copied        int64                  `protobuf:"varint,11,opt,name=copied,proto3" json:"copied,omitempty"`
 	Total         int64                  `protobuf:"varint,12,opt,name=total,proto3" json:"total,omitempty"`
+	Zone          string                 `protobuf:"bytes,20,opt,name=zone,proto3" json:"zone,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Step) Reset() {
 	*x = Step{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[7]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -826,7 +1027,7 @@ func (x *Step) String() string {
 func (*Step) ProtoMessage() {}
 
 func (x *Step) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[7]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -839,7 +1040,7 @@ func (x *Step) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Step.ProtoReflect.Descriptor instead.
 func (*Step) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{7}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Step) GetKind() string {
@@ -926,6 +1127,13 @@ func (x *Step) GetTotal() int64 {
 	return 0
 }
 
+func (x *Step) GetZone() string {
+	if x != nil {
+		return x.Zone
+	}
+	return ""
+}
+
 type StartPlanRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Change *Change                `protobuf:"bytes,1,opt,name=change,proto3" json:"change,omitempty"`
@@ -937,7 +1145,7 @@ type StartPlanRequest struct {
 
 func (x *StartPlanRequest) Reset() {
 	*x = StartPlanRequest{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[8]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -949,7 +1157,7 @@ func (x *StartPlanRequest) String() string {
 func (*StartPlanRequest) ProtoMessage() {}
 
 func (x *StartPlanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[8]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -962,7 +1170,7 @@ func (x *StartPlanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartPlanRequest.ProtoReflect.Descriptor instead.
 func (*StartPlanRequest) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{8}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *StartPlanRequest) GetChange() *Change {
@@ -988,7 +1196,7 @@ type StartPlanResponse struct {
 
 func (x *StartPlanResponse) Reset() {
 	*x = StartPlanResponse{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[9]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1000,7 +1208,7 @@ func (x *StartPlanResponse) String() string {
 func (*StartPlanResponse) ProtoMessage() {}
 
 func (x *StartPlanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[9]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1013,7 +1221,7 @@ func (x *StartPlanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartPlanResponse.ProtoReflect.Descriptor instead.
 func (*StartPlanResponse) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{9}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *StartPlanResponse) GetPlan() *Plan {
@@ -1031,7 +1239,7 @@ type ListPlansRequest struct {
 
 func (x *ListPlansRequest) Reset() {
 	*x = ListPlansRequest{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[10]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1043,7 +1251,7 @@ func (x *ListPlansRequest) String() string {
 func (*ListPlansRequest) ProtoMessage() {}
 
 func (x *ListPlansRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[10]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1056,7 +1264,7 @@ func (x *ListPlansRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPlansRequest.ProtoReflect.Descriptor instead.
 func (*ListPlansRequest) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{10}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{12}
 }
 
 type ListPlansResponse struct {
@@ -1068,7 +1276,7 @@ type ListPlansResponse struct {
 
 func (x *ListPlansResponse) Reset() {
 	*x = ListPlansResponse{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[11]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1080,7 +1288,7 @@ func (x *ListPlansResponse) String() string {
 func (*ListPlansResponse) ProtoMessage() {}
 
 func (x *ListPlansResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[11]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1093,7 +1301,7 @@ func (x *ListPlansResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPlansResponse.ProtoReflect.Descriptor instead.
 func (*ListPlansResponse) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{11}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListPlansResponse) GetPlans() []*Plan {
@@ -1112,7 +1320,7 @@ type PausePlanRequest struct {
 
 func (x *PausePlanRequest) Reset() {
 	*x = PausePlanRequest{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[12]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1124,7 +1332,7 @@ func (x *PausePlanRequest) String() string {
 func (*PausePlanRequest) ProtoMessage() {}
 
 func (x *PausePlanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[12]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1137,7 +1345,7 @@ func (x *PausePlanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PausePlanRequest.ProtoReflect.Descriptor instead.
 func (*PausePlanRequest) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{12}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *PausePlanRequest) GetId() uint64 {
@@ -1155,7 +1363,7 @@ type PausePlanResponse struct {
 
 func (x *PausePlanResponse) Reset() {
 	*x = PausePlanResponse{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[13]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1167,7 +1375,7 @@ func (x *PausePlanResponse) String() string {
 func (*PausePlanResponse) ProtoMessage() {}
 
 func (x *PausePlanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[13]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1180,7 +1388,7 @@ func (x *PausePlanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PausePlanResponse.ProtoReflect.Descriptor instead.
 func (*PausePlanResponse) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{13}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{15}
 }
 
 type ResumePlanRequest struct {
@@ -1192,7 +1400,7 @@ type ResumePlanRequest struct {
 
 func (x *ResumePlanRequest) Reset() {
 	*x = ResumePlanRequest{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[14]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1204,7 +1412,7 @@ func (x *ResumePlanRequest) String() string {
 func (*ResumePlanRequest) ProtoMessage() {}
 
 func (x *ResumePlanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[14]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1217,7 +1425,7 @@ func (x *ResumePlanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumePlanRequest.ProtoReflect.Descriptor instead.
 func (*ResumePlanRequest) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{14}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ResumePlanRequest) GetId() uint64 {
@@ -1235,7 +1443,7 @@ type ResumePlanResponse struct {
 
 func (x *ResumePlanResponse) Reset() {
 	*x = ResumePlanResponse{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[15]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1247,7 +1455,7 @@ func (x *ResumePlanResponse) String() string {
 func (*ResumePlanResponse) ProtoMessage() {}
 
 func (x *ResumePlanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[15]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1260,7 +1468,7 @@ func (x *ResumePlanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumePlanResponse.ProtoReflect.Descriptor instead.
 func (*ResumePlanResponse) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{15}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{17}
 }
 
 type CancelPlanRequest struct {
@@ -1272,7 +1480,7 @@ type CancelPlanRequest struct {
 
 func (x *CancelPlanRequest) Reset() {
 	*x = CancelPlanRequest{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[16]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1284,7 +1492,7 @@ func (x *CancelPlanRequest) String() string {
 func (*CancelPlanRequest) ProtoMessage() {}
 
 func (x *CancelPlanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[16]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1297,7 +1505,7 @@ func (x *CancelPlanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelPlanRequest.ProtoReflect.Descriptor instead.
 func (*CancelPlanRequest) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{16}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *CancelPlanRequest) GetId() uint64 {
@@ -1315,7 +1523,7 @@ type CancelPlanResponse struct {
 
 func (x *CancelPlanResponse) Reset() {
 	*x = CancelPlanResponse{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[17]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1327,7 +1535,7 @@ func (x *CancelPlanResponse) String() string {
 func (*CancelPlanResponse) ProtoMessage() {}
 
 func (x *CancelPlanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[17]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1340,7 +1548,7 @@ func (x *CancelPlanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelPlanResponse.ProtoReflect.Descriptor instead.
 func (*CancelPlanResponse) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{17}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{19}
 }
 
 type Settings struct {
@@ -1362,14 +1570,17 @@ type Settings struct {
 	// The least time from the end of any plan to a split.
 	SplitPauseNs int64 `protobuf:"varint,9,opt,name=split_pause_ns,json=splitPauseNs,proto3" json:"split_pause_ns,omitempty"`
 	// The pool of the shards that splits make. Empty means that of the old shard.
-	SplitPool     string `protobuf:"bytes,10,opt,name=split_pool,json=splitPool,proto3" json:"split_pool,omitempty"`
+	SplitPool string `protobuf:"bytes,10,opt,name=split_pool,json=splitPool,proto3" json:"split_pool,omitempty"`
+	// Set by the changes switch-zone and standby-zone. Empty means none.
+	PreferredZone string `protobuf:"bytes,20,opt,name=preferred_zone,json=preferredZone,proto3" json:"preferred_zone,omitempty"`
+	StandbyZone   string `protobuf:"bytes,21,opt,name=standby_zone,json=standbyZone,proto3" json:"standby_zone,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Settings) Reset() {
 	*x = Settings{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[18]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1381,7 +1592,7 @@ func (x *Settings) String() string {
 func (*Settings) ProtoMessage() {}
 
 func (x *Settings) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[18]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1394,7 +1605,7 @@ func (x *Settings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settings.ProtoReflect.Descriptor instead.
 func (*Settings) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{18}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Settings) GetReplicas() int32 {
@@ -1467,6 +1678,20 @@ func (x *Settings) GetSplitPool() string {
 	return ""
 }
 
+func (x *Settings) GetPreferredZone() string {
+	if x != nil {
+		return x.PreferredZone
+	}
+	return ""
+}
+
+func (x *Settings) GetStandbyZone() string {
+	if x != nil {
+		return x.StandbyZone
+	}
+	return ""
+}
+
 type GetSettingsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -1475,7 +1700,7 @@ type GetSettingsRequest struct {
 
 func (x *GetSettingsRequest) Reset() {
 	*x = GetSettingsRequest{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[19]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1487,7 +1712,7 @@ func (x *GetSettingsRequest) String() string {
 func (*GetSettingsRequest) ProtoMessage() {}
 
 func (x *GetSettingsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[19]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1500,7 +1725,7 @@ func (x *GetSettingsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSettingsRequest.ProtoReflect.Descriptor instead.
 func (*GetSettingsRequest) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{19}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{21}
 }
 
 type GetSettingsResponse struct {
@@ -1512,7 +1737,7 @@ type GetSettingsResponse struct {
 
 func (x *GetSettingsResponse) Reset() {
 	*x = GetSettingsResponse{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[20]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1524,7 +1749,7 @@ func (x *GetSettingsResponse) String() string {
 func (*GetSettingsResponse) ProtoMessage() {}
 
 func (x *GetSettingsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[20]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1537,7 +1762,7 @@ func (x *GetSettingsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSettingsResponse.ProtoReflect.Descriptor instead.
 func (*GetSettingsResponse) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{20}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *GetSettingsResponse) GetSettings() *Settings {
@@ -1564,7 +1789,7 @@ type UpdateSettingsRequest struct {
 
 func (x *UpdateSettingsRequest) Reset() {
 	*x = UpdateSettingsRequest{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[21]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1576,7 +1801,7 @@ func (x *UpdateSettingsRequest) String() string {
 func (*UpdateSettingsRequest) ProtoMessage() {}
 
 func (x *UpdateSettingsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[21]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1589,7 +1814,7 @@ func (x *UpdateSettingsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateSettingsRequest.ProtoReflect.Descriptor instead.
 func (*UpdateSettingsRequest) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{21}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *UpdateSettingsRequest) GetMoveRate() int64 {
@@ -1663,7 +1888,7 @@ type UpdateSettingsResponse struct {
 
 func (x *UpdateSettingsResponse) Reset() {
 	*x = UpdateSettingsResponse{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[22]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1675,7 +1900,7 @@ func (x *UpdateSettingsResponse) String() string {
 func (*UpdateSettingsResponse) ProtoMessage() {}
 
 func (x *UpdateSettingsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[22]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1688,7 +1913,7 @@ func (x *UpdateSettingsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateSettingsResponse.ProtoReflect.Descriptor instead.
 func (*UpdateSettingsResponse) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{22}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{24}
 }
 
 type Rights struct {
@@ -1704,7 +1929,7 @@ type Rights struct {
 
 func (x *Rights) Reset() {
 	*x = Rights{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[23]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1716,7 +1941,7 @@ func (x *Rights) String() string {
 func (*Rights) ProtoMessage() {}
 
 func (x *Rights) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[23]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1729,7 +1954,7 @@ func (x *Rights) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rights.ProtoReflect.Descriptor instead.
 func (*Rights) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{23}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Rights) GetAdmin() bool {
@@ -1765,7 +1990,7 @@ type User struct {
 
 func (x *User) Reset() {
 	*x = User{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[24]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1777,7 +2002,7 @@ func (x *User) String() string {
 func (*User) ProtoMessage() {}
 
 func (x *User) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[24]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1790,7 +2015,7 @@ func (x *User) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use User.ProtoReflect.Descriptor instead.
 func (*User) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{24}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *User) GetName() string {
@@ -1829,7 +2054,7 @@ type ListUsersRequest struct {
 
 func (x *ListUsersRequest) Reset() {
 	*x = ListUsersRequest{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[25]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1841,7 +2066,7 @@ func (x *ListUsersRequest) String() string {
 func (*ListUsersRequest) ProtoMessage() {}
 
 func (x *ListUsersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[25]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1854,7 +2079,7 @@ func (x *ListUsersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListUsersRequest.ProtoReflect.Descriptor instead.
 func (*ListUsersRequest) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{25}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{27}
 }
 
 type ListUsersResponse struct {
@@ -1866,7 +2091,7 @@ type ListUsersResponse struct {
 
 func (x *ListUsersResponse) Reset() {
 	*x = ListUsersResponse{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[26]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1878,7 +2103,7 @@ func (x *ListUsersResponse) String() string {
 func (*ListUsersResponse) ProtoMessage() {}
 
 func (x *ListUsersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[26]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1891,7 +2116,7 @@ func (x *ListUsersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListUsersResponse.ProtoReflect.Descriptor instead.
 func (*ListUsersResponse) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{26}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ListUsersResponse) GetUsers() []*User {
@@ -1916,7 +2141,7 @@ type PutUserRequest struct {
 
 func (x *PutUserRequest) Reset() {
 	*x = PutUserRequest{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[27]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1928,7 +2153,7 @@ func (x *PutUserRequest) String() string {
 func (*PutUserRequest) ProtoMessage() {}
 
 func (x *PutUserRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[27]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1941,7 +2166,7 @@ func (x *PutUserRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutUserRequest.ProtoReflect.Descriptor instead.
 func (*PutUserRequest) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{27}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *PutUserRequest) GetName() string {
@@ -1982,7 +2207,7 @@ type PutUserResponse struct {
 
 func (x *PutUserResponse) Reset() {
 	*x = PutUserResponse{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[28]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1994,7 +2219,7 @@ func (x *PutUserResponse) String() string {
 func (*PutUserResponse) ProtoMessage() {}
 
 func (x *PutUserResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[28]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2007,7 +2232,7 @@ func (x *PutUserResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutUserResponse.ProtoReflect.Descriptor instead.
 func (*PutUserResponse) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{28}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *PutUserResponse) GetToken() string {
@@ -2026,7 +2251,7 @@ type DeleteUserRequest struct {
 
 func (x *DeleteUserRequest) Reset() {
 	*x = DeleteUserRequest{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[29]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2038,7 +2263,7 @@ func (x *DeleteUserRequest) String() string {
 func (*DeleteUserRequest) ProtoMessage() {}
 
 func (x *DeleteUserRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[29]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2051,7 +2276,7 @@ func (x *DeleteUserRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteUserRequest.ProtoReflect.Descriptor instead.
 func (*DeleteUserRequest) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{29}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *DeleteUserRequest) GetName() string {
@@ -2069,7 +2294,7 @@ type DeleteUserResponse struct {
 
 func (x *DeleteUserResponse) Reset() {
 	*x = DeleteUserResponse{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[30]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2081,7 +2306,7 @@ func (x *DeleteUserResponse) String() string {
 func (*DeleteUserResponse) ProtoMessage() {}
 
 func (x *DeleteUserResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[30]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2094,7 +2319,7 @@ func (x *DeleteUserResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteUserResponse.ProtoReflect.Descriptor instead.
 func (*DeleteUserResponse) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{30}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{32}
 }
 
 type ListQuotasRequest struct {
@@ -2105,7 +2330,7 @@ type ListQuotasRequest struct {
 
 func (x *ListQuotasRequest) Reset() {
 	*x = ListQuotasRequest{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[31]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2117,7 +2342,7 @@ func (x *ListQuotasRequest) String() string {
 func (*ListQuotasRequest) ProtoMessage() {}
 
 func (x *ListQuotasRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[31]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2130,7 +2355,7 @@ func (x *ListQuotasRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQuotasRequest.ProtoReflect.Descriptor instead.
 func (*ListQuotasRequest) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{31}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{33}
 }
 
 type ListQuotasResponse struct {
@@ -2145,7 +2370,7 @@ type ListQuotasResponse struct {
 
 func (x *ListQuotasResponse) Reset() {
 	*x = ListQuotasResponse{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[32]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2157,7 +2382,7 @@ func (x *ListQuotasResponse) String() string {
 func (*ListQuotasResponse) ProtoMessage() {}
 
 func (x *ListQuotasResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[32]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2170,7 +2395,7 @@ func (x *ListQuotasResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQuotasResponse.ProtoReflect.Descriptor instead.
 func (*ListQuotasResponse) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{32}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ListQuotasResponse) GetBytes() map[string]int64 {
@@ -2201,7 +2426,7 @@ type SetQuotaRequest struct {
 
 func (x *SetQuotaRequest) Reset() {
 	*x = SetQuotaRequest{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[33]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2213,7 +2438,7 @@ func (x *SetQuotaRequest) String() string {
 func (*SetQuotaRequest) ProtoMessage() {}
 
 func (x *SetQuotaRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[33]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2226,7 +2451,7 @@ func (x *SetQuotaRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetQuotaRequest.ProtoReflect.Descriptor instead.
 func (*SetQuotaRequest) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{33}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *SetQuotaRequest) GetNamespace() string {
@@ -2258,7 +2483,7 @@ type SetQuotaResponse struct {
 
 func (x *SetQuotaResponse) Reset() {
 	*x = SetQuotaResponse{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[34]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2270,7 +2495,7 @@ func (x *SetQuotaResponse) String() string {
 func (*SetQuotaResponse) ProtoMessage() {}
 
 func (x *SetQuotaResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[34]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2283,7 +2508,7 @@ func (x *SetQuotaResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetQuotaResponse.ProtoReflect.Descriptor instead.
 func (*SetQuotaResponse) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{34}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{36}
 }
 
 var File_patchouli_v1_admin_proto protoreflect.FileDescriptor
@@ -2291,7 +2516,7 @@ var File_patchouli_v1_admin_proto protoreflect.FileDescriptor
 const file_patchouli_v1_admin_proto_rawDesc = "" +
 	"\n" +
 	"\x18patchouli/v1/admin.proto\x12\fpatchouli.v1\"\x12\n" +
-	"\x10GetStatusRequest\"\xf6\x03\n" +
+	"\x10GetStatusRequest\"\xaa\x04\n" +
 	"\x11GetStatusResponse\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05ready\x18\x02 \x01(\bR\x05ready\x12\x18\n" +
@@ -2309,7 +2534,8 @@ const file_patchouli_v1_admin_proto_rawDesc = "" +
 	"\bcapacity\x18\v \x01(\x03R\bcapacity\x12\x12\n" +
 	"\x04used\x18\f \x01(\x03R\x04used\x12\x12\n" +
 	"\x04free\x18\r \x01(\x03R\x04free\x12+\n" +
-	"\x06splits\x18\x0e \x03(\v2\x13.patchouli.v1.SplitR\x06splits\"\xab\x01\n" +
+	"\x06splits\x18\x0e \x03(\v2\x13.patchouli.v1.SplitR\x06splits\x122\n" +
+	"\bsurvival\x18\x14 \x01(\v2\x16.patchouli.v1.SurvivalR\bsurvival\"\xab\x01\n" +
 	"\x05Split\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\tR\x04time\x12\x14\n" +
 	"\x05shard\x18\x02 \x01(\x05R\x05shard\x12\x14\n" +
@@ -2317,7 +2543,18 @@ const file_patchouli_v1_admin_proto_rawDesc = "" +
 	"\tthreshold\x18\x04 \x01(\x03R\tthreshold\x12\x18\n" +
 	"\aoutcome\x18\x05 \x01(\tR\aoutcome\x12\x16\n" +
 	"\x06reason\x18\x06 \x01(\tR\x06reason\x12\x12\n" +
-	"\x04plan\x18\a \x01(\x04R\x04plan\"\x98\x02\n" +
+	"\x04plan\x18\a \x01(\x04R\x04plan\"\xb6\x01\n" +
+	"\bSurvival\x12\x14\n" +
+	"\x05nodes\x18\x01 \x01(\x05R\x05nodes\x12\x18\n" +
+	"\aweakest\x18\x02 \x01(\x05R\aweakest\x12\x12\n" +
+	"\x04down\x18\x03 \x03(\x05R\x04down\x120\n" +
+	"\x05zones\x18\x04 \x03(\v2\x1a.patchouli.v1.ZoneSurvivalR\x05zones\x12\x1a\n" +
+	"\buncopied\x18\x05 \x03(\x05R\buncopied\x12\x18\n" +
+	"\asummary\x18\x06 \x03(\tR\asummary\"T\n" +
+	"\fZoneSurvival\x12\x12\n" +
+	"\x04zone\x18\x01 \x01(\tR\x04zone\x12\x1a\n" +
+	"\bsurvives\x18\x02 \x01(\bR\bsurvives\x12\x14\n" +
+	"\x05stops\x18\x03 \x03(\x05R\x05stops\"\x98\x02\n" +
 	"\n" +
 	"NodeStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
@@ -2331,7 +2568,7 @@ const file_patchouli_v1_admin_proto_rawDesc = "" +
 	"\bcapacity\x18\t \x01(\x03R\bcapacity\x12\x12\n" +
 	"\x04used\x18\n" +
 	" \x01(\x03R\x04used\x12\x12\n" +
-	"\x04free\x18\v \x01(\x03R\x04free\"\xd3\x02\n" +
+	"\x04free\x18\v \x01(\x03R\x04free\"\x86\x03\n" +
 	"\vShardStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x16\n" +
 	"\x06leader\x18\x02 \x01(\tR\x06leader\x12\x1a\n" +
@@ -2347,7 +2584,9 @@ const file_patchouli_v1_admin_proto_rawDesc = "" +
 	"\x06commit\x18\v \x01(\x04R\x06commit\x12\x18\n" +
 	"\aapplied\x18\f \x01(\x04R\aapplied\x12\x1a\n" +
 	"\bsnapshot\x18\r \x01(\x04R\bsnapshot\x12\x12\n" +
-	"\x04pool\x18\x0e \x01(\tR\x04pool\"\x87\x02\n" +
+	"\x04pool\x18\x0e \x01(\tR\x04pool\x12\x16\n" +
+	"\x06copies\x18\x14 \x03(\tR\x06copies\x12\x19\n" +
+	"\bcopy_lag\x18\x15 \x01(\x04R\acopyLag\"\x9b\x02\n" +
 	"\x06Change\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x05R\x05count\x12\x14\n" +
@@ -2362,14 +2601,16 @@ const file_patchouli_v1_admin_proto_rawDesc = "" +
 	" \x01(\x05R\n" +
 	"keepShards\x12\x1d\n" +
 	"\n" +
-	"keep_nodes\x18\v \x01(\x05R\tkeepNodes\"\xb2\x01\n" +
+	"keep_nodes\x18\v \x01(\x05R\tkeepNodes\x12\x12\n" +
+	"\x04zone\x18\x14 \x01(\tR\x04zone\"\xce\x01\n" +
 	"\x04Plan\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12,\n" +
 	"\x06change\x18\x02 \x01(\v2\x14.patchouli.v1.ChangeR\x06change\x12\x14\n" +
 	"\x05state\x18\x03 \x01(\tR\x05state\x12(\n" +
 	"\x05steps\x18\x04 \x03(\v2\x12.patchouli.v1.StepR\x05steps\x12\x12\n" +
 	"\x04done\x18\x05 \x01(\x05R\x04done\x12\x18\n" +
-	"\askipped\x18\x06 \x01(\x05R\askipped\"\x94\x02\n" +
+	"\askipped\x18\x06 \x01(\x05R\askipped\x12\x1a\n" +
+	"\bwarnings\x18\x14 \x03(\tR\bwarnings\"\xa8\x02\n" +
 	"\x04Step\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x14\n" +
 	"\x05shard\x18\x02 \x01(\x05R\x05shard\x12\x19\n" +
@@ -2383,7 +2624,8 @@ const file_patchouli_v1_admin_proto_rawDesc = "" +
 	"\x06reason\x18\n" +
 	" \x01(\tR\x06reason\x12\x16\n" +
 	"\x06copied\x18\v \x01(\x03R\x06copied\x12\x14\n" +
-	"\x05total\x18\f \x01(\x03R\x05total\"Y\n" +
+	"\x05total\x18\f \x01(\x03R\x05total\x12\x12\n" +
+	"\x04zone\x18\x14 \x01(\tR\x04zone\"Y\n" +
 	"\x10StartPlanRequest\x12,\n" +
 	"\x06change\x18\x01 \x01(\v2\x14.patchouli.v1.ChangeR\x06change\x12\x17\n" +
 	"\adry_run\x18\x02 \x01(\bR\x06dryRun\";\n" +
@@ -2400,7 +2642,7 @@ const file_patchouli_v1_admin_proto_rawDesc = "" +
 	"\x12ResumePlanResponse\"#\n" +
 	"\x11CancelPlanRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\"\x14\n" +
-	"\x12CancelPlanResponse\"\xef\x02\n" +
+	"\x12CancelPlanResponse\"\xb9\x03\n" +
 	"\bSettings\x12\x1a\n" +
 	"\breplicas\x18\x01 \x01(\x05R\breplicas\x12\x1b\n" +
 	"\tmove_rate\x18\x02 \x01(\x03R\bmoveRate\x12(\n" +
@@ -2415,7 +2657,9 @@ const file_patchouli_v1_admin_proto_rawDesc = "" +
 	"\x0esplit_pause_ns\x18\t \x01(\x03R\fsplitPauseNs\x12\x1d\n" +
 	"\n" +
 	"split_pool\x18\n" +
-	" \x01(\tR\tsplitPool\"\x14\n" +
+	" \x01(\tR\tsplitPool\x12%\n" +
+	"\x0epreferred_zone\x18\x14 \x01(\tR\rpreferredZone\x12!\n" +
+	"\fstandby_zone\x18\x15 \x01(\tR\vstandbyZone\"\x14\n" +
 	"\x12GetSettingsRequest\"I\n" +
 	"\x13GetSettingsResponse\x122\n" +
 	"\bsettings\x18\x01 \x01(\v2\x16.patchouli.v1.SettingsR\bsettings\"\xaf\x04\n" +
@@ -2516,95 +2760,99 @@ func file_patchouli_v1_admin_proto_rawDescGZIP() []byte {
 	return file_patchouli_v1_admin_proto_rawDescData
 }
 
-var file_patchouli_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
+var file_patchouli_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
 var file_patchouli_v1_admin_proto_goTypes = []any{
 	(*GetStatusRequest)(nil),       // 0: patchouli.v1.GetStatusRequest
 	(*GetStatusResponse)(nil),      // 1: patchouli.v1.GetStatusResponse
 	(*Split)(nil),                  // 2: patchouli.v1.Split
-	(*NodeStatus)(nil),             // 3: patchouli.v1.NodeStatus
-	(*ShardStatus)(nil),            // 4: patchouli.v1.ShardStatus
-	(*Change)(nil),                 // 5: patchouli.v1.Change
-	(*Plan)(nil),                   // 6: patchouli.v1.Plan
-	(*Step)(nil),                   // 7: patchouli.v1.Step
-	(*StartPlanRequest)(nil),       // 8: patchouli.v1.StartPlanRequest
-	(*StartPlanResponse)(nil),      // 9: patchouli.v1.StartPlanResponse
-	(*ListPlansRequest)(nil),       // 10: patchouli.v1.ListPlansRequest
-	(*ListPlansResponse)(nil),      // 11: patchouli.v1.ListPlansResponse
-	(*PausePlanRequest)(nil),       // 12: patchouli.v1.PausePlanRequest
-	(*PausePlanResponse)(nil),      // 13: patchouli.v1.PausePlanResponse
-	(*ResumePlanRequest)(nil),      // 14: patchouli.v1.ResumePlanRequest
-	(*ResumePlanResponse)(nil),     // 15: patchouli.v1.ResumePlanResponse
-	(*CancelPlanRequest)(nil),      // 16: patchouli.v1.CancelPlanRequest
-	(*CancelPlanResponse)(nil),     // 17: patchouli.v1.CancelPlanResponse
-	(*Settings)(nil),               // 18: patchouli.v1.Settings
-	(*GetSettingsRequest)(nil),     // 19: patchouli.v1.GetSettingsRequest
-	(*GetSettingsResponse)(nil),    // 20: patchouli.v1.GetSettingsResponse
-	(*UpdateSettingsRequest)(nil),  // 21: patchouli.v1.UpdateSettingsRequest
-	(*UpdateSettingsResponse)(nil), // 22: patchouli.v1.UpdateSettingsResponse
-	(*Rights)(nil),                 // 23: patchouli.v1.Rights
-	(*User)(nil),                   // 24: patchouli.v1.User
-	(*ListUsersRequest)(nil),       // 25: patchouli.v1.ListUsersRequest
-	(*ListUsersResponse)(nil),      // 26: patchouli.v1.ListUsersResponse
-	(*PutUserRequest)(nil),         // 27: patchouli.v1.PutUserRequest
-	(*PutUserResponse)(nil),        // 28: patchouli.v1.PutUserResponse
-	(*DeleteUserRequest)(nil),      // 29: patchouli.v1.DeleteUserRequest
-	(*DeleteUserResponse)(nil),     // 30: patchouli.v1.DeleteUserResponse
-	(*ListQuotasRequest)(nil),      // 31: patchouli.v1.ListQuotasRequest
-	(*ListQuotasResponse)(nil),     // 32: patchouli.v1.ListQuotasResponse
-	(*SetQuotaRequest)(nil),        // 33: patchouli.v1.SetQuotaRequest
-	(*SetQuotaResponse)(nil),       // 34: patchouli.v1.SetQuotaResponse
-	nil,                            // 35: patchouli.v1.ListQuotasResponse.BytesEntry
-	nil,                            // 36: patchouli.v1.ListQuotasResponse.EvictionsEntry
+	(*Survival)(nil),               // 3: patchouli.v1.Survival
+	(*ZoneSurvival)(nil),           // 4: patchouli.v1.ZoneSurvival
+	(*NodeStatus)(nil),             // 5: patchouli.v1.NodeStatus
+	(*ShardStatus)(nil),            // 6: patchouli.v1.ShardStatus
+	(*Change)(nil),                 // 7: patchouli.v1.Change
+	(*Plan)(nil),                   // 8: patchouli.v1.Plan
+	(*Step)(nil),                   // 9: patchouli.v1.Step
+	(*StartPlanRequest)(nil),       // 10: patchouli.v1.StartPlanRequest
+	(*StartPlanResponse)(nil),      // 11: patchouli.v1.StartPlanResponse
+	(*ListPlansRequest)(nil),       // 12: patchouli.v1.ListPlansRequest
+	(*ListPlansResponse)(nil),      // 13: patchouli.v1.ListPlansResponse
+	(*PausePlanRequest)(nil),       // 14: patchouli.v1.PausePlanRequest
+	(*PausePlanResponse)(nil),      // 15: patchouli.v1.PausePlanResponse
+	(*ResumePlanRequest)(nil),      // 16: patchouli.v1.ResumePlanRequest
+	(*ResumePlanResponse)(nil),     // 17: patchouli.v1.ResumePlanResponse
+	(*CancelPlanRequest)(nil),      // 18: patchouli.v1.CancelPlanRequest
+	(*CancelPlanResponse)(nil),     // 19: patchouli.v1.CancelPlanResponse
+	(*Settings)(nil),               // 20: patchouli.v1.Settings
+	(*GetSettingsRequest)(nil),     // 21: patchouli.v1.GetSettingsRequest
+	(*GetSettingsResponse)(nil),    // 22: patchouli.v1.GetSettingsResponse
+	(*UpdateSettingsRequest)(nil),  // 23: patchouli.v1.UpdateSettingsRequest
+	(*UpdateSettingsResponse)(nil), // 24: patchouli.v1.UpdateSettingsResponse
+	(*Rights)(nil),                 // 25: patchouli.v1.Rights
+	(*User)(nil),                   // 26: patchouli.v1.User
+	(*ListUsersRequest)(nil),       // 27: patchouli.v1.ListUsersRequest
+	(*ListUsersResponse)(nil),      // 28: patchouli.v1.ListUsersResponse
+	(*PutUserRequest)(nil),         // 29: patchouli.v1.PutUserRequest
+	(*PutUserResponse)(nil),        // 30: patchouli.v1.PutUserResponse
+	(*DeleteUserRequest)(nil),      // 31: patchouli.v1.DeleteUserRequest
+	(*DeleteUserResponse)(nil),     // 32: patchouli.v1.DeleteUserResponse
+	(*ListQuotasRequest)(nil),      // 33: patchouli.v1.ListQuotasRequest
+	(*ListQuotasResponse)(nil),     // 34: patchouli.v1.ListQuotasResponse
+	(*SetQuotaRequest)(nil),        // 35: patchouli.v1.SetQuotaRequest
+	(*SetQuotaResponse)(nil),       // 36: patchouli.v1.SetQuotaResponse
+	nil,                            // 37: patchouli.v1.ListQuotasResponse.BytesEntry
+	nil,                            // 38: patchouli.v1.ListQuotasResponse.EvictionsEntry
 }
 var file_patchouli_v1_admin_proto_depIdxs = []int32{
-	3,  // 0: patchouli.v1.GetStatusResponse.nodes:type_name -> patchouli.v1.NodeStatus
-	4,  // 1: patchouli.v1.GetStatusResponse.shards:type_name -> patchouli.v1.ShardStatus
-	4,  // 2: patchouli.v1.GetStatusResponse.controller:type_name -> patchouli.v1.ShardStatus
-	18, // 3: patchouli.v1.GetStatusResponse.settings:type_name -> patchouli.v1.Settings
-	6,  // 4: patchouli.v1.GetStatusResponse.plans:type_name -> patchouli.v1.Plan
+	5,  // 0: patchouli.v1.GetStatusResponse.nodes:type_name -> patchouli.v1.NodeStatus
+	6,  // 1: patchouli.v1.GetStatusResponse.shards:type_name -> patchouli.v1.ShardStatus
+	6,  // 2: patchouli.v1.GetStatusResponse.controller:type_name -> patchouli.v1.ShardStatus
+	20, // 3: patchouli.v1.GetStatusResponse.settings:type_name -> patchouli.v1.Settings
+	8,  // 4: patchouli.v1.GetStatusResponse.plans:type_name -> patchouli.v1.Plan
 	2,  // 5: patchouli.v1.GetStatusResponse.splits:type_name -> patchouli.v1.Split
-	5,  // 6: patchouli.v1.Plan.change:type_name -> patchouli.v1.Change
-	7,  // 7: patchouli.v1.Plan.steps:type_name -> patchouli.v1.Step
-	5,  // 8: patchouli.v1.StartPlanRequest.change:type_name -> patchouli.v1.Change
-	6,  // 9: patchouli.v1.StartPlanResponse.plan:type_name -> patchouli.v1.Plan
-	6,  // 10: patchouli.v1.ListPlansResponse.plans:type_name -> patchouli.v1.Plan
-	18, // 11: patchouli.v1.GetSettingsResponse.settings:type_name -> patchouli.v1.Settings
-	23, // 12: patchouli.v1.User.rights:type_name -> patchouli.v1.Rights
-	24, // 13: patchouli.v1.ListUsersResponse.users:type_name -> patchouli.v1.User
-	23, // 14: patchouli.v1.PutUserRequest.rights:type_name -> patchouli.v1.Rights
-	35, // 15: patchouli.v1.ListQuotasResponse.bytes:type_name -> patchouli.v1.ListQuotasResponse.BytesEntry
-	36, // 16: patchouli.v1.ListQuotasResponse.evictions:type_name -> patchouli.v1.ListQuotasResponse.EvictionsEntry
-	0,  // 17: patchouli.v1.Admin.GetStatus:input_type -> patchouli.v1.GetStatusRequest
-	8,  // 18: patchouli.v1.Admin.StartPlan:input_type -> patchouli.v1.StartPlanRequest
-	10, // 19: patchouli.v1.Admin.ListPlans:input_type -> patchouli.v1.ListPlansRequest
-	12, // 20: patchouli.v1.Admin.PausePlan:input_type -> patchouli.v1.PausePlanRequest
-	14, // 21: patchouli.v1.Admin.ResumePlan:input_type -> patchouli.v1.ResumePlanRequest
-	16, // 22: patchouli.v1.Admin.CancelPlan:input_type -> patchouli.v1.CancelPlanRequest
-	19, // 23: patchouli.v1.Admin.GetSettings:input_type -> patchouli.v1.GetSettingsRequest
-	21, // 24: patchouli.v1.Admin.UpdateSettings:input_type -> patchouli.v1.UpdateSettingsRequest
-	25, // 25: patchouli.v1.Admin.ListUsers:input_type -> patchouli.v1.ListUsersRequest
-	27, // 26: patchouli.v1.Admin.PutUser:input_type -> patchouli.v1.PutUserRequest
-	29, // 27: patchouli.v1.Admin.DeleteUser:input_type -> patchouli.v1.DeleteUserRequest
-	31, // 28: patchouli.v1.Admin.ListQuotas:input_type -> patchouli.v1.ListQuotasRequest
-	33, // 29: patchouli.v1.Admin.SetQuota:input_type -> patchouli.v1.SetQuotaRequest
-	1,  // 30: patchouli.v1.Admin.GetStatus:output_type -> patchouli.v1.GetStatusResponse
-	9,  // 31: patchouli.v1.Admin.StartPlan:output_type -> patchouli.v1.StartPlanResponse
-	11, // 32: patchouli.v1.Admin.ListPlans:output_type -> patchouli.v1.ListPlansResponse
-	13, // 33: patchouli.v1.Admin.PausePlan:output_type -> patchouli.v1.PausePlanResponse
-	15, // 34: patchouli.v1.Admin.ResumePlan:output_type -> patchouli.v1.ResumePlanResponse
-	17, // 35: patchouli.v1.Admin.CancelPlan:output_type -> patchouli.v1.CancelPlanResponse
-	20, // 36: patchouli.v1.Admin.GetSettings:output_type -> patchouli.v1.GetSettingsResponse
-	22, // 37: patchouli.v1.Admin.UpdateSettings:output_type -> patchouli.v1.UpdateSettingsResponse
-	26, // 38: patchouli.v1.Admin.ListUsers:output_type -> patchouli.v1.ListUsersResponse
-	28, // 39: patchouli.v1.Admin.PutUser:output_type -> patchouli.v1.PutUserResponse
-	30, // 40: patchouli.v1.Admin.DeleteUser:output_type -> patchouli.v1.DeleteUserResponse
-	32, // 41: patchouli.v1.Admin.ListQuotas:output_type -> patchouli.v1.ListQuotasResponse
-	34, // 42: patchouli.v1.Admin.SetQuota:output_type -> patchouli.v1.SetQuotaResponse
-	30, // [30:43] is the sub-list for method output_type
-	17, // [17:30] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	3,  // 6: patchouli.v1.GetStatusResponse.survival:type_name -> patchouli.v1.Survival
+	4,  // 7: patchouli.v1.Survival.zones:type_name -> patchouli.v1.ZoneSurvival
+	7,  // 8: patchouli.v1.Plan.change:type_name -> patchouli.v1.Change
+	9,  // 9: patchouli.v1.Plan.steps:type_name -> patchouli.v1.Step
+	7,  // 10: patchouli.v1.StartPlanRequest.change:type_name -> patchouli.v1.Change
+	8,  // 11: patchouli.v1.StartPlanResponse.plan:type_name -> patchouli.v1.Plan
+	8,  // 12: patchouli.v1.ListPlansResponse.plans:type_name -> patchouli.v1.Plan
+	20, // 13: patchouli.v1.GetSettingsResponse.settings:type_name -> patchouli.v1.Settings
+	25, // 14: patchouli.v1.User.rights:type_name -> patchouli.v1.Rights
+	26, // 15: patchouli.v1.ListUsersResponse.users:type_name -> patchouli.v1.User
+	25, // 16: patchouli.v1.PutUserRequest.rights:type_name -> patchouli.v1.Rights
+	37, // 17: patchouli.v1.ListQuotasResponse.bytes:type_name -> patchouli.v1.ListQuotasResponse.BytesEntry
+	38, // 18: patchouli.v1.ListQuotasResponse.evictions:type_name -> patchouli.v1.ListQuotasResponse.EvictionsEntry
+	0,  // 19: patchouli.v1.Admin.GetStatus:input_type -> patchouli.v1.GetStatusRequest
+	10, // 20: patchouli.v1.Admin.StartPlan:input_type -> patchouli.v1.StartPlanRequest
+	12, // 21: patchouli.v1.Admin.ListPlans:input_type -> patchouli.v1.ListPlansRequest
+	14, // 22: patchouli.v1.Admin.PausePlan:input_type -> patchouli.v1.PausePlanRequest
+	16, // 23: patchouli.v1.Admin.ResumePlan:input_type -> patchouli.v1.ResumePlanRequest
+	18, // 24: patchouli.v1.Admin.CancelPlan:input_type -> patchouli.v1.CancelPlanRequest
+	21, // 25: patchouli.v1.Admin.GetSettings:input_type -> patchouli.v1.GetSettingsRequest
+	23, // 26: patchouli.v1.Admin.UpdateSettings:input_type -> patchouli.v1.UpdateSettingsRequest
+	27, // 27: patchouli.v1.Admin.ListUsers:input_type -> patchouli.v1.ListUsersRequest
+	29, // 28: patchouli.v1.Admin.PutUser:input_type -> patchouli.v1.PutUserRequest
+	31, // 29: patchouli.v1.Admin.DeleteUser:input_type -> patchouli.v1.DeleteUserRequest
+	33, // 30: patchouli.v1.Admin.ListQuotas:input_type -> patchouli.v1.ListQuotasRequest
+	35, // 31: patchouli.v1.Admin.SetQuota:input_type -> patchouli.v1.SetQuotaRequest
+	1,  // 32: patchouli.v1.Admin.GetStatus:output_type -> patchouli.v1.GetStatusResponse
+	11, // 33: patchouli.v1.Admin.StartPlan:output_type -> patchouli.v1.StartPlanResponse
+	13, // 34: patchouli.v1.Admin.ListPlans:output_type -> patchouli.v1.ListPlansResponse
+	15, // 35: patchouli.v1.Admin.PausePlan:output_type -> patchouli.v1.PausePlanResponse
+	17, // 36: patchouli.v1.Admin.ResumePlan:output_type -> patchouli.v1.ResumePlanResponse
+	19, // 37: patchouli.v1.Admin.CancelPlan:output_type -> patchouli.v1.CancelPlanResponse
+	22, // 38: patchouli.v1.Admin.GetSettings:output_type -> patchouli.v1.GetSettingsResponse
+	24, // 39: patchouli.v1.Admin.UpdateSettings:output_type -> patchouli.v1.UpdateSettingsResponse
+	28, // 40: patchouli.v1.Admin.ListUsers:output_type -> patchouli.v1.ListUsersResponse
+	30, // 41: patchouli.v1.Admin.PutUser:output_type -> patchouli.v1.PutUserResponse
+	32, // 42: patchouli.v1.Admin.DeleteUser:output_type -> patchouli.v1.DeleteUserResponse
+	34, // 43: patchouli.v1.Admin.ListQuotas:output_type -> patchouli.v1.ListQuotasResponse
+	36, // 44: patchouli.v1.Admin.SetQuota:output_type -> patchouli.v1.SetQuotaResponse
+	32, // [32:45] is the sub-list for method output_type
+	19, // [19:32] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_patchouli_v1_admin_proto_init() }
@@ -2612,15 +2860,15 @@ func file_patchouli_v1_admin_proto_init() {
 	if File_patchouli_v1_admin_proto != nil {
 		return
 	}
-	file_patchouli_v1_admin_proto_msgTypes[21].OneofWrappers = []any{}
-	file_patchouli_v1_admin_proto_msgTypes[27].OneofWrappers = []any{}
+	file_patchouli_v1_admin_proto_msgTypes[23].OneofWrappers = []any{}
+	file_patchouli_v1_admin_proto_msgTypes[29].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_patchouli_v1_admin_proto_rawDesc), len(file_patchouli_v1_admin_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   37,
+			NumMessages:   39,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

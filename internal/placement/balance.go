@@ -3,8 +3,6 @@ package placement
 import (
 	"cmp"
 	"slices"
-
-	"github.com/patchouli/patchouli/internal/layout"
 )
 
 // SpreadReplicas empties draining nodes as far as there is room, spreads each group
@@ -20,8 +18,7 @@ func (b *Board) SpreadReplicas() {
 				g.move(from, to)
 			}
 		}
-		for b.improveZones(g) {
-		}
+		b.SpreadZones(g.id)
 	}
 	b.even(func(n *node) int { return len(n.shards) }, shedReplica)
 }
@@ -29,25 +26,6 @@ func (b *Board) SpreadReplicas() {
 func (g *group) move(from, to *node) {
 	g.remove(from)
 	g.add(to)
-}
-
-// improveZones moves one replica out of the group's most crowded zone, if that helps.
-func (b *Board) improveZones(g *group) bool {
-	var from *node
-	for _, n := range g.holders {
-		if n.open && (from == nil || cmp.Or(g.crowd(n, nil)-g.crowd(from, nil), emptier(n, from)) > 0) {
-			from = n
-		}
-	}
-	if from == nil || g.crowd(from, from) == 0 {
-		return false
-	}
-	to := b.best(g, from)
-	if to == nil || g.crowd(to, from) >= g.crowd(from, from) {
-		return false
-	}
-	g.move(from, to)
-	return true
 }
 
 // even lets the most loaded open node shed a unit, over and over, until none can.
@@ -82,7 +60,7 @@ func shedReplica(from *node, open []*node) bool {
 		}
 		var cheapest *group
 		for _, g := range from.shards {
-			if !g.accepts(to) || g.crowd(to, from) > g.crowd(from, from) {
+			if !g.accepts(to) || g.cost(to, from) > g.cost(from, from) {
 				continue
 			}
 			if cheapest == nil || g.bytes < cheapest.bytes || g.bytes == cheapest.bytes && cheapest.leader == from {
@@ -97,11 +75,11 @@ func shedReplica(from *node, open []*node) bool {
 	return false
 }
 
-// SpreadLeaders gives every shard that has an open holder a leader among them, and
-// spreads the leaders as evenly as the replicas allow.
+// SpreadLeaders gives every group that has an open holder a leader among them, in the
+// preferred zone if it can, and spreads the shards' leaders as evenly as the replicas allow.
 func (b *Board) SpreadLeaders() {
 	for _, g := range b.groups {
-		if idlest := g.idlestHolder(); g.id != layout.Controller && idlest != nil && (g.leader == nil || !g.leader.open) {
+		if idlest := g.idlestHolder(); idlest != nil && (g.leader == nil || !g.mayLead(g.leader)) {
 			g.lead(idlest)
 		}
 	}
@@ -117,7 +95,7 @@ func shedLeader(from *node) bool {
 		for _, n := range level {
 			for _, g := range n.shards {
 				for _, holder := range g.holders {
-					if g.leader != n || !holder.open {
+					if g.leader != n || !g.mayLead(holder) {
 						continue
 					}
 					if _, reached := reachedBy[holder]; !reached {

@@ -2,8 +2,9 @@
 // arithmetic: the same input gives the same answer, and nothing is carried out.
 //
 // For replicas the rules are, strongest first: only on open nodes, and never two of
-// a group on one; a group's replicas spread over zones; emptier nodes first; as few
-// moved as possible. Nodes without a zone count as one zone.
+// a group on one; a group's replicas spread over zones; the preferred zone first; emptier
+// nodes first; as few moved as possible. Nodes without a zone count as one zone. Those of
+// the standby zone are never open, and take only copies, which have no vote.
 package placement
 
 import (
@@ -20,6 +21,7 @@ type Board struct {
 	groups  []*group
 	byNode  map[wire.NodeID]*node
 	byGroup map[wire.GroupID]*group
+	samples []*node // see zoneSamples
 }
 
 type node struct {
@@ -27,6 +29,9 @@ type node struct {
 	zone string
 	// An open node may be given replicas and leaders.
 	open, draining bool
+	// One on standby takesCopies if it would be open elsewhere.
+	preferred, standby, takesCopies bool
+	copies                          int
 	// The controller is too small to count towards a node's load.
 	shards []*group
 	bytes  int64
@@ -36,6 +41,7 @@ type node struct {
 type group struct {
 	id      wire.GroupID
 	holders []*node
+	copies  []*node
 	leader  *node // nil if it is not known
 	bytes   int64
 }
@@ -48,13 +54,14 @@ type Facts interface {
 	Bytes(wire.GroupID) int64
 }
 
-// New models the voters of a map. Live, active nodes that are not routers are open.
+// New models the voters of a map. Live, active nodes are open, unless they are routers or on standby.
 func New(m *layout.Map, facts Facts) *Board {
 	b := &Board{byNode: make(map[wire.NodeID]*node, len(m.Nodes)), byGroup: make(map[wire.GroupID]*group, len(m.Groups))}
 	for _, n := range m.Nodes {
+		able, standby := n.State == layout.Active && !n.Router && facts.Live(n.ID), m.Settings.OnStandby(&n)
 		b.byNode[n.ID] = &node{
 			id: n.ID, zone: n.Zone, draining: n.State == layout.Draining,
-			open: n.State == layout.Active && !n.Router && facts.Live(n.ID),
+			open: able && !standby, takesCopies: able && standby, standby: standby, preferred: m.Settings.Prefers(&n),
 		}
 		b.nodes = append(b.nodes, b.byNode[n.ID])
 	}
@@ -65,6 +72,9 @@ func New(m *layout.Map, facts Facts) *Board {
 			if voter.Node() == leader {
 				g.lead(b.byNode[leader])
 			}
+		}
+		for _, id := range described.Copies {
+			b.AddCopy(g.id, id.Node())
 		}
 	}
 	return b
@@ -137,7 +147,7 @@ func (b *Board) Move(id wire.GroupID, from, to wire.NodeID) {
 
 func (b *Board) best(g *group, from *node) (best *node) {
 	for _, n := range b.nodes {
-		if g.accepts(n) && (best == nil || cmp.Or(g.crowd(n, from)-g.crowd(best, from), emptier(n, best)) < 0) {
+		if g.accepts(n) && (best == nil || cmp.Or(g.cost(n, from)-g.cost(best, from), g.toSend(n)-g.toSend(best), emptier(n, best)) < 0) {
 			best = n
 		}
 	}
@@ -148,19 +158,13 @@ func emptier(a, b *node) int {
 	return cmp.Or(len(a.shards)-len(b.shards), cmp.Compare(a.bytes, b.bytes), cmp.Compare(a.id, b.id))
 }
 
-func (g *group) accepts(n *node) bool { return n.open && !slices.Contains(g.holders, n) }
+func (g *group) accepts(n *node) bool { return n.open && g.fits(n) }
 
-// crowd counts the group's replicas in the zone of n, apart from the one on except.
-func (g *group) crowd(n, except *node) (count int) {
-	for _, holder := range g.holders {
-		if holder != except && holder.zone == n.zone {
-			count++
-		}
-	}
-	return count
-}
+// fits reports whether n could hold a replica of the group, with a vote or without.
+func (g *group) fits(n *node) bool { return !slices.Contains(g.holders, n) }
 
 func (g *group) add(n *node) {
+	g.dropCopy(n)
 	g.holders = append(g.holders, n)
 	if g.id != layout.Controller {
 		n.shards, n.bytes = append(n.shards, g), n.bytes+g.bytes
@@ -189,10 +193,10 @@ func (g *group) lead(n *node) {
 	g.leader = n
 }
 
-// idlestHolder returns the open holder that leads the fewest shards, or nil.
+// idlestHolder returns the holder that may lead and leads the fewest shards, or nil.
 func (g *group) idlestHolder() (idlest *node) {
 	for _, n := range g.holders {
-		if n.open && (idlest == nil || n.leads < idlest.leads) {
+		if g.mayLead(n) && (idlest == nil || n.leads < idlest.leads) {
 			idlest = n
 		}
 	}

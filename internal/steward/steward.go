@@ -119,7 +119,7 @@ func (s *Steward) review(urgent bool) {
 		}
 		report := layout.GroupReport{Group: status.Group, Term: status.Term, Settled: status.Settled, Bytes: status.Bytes}
 		for _, m := range status.Members {
-			report.Lag = append(report.Lag, layout.Lag{Replica: m.Replica, Entries: m.Lag, Learner: m.Learner})
+			report.Lag = append(report.Lag, layout.Lag{Replica: m.Replica, Entries: m.Lag, Learner: m.Learner, Current: m.Current})
 		}
 		if store := s.ledStore(status.Group); store != nil {
 			s.tend(store, &report)
