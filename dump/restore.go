@@ -21,6 +21,8 @@ type RestoreOptions struct {
 	Into string
 	// Replace overwrites keys that exist. Otherwise they are left as they are.
 	Replace bool
+	// DryRun stops once the dump has been verified and its keys counted.
+	DryRun bool
 	// Progress, if set, is called on the caller's goroutine once the dump has been
 	// verified, and then after each few thousand keys.
 	Progress func(Progress)
@@ -70,6 +72,9 @@ func Restore(ctx context.Context, c *client.Client, dump io.ReadSeeker, o Restor
 	}
 
 	r.report()
+	if o.DryRun {
+		return r.counts, nil
+	}
 	err = r.eachSelected(ctx, dump, func(e *Entry) error { return r.restore(ctx, e) })
 	if err == nil {
 		err = r.finishRound(ctx)

@@ -40,10 +40,19 @@ func (a Admin) DryRun(ctx context.Context, change shardctl.Change) (shardctl.Pla
 
 // Start plans a change and sets it going. A cluster runs one plan at a time.
 func (a Admin) Start(ctx context.Context, change shardctl.Change) (shardctl.Plan, error) {
+	return a.StartPreviewed(ctx, change, "")
+}
+
+// StartPreviewed is Start for a change whose dry run someone has approved. It refuses a
+// plan with another [shardctl.Plan.Digest] than that one's. An empty digest allows any.
+func (a Admin) StartPreviewed(ctx context.Context, change shardctl.Change, digest string) (shardctl.Plan, error) {
 	for {
 		overview, plan, err := a.plan(ctx, change)
 		if err != nil {
 			return shardctl.Plan{}, err
+		}
+		if digest != "" && digest != plan.Digest() {
+			return shardctl.Plan{}, refusal{errors.New("the plan is no longer the one that was previewed")}
 		}
 		plan.ID, err = a.command(ctx, overview.Submit(plan))
 		if err == nil {

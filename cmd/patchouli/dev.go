@@ -183,7 +183,8 @@ func (c *devCommand) greet(dir string, instances []*instance) {
 	fmt.Println("Patchouli is ready.")
 	printTable(os.Stdout, "NODE\tRESP\tHTTP\tPEER", rows)
 	first := instances[0]
-	fmt.Printf("\nConnect:  valkey-cli -u redis://%s\n", first.server.RESPAddr())
+	fmt.Printf("\nConsole:  http://%s/\n", first.server.HTTPAddr())
+	fmt.Printf("Connect:  valkey-cli -u redis://%s\n", first.server.RESPAddr())
 	fmt.Printf("Inspect:  patchouli status --addr %s\n", first.server.HTTPAddr())
 	fmt.Printf("Join:     patchouli serve --name extra --data DIR --peer 0 --join %s\n", first.peer)
 	fmt.Printf("Spread:   patchouli rebalance --addr %s\n\n", first.server.HTTPAddr())

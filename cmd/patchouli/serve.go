@@ -38,6 +38,13 @@ func (c *serveCommand) Run(ctx context.Context) error {
 		return err
 	}
 	in.logger.Info("listening", "resp", in.server.RESPAddr(), "http", in.server.HTTPAddr())
+	if addr := cmp.Or(config.doors.AdvertiseHTTP, in.server.HTTPAddr()); addr != "" {
+		scheme := "http"
+		if config.doors.TLS != nil {
+			scheme = "https"
+		}
+		in.logger.Info("serving the console", "url", scheme+"://"+addr+"/")
+	}
 
 	failure := in.wait(ctx)
 	if failure == nil {

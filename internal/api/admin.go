@@ -58,7 +58,9 @@ func (a admin) StartPlan(ctx context.Context, r *pb.StartPlanRequest) (*pb.Start
 	if c == nil {
 		return nil, refuse(http.StatusBadRequest, "the request has no change")
 	}
-	makePlan := a.Node.Admin().Start
+	makePlan := func(ctx context.Context, change shardctl.Change) (shardctl.Plan, error) {
+		return a.Node.Admin().StartPreviewed(ctx, change, r.Digest)
+	}
 	if r.DryRun {
 		makePlan = a.Node.Admin().DryRun
 	}
@@ -67,7 +69,8 @@ func (a admin) StartPlan(ctx context.Context, r *pb.StartPlanRequest) (*pb.Start
 		BySize: c.BySize, Node: c.Node, With: c.With, Zone: c.Zone,
 		Pool: c.Pool, KeepShards: int(c.KeepShards), KeepNodes: int(c.KeepNodes),
 	})
-	return mirror(map[string]shardctl.Plan{"plan": made}, new(pb.StartPlanResponse), err)
+	plan, err := mirror(made, new(pb.Plan), err)
+	return &pb.StartPlanResponse{Plan: plan, Digest: made.Digest()}, err
 }
 
 func (a admin) ListPlans(ctx context.Context, _ *pb.ListPlansRequest) (*pb.ListPlansResponse, error) {

@@ -7,11 +7,16 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/patchouli/patchouli/client"
 	"github.com/patchouli/patchouli/node"
 	"github.com/patchouli/patchouli/server"
+	"github.com/patchouli/patchouli/shardctl"
 )
 
 const adminPassword = "correct horse"
@@ -112,4 +117,47 @@ func (m *member) call(t *testing.T, method, format string, args ...any) string {
 		}
 	}
 	return ""
+}
+
+func withShards(count int) tweak {
+	return func(_ int, n *node.Config, _ *server.Config) { n.Shards = count }
+}
+
+// withZones deals the nodes round the zones.
+func withZones(zones ...string) tweak {
+	return func(i int, n *node.Config, _ *server.Config) { n.Zone = zones[i%len(zones)] }
+}
+
+// fill writes keys of one size.
+func (m *member) fill(t *testing.T, namespace string, count, size int) {
+	t.Helper()
+	var writers errgroup.Group
+	writers.SetLimit(64)
+	for i := range count {
+		writers.Go(func() error {
+			return m.Client().Namespace(namespace).Atom(fmt.Sprint("key:", i)).Set(make([]byte, size), client.Never).Run(t.Context())
+		})
+	}
+	if err := writers.Wait(); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// await waits until the node's status meets a condition.
+func (m *member) await(b *tab, what string, holds func(node.Status) bool) {
+	b.t.Helper()
+	b.until(what, func() bool {
+		status, err := m.Status(b.t.Context())
+		return err == nil && !status.Partial && holds(status)
+	})
+}
+
+// awaitCalm waits until a plan can be made: every node is up, every group led, and none changing.
+func (m *member) awaitCalm(b *tab) {
+	b.t.Helper()
+	m.await(b, "the cluster is calm", func(s node.Status) bool {
+		_, err := m.Admin().DryRun(b.t.Context(), shardctl.Change{Kind: shardctl.Rebalance})
+		return err == nil && !slices.ContainsFunc(s.Nodes, func(n node.PeerStatus) bool { return !n.Reachable }) &&
+			!slices.ContainsFunc(append(s.Shards, s.Controller), func(g node.ShardStatus) bool { return g.Leader == "" || g.Changing })
+	})
 }

@@ -1138,7 +1138,9 @@ type StartPlanRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Change *Change                `protobuf:"bytes,1,opt,name=change,proto3" json:"change,omitempty"`
 	// Returns the plan, and changes nothing.
-	DryRun        bool `protobuf:"varint,2,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	DryRun bool `protobuf:"varint,2,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// That of a dry run. If it is set, any other plan than that one is refused.
+	Digest        string `protobuf:"bytes,3,opt,name=digest,proto3" json:"digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1187,9 +1189,18 @@ func (x *StartPlanRequest) GetDryRun() bool {
 	return false
 }
 
+func (x *StartPlanRequest) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
 type StartPlanResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Plan          *Plan                  `protobuf:"bytes,1,opt,name=plan,proto3" json:"plan,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Plan  *Plan                  `protobuf:"bytes,1,opt,name=plan,proto3" json:"plan,omitempty"`
+	// Stands for the plan's change and steps.
+	Digest        string `protobuf:"bytes,2,opt,name=digest,proto3" json:"digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1229,6 +1240,13 @@ func (x *StartPlanResponse) GetPlan() *Plan {
 		return x.Plan
 	}
 	return nil
+}
+
+func (x *StartPlanResponse) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
 }
 
 type ListPlansRequest struct {
@@ -2625,12 +2643,14 @@ const file_patchouli_v1_admin_proto_rawDesc = "" +
 	" \x01(\tR\x06reason\x12\x16\n" +
 	"\x06copied\x18\v \x01(\x03R\x06copied\x12\x14\n" +
 	"\x05total\x18\f \x01(\x03R\x05total\x12\x12\n" +
-	"\x04zone\x18\x14 \x01(\tR\x04zone\"Y\n" +
+	"\x04zone\x18\x14 \x01(\tR\x04zone\"q\n" +
 	"\x10StartPlanRequest\x12,\n" +
 	"\x06change\x18\x01 \x01(\v2\x14.patchouli.v1.ChangeR\x06change\x12\x17\n" +
-	"\adry_run\x18\x02 \x01(\bR\x06dryRun\";\n" +
+	"\adry_run\x18\x02 \x01(\bR\x06dryRun\x12\x16\n" +
+	"\x06digest\x18\x03 \x01(\tR\x06digest\"S\n" +
 	"\x11StartPlanResponse\x12&\n" +
-	"\x04plan\x18\x01 \x01(\v2\x12.patchouli.v1.PlanR\x04plan\"\x12\n" +
+	"\x04plan\x18\x01 \x01(\v2\x12.patchouli.v1.PlanR\x04plan\x12\x16\n" +
+	"\x06digest\x18\x02 \x01(\tR\x06digest\"\x12\n" +
 	"\x10ListPlansRequest\"=\n" +
 	"\x11ListPlansResponse\x12(\n" +
 	"\x05plans\x18\x01 \x03(\v2\x12.patchouli.v1.PlanR\x05plans\"\"\n" +

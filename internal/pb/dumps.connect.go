@@ -34,6 +34,8 @@ const (
 const (
 	// DumpsTakeProcedure is the fully-qualified name of the Dumps's Take RPC.
 	DumpsTakeProcedure = "/patchouli.v1.Dumps/Take"
+	// DumpsRestoreProcedure is the fully-qualified name of the Dumps's Restore RPC.
+	DumpsRestoreProcedure = "/patchouli.v1.Dumps/Restore"
 	// DumpsListSchedulesProcedure is the fully-qualified name of the Dumps's ListSchedules RPC.
 	DumpsListSchedulesProcedure = "/patchouli.v1.Dumps/ListSchedules"
 	// DumpsPutScheduleProcedure is the fully-qualified name of the Dumps's PutSchedule RPC.
@@ -46,6 +48,9 @@ const (
 type DumpsClient interface {
 	// Streams a dump of one instant. It ends if the caller takes nothing for a minute.
 	Take(context.Context, *TakeRequest) (*connect.ServerStreamForClient[TakeResponse], error)
+	// Verifies a dump, then writes its keys and says how far it has got. It is not atomic,
+	// and stops if the caller leaves. A larger dump needs the command or the Go package dump.
+	Restore(context.Context, *RestoreRequest) (*connect.ServerStreamForClient[RestoreResponse], error)
 	ListSchedules(context.Context, *ListSchedulesRequest) (*ListSchedulesResponse, error)
 	// Adds a schedule, or changes the one of that name.
 	PutSchedule(context.Context, *PutScheduleRequest) (*PutScheduleResponse, error)
@@ -68,6 +73,12 @@ func NewDumpsClient(httpClient connect.HTTPClient, baseURL string, opts ...conne
 			httpClient,
 			baseURL+DumpsTakeProcedure,
 			connect.WithSchema(dumpsMethods.ByName("Take")),
+			connect.WithClientOptions(opts...),
+		),
+		restore: connect.NewClient[RestoreRequest, RestoreResponse](
+			httpClient,
+			baseURL+DumpsRestoreProcedure,
+			connect.WithSchema(dumpsMethods.ByName("Restore")),
 			connect.WithClientOptions(opts...),
 		),
 		listSchedules: connect.NewClient[ListSchedulesRequest, ListSchedulesResponse](
@@ -94,6 +105,7 @@ func NewDumpsClient(httpClient connect.HTTPClient, baseURL string, opts ...conne
 // dumpsClient implements DumpsClient.
 type dumpsClient struct {
 	take           *connect.Client[TakeRequest, TakeResponse]
+	restore        *connect.Client[RestoreRequest, RestoreResponse]
 	listSchedules  *connect.Client[ListSchedulesRequest, ListSchedulesResponse]
 	putSchedule    *connect.Client[PutScheduleRequest, PutScheduleResponse]
 	deleteSchedule *connect.Client[DeleteScheduleRequest, DeleteScheduleResponse]
@@ -102,6 +114,11 @@ type dumpsClient struct {
 // Take calls patchouli.v1.Dumps.Take.
 func (c *dumpsClient) Take(ctx context.Context, req *TakeRequest) (*connect.ServerStreamForClient[TakeResponse], error) {
 	return c.take.CallServerStream(ctx, connect.NewRequest(req))
+}
+
+// Restore calls patchouli.v1.Dumps.Restore.
+func (c *dumpsClient) Restore(ctx context.Context, req *RestoreRequest) (*connect.ServerStreamForClient[RestoreResponse], error) {
+	return c.restore.CallServerStream(ctx, connect.NewRequest(req))
 }
 
 // ListSchedules calls patchouli.v1.Dumps.ListSchedules.
@@ -135,6 +152,9 @@ func (c *dumpsClient) DeleteSchedule(ctx context.Context, req *DeleteScheduleReq
 type DumpsHandler interface {
 	// Streams a dump of one instant. It ends if the caller takes nothing for a minute.
 	Take(context.Context, *TakeRequest, *connect.ServerStream[TakeResponse]) error
+	// Verifies a dump, then writes its keys and says how far it has got. It is not atomic,
+	// and stops if the caller leaves. A larger dump needs the command or the Go package dump.
+	Restore(context.Context, *RestoreRequest, *connect.ServerStream[RestoreResponse]) error
 	ListSchedules(context.Context, *ListSchedulesRequest) (*ListSchedulesResponse, error)
 	// Adds a schedule, or changes the one of that name.
 	PutSchedule(context.Context, *PutScheduleRequest) (*PutScheduleResponse, error)
@@ -153,6 +173,12 @@ func NewDumpsHandler(svc DumpsHandler, opts ...connect.HandlerOption) (string, h
 		DumpsTakeProcedure,
 		svc.Take,
 		connect.WithSchema(dumpsMethods.ByName("Take")),
+		connect.WithHandlerOptions(opts...),
+	)
+	dumpsRestoreHandler := connect.NewServerStreamHandlerSimple(
+		DumpsRestoreProcedure,
+		svc.Restore,
+		connect.WithSchema(dumpsMethods.ByName("Restore")),
 		connect.WithHandlerOptions(opts...),
 	)
 	dumpsListSchedulesHandler := connect.NewUnaryHandlerSimple(
@@ -177,6 +203,8 @@ func NewDumpsHandler(svc DumpsHandler, opts ...connect.HandlerOption) (string, h
 		switch r.URL.Path {
 		case DumpsTakeProcedure:
 			dumpsTakeHandler.ServeHTTP(w, r)
+		case DumpsRestoreProcedure:
+			dumpsRestoreHandler.ServeHTTP(w, r)
 		case DumpsListSchedulesProcedure:
 			dumpsListSchedulesHandler.ServeHTTP(w, r)
 		case DumpsPutScheduleProcedure:
@@ -194,6 +222,10 @@ type UnimplementedDumpsHandler struct{}
 
 func (UnimplementedDumpsHandler) Take(context.Context, *TakeRequest, *connect.ServerStream[TakeResponse]) error {
 	return connect.NewError(connect.CodeUnimplemented, errors.New("patchouli.v1.Dumps.Take is not implemented"))
+}
+
+func (UnimplementedDumpsHandler) Restore(context.Context, *RestoreRequest, *connect.ServerStream[RestoreResponse]) error {
+	return connect.NewError(connect.CodeUnimplemented, errors.New("patchouli.v1.Dumps.Restore is not implemented"))
 }
 
 func (UnimplementedDumpsHandler) ListSchedules(context.Context, *ListSchedulesRequest) (*ListSchedulesResponse, error) {

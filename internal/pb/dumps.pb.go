@@ -204,6 +204,165 @@ func (x *TakeResponse) GetData() []byte {
 	return nil
 }
 
+type RestoreRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The whole file, of up to 32 MiB.
+	Dump []byte `protobuf:"bytes,1,opt,name=dump,proto3" json:"dump,omitempty"`
+	// The part of it to restore.
+	Selection *Selection `protobuf:"bytes,2,opt,name=selection,proto3" json:"selection,omitempty"`
+	// The namespace to write to. Empty means each key's own.
+	Into string `protobuf:"bytes,3,opt,name=into,proto3" json:"into,omitempty"`
+	// Overwrites keys that exist.
+	Replace bool `protobuf:"varint,4,opt,name=replace,proto3" json:"replace,omitempty"`
+	// Ends after the first response, and changes nothing.
+	DryRun        bool `protobuf:"varint,5,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RestoreRequest) Reset() {
+	*x = RestoreRequest{}
+	mi := &file_patchouli_v1_dumps_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RestoreRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RestoreRequest) ProtoMessage() {}
+
+func (x *RestoreRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_patchouli_v1_dumps_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RestoreRequest.ProtoReflect.Descriptor instead.
+func (*RestoreRequest) Descriptor() ([]byte, []int) {
+	return file_patchouli_v1_dumps_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *RestoreRequest) GetDump() []byte {
+	if x != nil {
+		return x.Dump
+	}
+	return nil
+}
+
+func (x *RestoreRequest) GetSelection() *Selection {
+	if x != nil {
+		return x.Selection
+	}
+	return nil
+}
+
+func (x *RestoreRequest) GetInto() string {
+	if x != nil {
+		return x.Into
+	}
+	return ""
+}
+
+func (x *RestoreRequest) GetReplace() bool {
+	if x != nil {
+		return x.Replace
+	}
+	return false
+}
+
+func (x *RestoreRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+type RestoreResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// That of the dump.
+	Instant *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=instant,proto3" json:"instant,omitempty"`
+	// The selected keys. In the last response of a restore, the other three add up to it.
+	Total         int64 `protobuf:"varint,2,opt,name=total,proto3" json:"total,omitempty"`
+	Restored      int64 `protobuf:"varint,3,opt,name=restored,proto3" json:"restored,omitempty"`
+	Existing      int64 `protobuf:"varint,4,opt,name=existing,proto3" json:"existing,omitempty"`
+	Expired       int64 `protobuf:"varint,5,opt,name=expired,proto3" json:"expired,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RestoreResponse) Reset() {
+	*x = RestoreResponse{}
+	mi := &file_patchouli_v1_dumps_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RestoreResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RestoreResponse) ProtoMessage() {}
+
+func (x *RestoreResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_patchouli_v1_dumps_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RestoreResponse.ProtoReflect.Descriptor instead.
+func (*RestoreResponse) Descriptor() ([]byte, []int) {
+	return file_patchouli_v1_dumps_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *RestoreResponse) GetInstant() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Instant
+	}
+	return nil
+}
+
+func (x *RestoreResponse) GetTotal() int64 {
+	if x != nil {
+		return x.Total
+	}
+	return 0
+}
+
+func (x *RestoreResponse) GetRestored() int64 {
+	if x != nil {
+		return x.Restored
+	}
+	return 0
+}
+
+func (x *RestoreResponse) GetExisting() int64 {
+	if x != nil {
+		return x.Existing
+	}
+	return 0
+}
+
+func (x *RestoreResponse) GetExpired() int64 {
+	if x != nil {
+		return x.Expired
+	}
+	return 0
+}
+
 type Schedule struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// 1 to 63 lower-case letters, digits, dashes and underscores.
@@ -219,7 +378,7 @@ type Schedule struct {
 
 func (x *Schedule) Reset() {
 	*x = Schedule{}
-	mi := &file_patchouli_v1_dumps_proto_msgTypes[3]
+	mi := &file_patchouli_v1_dumps_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -231,7 +390,7 @@ func (x *Schedule) String() string {
 func (*Schedule) ProtoMessage() {}
 
 func (x *Schedule) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_dumps_proto_msgTypes[3]
+	mi := &file_patchouli_v1_dumps_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -244,7 +403,7 @@ func (x *Schedule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Schedule.ProtoReflect.Descriptor instead.
 func (*Schedule) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_dumps_proto_rawDescGZIP(), []int{3}
+	return file_patchouli_v1_dumps_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Schedule) GetName() string {
@@ -289,7 +448,7 @@ type ScheduleStatus struct {
 
 func (x *ScheduleStatus) Reset() {
 	*x = ScheduleStatus{}
-	mi := &file_patchouli_v1_dumps_proto_msgTypes[4]
+	mi := &file_patchouli_v1_dumps_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -301,7 +460,7 @@ func (x *ScheduleStatus) String() string {
 func (*ScheduleStatus) ProtoMessage() {}
 
 func (x *ScheduleStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_dumps_proto_msgTypes[4]
+	mi := &file_patchouli_v1_dumps_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -314,7 +473,7 @@ func (x *ScheduleStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScheduleStatus.ProtoReflect.Descriptor instead.
 func (*ScheduleStatus) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_dumps_proto_rawDescGZIP(), []int{4}
+	return file_patchouli_v1_dumps_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ScheduleStatus) GetSchedule() *Schedule {
@@ -361,7 +520,7 @@ type ScheduledRun struct {
 
 func (x *ScheduledRun) Reset() {
 	*x = ScheduledRun{}
-	mi := &file_patchouli_v1_dumps_proto_msgTypes[5]
+	mi := &file_patchouli_v1_dumps_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -373,7 +532,7 @@ func (x *ScheduledRun) String() string {
 func (*ScheduledRun) ProtoMessage() {}
 
 func (x *ScheduledRun) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_dumps_proto_msgTypes[5]
+	mi := &file_patchouli_v1_dumps_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -386,7 +545,7 @@ func (x *ScheduledRun) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScheduledRun.ProtoReflect.Descriptor instead.
 func (*ScheduledRun) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_dumps_proto_rawDescGZIP(), []int{5}
+	return file_patchouli_v1_dumps_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ScheduledRun) GetDue() *timestamppb.Timestamp {
@@ -439,7 +598,7 @@ type ListSchedulesRequest struct {
 
 func (x *ListSchedulesRequest) Reset() {
 	*x = ListSchedulesRequest{}
-	mi := &file_patchouli_v1_dumps_proto_msgTypes[6]
+	mi := &file_patchouli_v1_dumps_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -451,7 +610,7 @@ func (x *ListSchedulesRequest) String() string {
 func (*ListSchedulesRequest) ProtoMessage() {}
 
 func (x *ListSchedulesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_dumps_proto_msgTypes[6]
+	mi := &file_patchouli_v1_dumps_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -464,7 +623,7 @@ func (x *ListSchedulesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSchedulesRequest.ProtoReflect.Descriptor instead.
 func (*ListSchedulesRequest) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_dumps_proto_rawDescGZIP(), []int{6}
+	return file_patchouli_v1_dumps_proto_rawDescGZIP(), []int{8}
 }
 
 type ListSchedulesResponse struct {
@@ -476,7 +635,7 @@ type ListSchedulesResponse struct {
 
 func (x *ListSchedulesResponse) Reset() {
 	*x = ListSchedulesResponse{}
-	mi := &file_patchouli_v1_dumps_proto_msgTypes[7]
+	mi := &file_patchouli_v1_dumps_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -488,7 +647,7 @@ func (x *ListSchedulesResponse) String() string {
 func (*ListSchedulesResponse) ProtoMessage() {}
 
 func (x *ListSchedulesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_dumps_proto_msgTypes[7]
+	mi := &file_patchouli_v1_dumps_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -501,7 +660,7 @@ func (x *ListSchedulesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSchedulesResponse.ProtoReflect.Descriptor instead.
 func (*ListSchedulesResponse) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_dumps_proto_rawDescGZIP(), []int{7}
+	return file_patchouli_v1_dumps_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListSchedulesResponse) GetSchedules() []*ScheduleStatus {
@@ -520,7 +679,7 @@ type PutScheduleRequest struct {
 
 func (x *PutScheduleRequest) Reset() {
 	*x = PutScheduleRequest{}
-	mi := &file_patchouli_v1_dumps_proto_msgTypes[8]
+	mi := &file_patchouli_v1_dumps_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -532,7 +691,7 @@ func (x *PutScheduleRequest) String() string {
 func (*PutScheduleRequest) ProtoMessage() {}
 
 func (x *PutScheduleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_dumps_proto_msgTypes[8]
+	mi := &file_patchouli_v1_dumps_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -545,7 +704,7 @@ func (x *PutScheduleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutScheduleRequest.ProtoReflect.Descriptor instead.
 func (*PutScheduleRequest) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_dumps_proto_rawDescGZIP(), []int{8}
+	return file_patchouli_v1_dumps_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *PutScheduleRequest) GetSchedule() *Schedule {
@@ -564,7 +723,7 @@ type PutScheduleResponse struct {
 
 func (x *PutScheduleResponse) Reset() {
 	*x = PutScheduleResponse{}
-	mi := &file_patchouli_v1_dumps_proto_msgTypes[9]
+	mi := &file_patchouli_v1_dumps_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -576,7 +735,7 @@ func (x *PutScheduleResponse) String() string {
 func (*PutScheduleResponse) ProtoMessage() {}
 
 func (x *PutScheduleResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_dumps_proto_msgTypes[9]
+	mi := &file_patchouli_v1_dumps_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -589,7 +748,7 @@ func (x *PutScheduleResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutScheduleResponse.ProtoReflect.Descriptor instead.
 func (*PutScheduleResponse) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_dumps_proto_rawDescGZIP(), []int{9}
+	return file_patchouli_v1_dumps_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *PutScheduleResponse) GetStatus() *ScheduleStatus {
@@ -608,7 +767,7 @@ type DeleteScheduleRequest struct {
 
 func (x *DeleteScheduleRequest) Reset() {
 	*x = DeleteScheduleRequest{}
-	mi := &file_patchouli_v1_dumps_proto_msgTypes[10]
+	mi := &file_patchouli_v1_dumps_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -620,7 +779,7 @@ func (x *DeleteScheduleRequest) String() string {
 func (*DeleteScheduleRequest) ProtoMessage() {}
 
 func (x *DeleteScheduleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_dumps_proto_msgTypes[10]
+	mi := &file_patchouli_v1_dumps_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -633,7 +792,7 @@ func (x *DeleteScheduleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteScheduleRequest.ProtoReflect.Descriptor instead.
 func (*DeleteScheduleRequest) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_dumps_proto_rawDescGZIP(), []int{10}
+	return file_patchouli_v1_dumps_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *DeleteScheduleRequest) GetName() string {
@@ -651,7 +810,7 @@ type DeleteScheduleResponse struct {
 
 func (x *DeleteScheduleResponse) Reset() {
 	*x = DeleteScheduleResponse{}
-	mi := &file_patchouli_v1_dumps_proto_msgTypes[11]
+	mi := &file_patchouli_v1_dumps_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -663,7 +822,7 @@ func (x *DeleteScheduleResponse) String() string {
 func (*DeleteScheduleResponse) ProtoMessage() {}
 
 func (x *DeleteScheduleResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_dumps_proto_msgTypes[11]
+	mi := &file_patchouli_v1_dumps_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -676,7 +835,7 @@ func (x *DeleteScheduleResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteScheduleResponse.ProtoReflect.Descriptor instead.
 func (*DeleteScheduleResponse) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_dumps_proto_rawDescGZIP(), []int{11}
+	return file_patchouli_v1_dumps_proto_rawDescGZIP(), []int{13}
 }
 
 var File_patchouli_v1_dumps_proto protoreflect.FileDescriptor
@@ -692,7 +851,19 @@ const file_patchouli_v1_dumps_proto_rawDesc = "" +
 	"\vTakeRequest\x125\n" +
 	"\tselection\x18\x01 \x01(\v2\x17.patchouli.v1.SelectionR\tselection\"\"\n" +
 	"\fTakeResponse\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data\"}\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\"\xa2\x01\n" +
+	"\x0eRestoreRequest\x12\x12\n" +
+	"\x04dump\x18\x01 \x01(\fR\x04dump\x125\n" +
+	"\tselection\x18\x02 \x01(\v2\x17.patchouli.v1.SelectionR\tselection\x12\x12\n" +
+	"\x04into\x18\x03 \x01(\tR\x04into\x12\x18\n" +
+	"\areplace\x18\x04 \x01(\bR\areplace\x12\x17\n" +
+	"\adry_run\x18\x05 \x01(\bR\x06dryRun\"\xaf\x01\n" +
+	"\x0fRestoreResponse\x124\n" +
+	"\ainstant\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\ainstant\x12\x14\n" +
+	"\x05total\x18\x02 \x01(\x03R\x05total\x12\x1a\n" +
+	"\brestored\x18\x03 \x01(\x03R\brestored\x12\x1a\n" +
+	"\bexisting\x18\x04 \x01(\x03R\bexisting\x12\x18\n" +
+	"\aexpired\x18\x05 \x01(\x03R\aexpired\"}\n" +
 	"\bSchedule\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04cron\x18\x02 \x01(\tR\x04cron\x125\n" +
@@ -719,9 +890,10 @@ const file_patchouli_v1_dumps_proto_rawDesc = "" +
 	"\x06status\x18\x01 \x01(\v2\x1c.patchouli.v1.ScheduleStatusR\x06status\"+\n" +
 	"\x15DeleteScheduleRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"\x18\n" +
-	"\x16DeleteScheduleResponse2\xd3\x02\n" +
+	"\x16DeleteScheduleResponse2\x9d\x03\n" +
 	"\x05Dumps\x12?\n" +
-	"\x04Take\x12\x19.patchouli.v1.TakeRequest\x1a\x1a.patchouli.v1.TakeResponse0\x01\x12X\n" +
+	"\x04Take\x12\x19.patchouli.v1.TakeRequest\x1a\x1a.patchouli.v1.TakeResponse0\x01\x12H\n" +
+	"\aRestore\x12\x1c.patchouli.v1.RestoreRequest\x1a\x1d.patchouli.v1.RestoreResponse0\x01\x12X\n" +
 	"\rListSchedules\x12\".patchouli.v1.ListSchedulesRequest\x1a#.patchouli.v1.ListSchedulesResponse\x12R\n" +
 	"\vPutSchedule\x12 .patchouli.v1.PutScheduleRequest\x1a!.patchouli.v1.PutScheduleResponse\x12[\n" +
 	"\x0eDeleteSchedule\x12#.patchouli.v1.DeleteScheduleRequest\x1a$.patchouli.v1.DeleteScheduleResponseB\x9f\x01\n" +
@@ -740,46 +912,52 @@ func file_patchouli_v1_dumps_proto_rawDescGZIP() []byte {
 	return file_patchouli_v1_dumps_proto_rawDescData
 }
 
-var file_patchouli_v1_dumps_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_patchouli_v1_dumps_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_patchouli_v1_dumps_proto_goTypes = []any{
 	(*Selection)(nil),              // 0: patchouli.v1.Selection
 	(*TakeRequest)(nil),            // 1: patchouli.v1.TakeRequest
 	(*TakeResponse)(nil),           // 2: patchouli.v1.TakeResponse
-	(*Schedule)(nil),               // 3: patchouli.v1.Schedule
-	(*ScheduleStatus)(nil),         // 4: patchouli.v1.ScheduleStatus
-	(*ScheduledRun)(nil),           // 5: patchouli.v1.ScheduledRun
-	(*ListSchedulesRequest)(nil),   // 6: patchouli.v1.ListSchedulesRequest
-	(*ListSchedulesResponse)(nil),  // 7: patchouli.v1.ListSchedulesResponse
-	(*PutScheduleRequest)(nil),     // 8: patchouli.v1.PutScheduleRequest
-	(*PutScheduleResponse)(nil),    // 9: patchouli.v1.PutScheduleResponse
-	(*DeleteScheduleRequest)(nil),  // 10: patchouli.v1.DeleteScheduleRequest
-	(*DeleteScheduleResponse)(nil), // 11: patchouli.v1.DeleteScheduleResponse
-	(*timestamppb.Timestamp)(nil),  // 12: google.protobuf.Timestamp
+	(*RestoreRequest)(nil),         // 3: patchouli.v1.RestoreRequest
+	(*RestoreResponse)(nil),        // 4: patchouli.v1.RestoreResponse
+	(*Schedule)(nil),               // 5: patchouli.v1.Schedule
+	(*ScheduleStatus)(nil),         // 6: patchouli.v1.ScheduleStatus
+	(*ScheduledRun)(nil),           // 7: patchouli.v1.ScheduledRun
+	(*ListSchedulesRequest)(nil),   // 8: patchouli.v1.ListSchedulesRequest
+	(*ListSchedulesResponse)(nil),  // 9: patchouli.v1.ListSchedulesResponse
+	(*PutScheduleRequest)(nil),     // 10: patchouli.v1.PutScheduleRequest
+	(*PutScheduleResponse)(nil),    // 11: patchouli.v1.PutScheduleResponse
+	(*DeleteScheduleRequest)(nil),  // 12: patchouli.v1.DeleteScheduleRequest
+	(*DeleteScheduleResponse)(nil), // 13: patchouli.v1.DeleteScheduleResponse
+	(*timestamppb.Timestamp)(nil),  // 14: google.protobuf.Timestamp
 }
 var file_patchouli_v1_dumps_proto_depIdxs = []int32{
 	0,  // 0: patchouli.v1.TakeRequest.selection:type_name -> patchouli.v1.Selection
-	0,  // 1: patchouli.v1.Schedule.selection:type_name -> patchouli.v1.Selection
-	3,  // 2: patchouli.v1.ScheduleStatus.schedule:type_name -> patchouli.v1.Schedule
-	12, // 3: patchouli.v1.ScheduleStatus.next:type_name -> google.protobuf.Timestamp
-	5,  // 4: patchouli.v1.ScheduleStatus.last_run:type_name -> patchouli.v1.ScheduledRun
-	5,  // 5: patchouli.v1.ScheduleStatus.last_done:type_name -> patchouli.v1.ScheduledRun
-	12, // 6: patchouli.v1.ScheduledRun.due:type_name -> google.protobuf.Timestamp
-	4,  // 7: patchouli.v1.ListSchedulesResponse.schedules:type_name -> patchouli.v1.ScheduleStatus
-	3,  // 8: patchouli.v1.PutScheduleRequest.schedule:type_name -> patchouli.v1.Schedule
-	4,  // 9: patchouli.v1.PutScheduleResponse.status:type_name -> patchouli.v1.ScheduleStatus
-	1,  // 10: patchouli.v1.Dumps.Take:input_type -> patchouli.v1.TakeRequest
-	6,  // 11: patchouli.v1.Dumps.ListSchedules:input_type -> patchouli.v1.ListSchedulesRequest
-	8,  // 12: patchouli.v1.Dumps.PutSchedule:input_type -> patchouli.v1.PutScheduleRequest
-	10, // 13: patchouli.v1.Dumps.DeleteSchedule:input_type -> patchouli.v1.DeleteScheduleRequest
-	2,  // 14: patchouli.v1.Dumps.Take:output_type -> patchouli.v1.TakeResponse
-	7,  // 15: patchouli.v1.Dumps.ListSchedules:output_type -> patchouli.v1.ListSchedulesResponse
-	9,  // 16: patchouli.v1.Dumps.PutSchedule:output_type -> patchouli.v1.PutScheduleResponse
-	11, // 17: patchouli.v1.Dumps.DeleteSchedule:output_type -> patchouli.v1.DeleteScheduleResponse
-	14, // [14:18] is the sub-list for method output_type
-	10, // [10:14] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	0,  // 1: patchouli.v1.RestoreRequest.selection:type_name -> patchouli.v1.Selection
+	14, // 2: patchouli.v1.RestoreResponse.instant:type_name -> google.protobuf.Timestamp
+	0,  // 3: patchouli.v1.Schedule.selection:type_name -> patchouli.v1.Selection
+	5,  // 4: patchouli.v1.ScheduleStatus.schedule:type_name -> patchouli.v1.Schedule
+	14, // 5: patchouli.v1.ScheduleStatus.next:type_name -> google.protobuf.Timestamp
+	7,  // 6: patchouli.v1.ScheduleStatus.last_run:type_name -> patchouli.v1.ScheduledRun
+	7,  // 7: patchouli.v1.ScheduleStatus.last_done:type_name -> patchouli.v1.ScheduledRun
+	14, // 8: patchouli.v1.ScheduledRun.due:type_name -> google.protobuf.Timestamp
+	6,  // 9: patchouli.v1.ListSchedulesResponse.schedules:type_name -> patchouli.v1.ScheduleStatus
+	5,  // 10: patchouli.v1.PutScheduleRequest.schedule:type_name -> patchouli.v1.Schedule
+	6,  // 11: patchouli.v1.PutScheduleResponse.status:type_name -> patchouli.v1.ScheduleStatus
+	1,  // 12: patchouli.v1.Dumps.Take:input_type -> patchouli.v1.TakeRequest
+	3,  // 13: patchouli.v1.Dumps.Restore:input_type -> patchouli.v1.RestoreRequest
+	8,  // 14: patchouli.v1.Dumps.ListSchedules:input_type -> patchouli.v1.ListSchedulesRequest
+	10, // 15: patchouli.v1.Dumps.PutSchedule:input_type -> patchouli.v1.PutScheduleRequest
+	12, // 16: patchouli.v1.Dumps.DeleteSchedule:input_type -> patchouli.v1.DeleteScheduleRequest
+	2,  // 17: patchouli.v1.Dumps.Take:output_type -> patchouli.v1.TakeResponse
+	4,  // 18: patchouli.v1.Dumps.Restore:output_type -> patchouli.v1.RestoreResponse
+	9,  // 19: patchouli.v1.Dumps.ListSchedules:output_type -> patchouli.v1.ListSchedulesResponse
+	11, // 20: patchouli.v1.Dumps.PutSchedule:output_type -> patchouli.v1.PutScheduleResponse
+	13, // 21: patchouli.v1.Dumps.DeleteSchedule:output_type -> patchouli.v1.DeleteScheduleResponse
+	17, // [17:22] is the sub-list for method output_type
+	12, // [12:17] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_patchouli_v1_dumps_proto_init() }
@@ -797,7 +975,7 @@ func file_patchouli_v1_dumps_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_patchouli_v1_dumps_proto_rawDesc), len(file_patchouli_v1_dumps_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,7 +19,7 @@ let screen = {};
 
 function currentScreen() {
   const setup = session.caller ? shell : session.needsLogin ? login : connecting;
-  const key = JSON.stringify([setup.name, session.caller?.user, session.isAdmin]);
+  const key = JSON.stringify([setup.name, session.caller?.user, session.isAdmin, session.mayMonitor]);
   if (key !== screen.key) {
     screen.scope?.end();
     closeDialogs();

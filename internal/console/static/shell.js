@@ -1,7 +1,8 @@
 // What surrounds every page: the menu, and word of a node that does not answer.
 
-import { watchCluster } from './cluster/watch.js';
+import { cluster, watchCluster } from './cluster/watch.js';
 import { h, redraw } from './lib/dom.js';
+import { sentence } from './lib/format.js';
 import { here, link } from './lib/router.js';
 import { Scope } from './lib/scope.js';
 import { logOut, session } from './lib/session.js';
@@ -14,48 +15,52 @@ import { notice } from './ui/layout.js';
 import { empty, loading } from './ui/states.js';
 
 export function shell(scope) {
-  const allowed = routes.filter((route) => route.anyone || session.isAdmin);
   let page = null;
   let menuOpen = false;
 
-  function navigate() {
+  // Which page an address means changes once an idle node is in a cluster.
+  function turnTo(allowed) {
     const { path } = here();
-    const route = path === '/' ? allowed[0] : allowed.find((other) => other.path === path);
-    menuOpen = false;
-    redraw();
+    const route = allowed.find((other) => other.path === path) ?? (path === '/' || cluster.value?.idle ? allowed[0] : undefined);
     if (page && page.route === route) return;
     if (page) {
       page.scope.end();
       closeDialogs();
-      document.querySelector('main').focus();
+      queueMicrotask(focusContent);
       scrollTo(0, 0);
     }
     page = openPage(route, path);
   }
 
-  if (session.isAdmin) watchCluster(scope);
-  navigate();
-  addEventListener('hashchange', navigate, { signal: scope.signal });
+  if (session.mayMonitor) watchCluster(scope);
+  addEventListener('hashchange', redraw, { signal: scope.signal });
   scope.signal.addEventListener('abort', () => page.scope.end());
 
-  return () => h('div.shell', { class: menuOpen && 'menu-open' },
-    button('Skip to the content', { class: 'skip', onclick: () => document.querySelector('main').focus() }),
-    h('aside.sidebar',
-      h('header', h('a', { href: link('/') }, logo()),
-        iconButton(menuOpen ? 'close' : 'menu', 'Menu', { 'aria-expanded': menuOpen, onclick: () => { menuOpen = !menuOpen; } })),
-      navigation(allowed, page.route),
-      account()),
-    h('main', { tabindex: -1 },
-      session.error && notice('bad', h('strong', `Node ${session.caller.node} does not answer. `),
-        'What you see may be out of date. The console keeps trying, and every other node serves it too.'),
-      h('div.page', { key: page.route?.path }, page.view())));
+  return () => {
+    const allowed = routes.filter((route) => (route.anyone || (route.monitor ? session.mayMonitor : session.isAdmin)) && (route.idle || !cluster.value?.idle));
+    turnTo(allowed);
+    return h('div.shell', { class: menuOpen && 'menu-open' },
+      button('Skip to the content', { class: 'skip', onclick: focusContent }),
+      h('aside.sidebar', { onclick: (event) => { if (event.target.closest('a')) menuOpen = false; } },
+        h('header', h('a', { href: link('/') }, logo()),
+          iconButton(menuOpen ? 'close' : 'menu', 'Menu', { 'aria-expanded': menuOpen, onclick: () => { menuOpen = !menuOpen; } })),
+        navigation(allowed, page.route),
+        account()),
+      h('main', { tabindex: -1 }, session.error && outage(session.error), h('div.page', { key: page.route?.path }, page.view())));
+  };
 }
+
+const focusContent = () => document.querySelector('main').focus({ preventScroll: true });
+
+const outage = (error) => notice('bad',
+  h('strong', error.unreachable ? `Node ${session.caller.node} does not answer.` : sentence(error.message)),
+  ' What you see may be out of date. The console keeps trying, and every other node serves it too.');
 
 function openPage(route, path) {
   const page = { route, scope: new Scope(), view: loading };
   document.title = `${route?.title ?? 'Not found'} · Patchouli`;
   if (!route) {
-    const title = routes.some((other) => other.path === path) ? 'This page is for administrators' : 'There is no such page';
+    const title = !session.isAdmin && routes.some((other) => other.path === path) ? 'This page is for administrators' : 'There is no such page';
     page.view = () => empty('search', title, null, button('Go to the start', { href: link('/') }));
     return page;
   }

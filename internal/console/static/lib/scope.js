@@ -13,7 +13,7 @@ export class Scope {
   }
 
   /**
-   * Returns { value, error, refresh } for what fetch(signal) gives, now and then every so many
+   * Returns { value, error, busy, refresh } for what fetch(signal) gives, now and then every so many
    * milliseconds, if any are given. A failure keeps the last value. A hidden tab asks nothing.
    */
   poll(fetch, interval) {
@@ -22,12 +22,14 @@ export class Scope {
     const resource = {
       value: undefined,
       error: null,
+      busy: false,
       refresh: async () => {
         clearTimeout(timer);
         const turn = ++latest;
+        resource.busy = true;
         const outcome = await (async () => fetch(this.signal))().then((value) => ({ value, error: null }), (error) => ({ error }));
         if (turn !== latest || this.signal.aborted) return;
-        Object.assign(resource, outcome);
+        Object.assign(resource, outcome, { busy: false });
         redraw();
         if (interval) timer = setTimeout(() => document.hidden || resource.refresh(), interval);
       },

@@ -16,10 +16,16 @@ export const session = {
   get isAdmin() {
     return Boolean(this.caller?.rights?.admin);
   },
+  get mayMonitor() {
+    return this.isAdmin || Boolean(this.caller?.rights?.monitor);
+  },
   mayWrite(namespace) {
     return this.isAdmin || (this.caller?.rights?.write ?? []).some((name) => name === namespace || name === '*');
   },
 };
+
+/** Returns its content to an administrator, and nothing to others. */
+export const forAdmins = (...content) => session.isAdmin && content;
 
 function become(state) {
   Object.assign(session, { caller: null, needsLogin: false, expired: false, error: null }, state);

@@ -14,7 +14,7 @@ export default function account() {
       card({}, facts([
         ['User', user ?? 'None'],
         ['Connected to', `Node ${node}`],
-        session.isAdmin && ['Rights', 'Administrator'],
+        session.mayMonitor && ['Role', session.isAdmin ? 'Administrator' : 'Monitor'],
         !session.isAdmin && ['May read', namespaces([...new Set([...read, ...write])])],
         !session.isAdmin && ['May write', namespaces(write)],
       ])),

@@ -6,9 +6,12 @@ import { field, form } from './form.js';
 const open = new Set();
 let lastID = 0;
 
-/** Opens a modal dialog. setup({ close, scope }) is called once, and returns the view of its content. */
-export function dialog({ title, wide }, setup) {
-  const opened = { id: `dialog-${++lastID}`, title, wide, scope: new Scope() };
+/**
+ * Opens a modal dialog. setup({ close, scope }) is called once, and returns the view of its content.
+ * A lasting one stays when the page or the user changes.
+ */
+export function dialog({ title, wide, lasting }, setup) {
+  const opened = { id: `dialog-${++lastID}`, title, wide, lasting, scope: new Scope() };
   opened.close = () => {
     opened.element?.close(); // which gives the focus back
     opened.scope.end();
@@ -21,10 +24,10 @@ export function dialog({ title, wide }, setup) {
 }
 
 /** A dialog with a form, which takes the options of form. It closes once submit has succeeded. */
-export function formDialog({ title, wide, submit, ...options }) {
+export function formDialog({ title, wide, submit, dismissal = 'Cancel', ...options }) {
   dialog({ title, wide }, ({ close }) => form({
     ...options,
-    beside: () => button('Cancel', { onclick: close }),
+    beside: () => button(dismissal, { onclick: close }),
     submit: async (values) => {
       await submit(values);
       close();
@@ -33,9 +36,9 @@ export function formDialog({ title, wide, submit, ...options }) {
 }
 
 /** Asks before run() does something that cannot be undone. With typed, the user must type that text. */
-export function confirm({ title, text, action, typed, danger = true, run }) {
+export function confirm({ title, text, action, dismissal, typed, danger = true, run }) {
   formDialog({
-    title, action, danger, submit: run,
+    title, action, dismissal, danger, submit: run,
     fields: () => [h('div.prose', text), typed && typedConfirmation(typed)],
     ready: (values) => !typed || values.confirmation === typed,
   });
@@ -44,7 +47,7 @@ export function confirm({ title, text, action, typed, danger = true, run }) {
 export const typedConfirmation = (text) => field(['Type ', h('code', text), ' to confirm'], 'confirmation');
 
 export function closeDialogs() {
-  for (const opened of open) opened.close();
+  for (const opened of open) if (!opened.lasting) opened.close();
 }
 
 export function dialogs() {

@@ -27,14 +27,14 @@ export function checkbox(label, name, { hint, ...props } = {}) {
 
 function valuesOf(element) {
   const controls = [...element.elements].filter((control) => control.name);
-  return Object.fromEntries(controls.map((control) => [control.name, control.type === 'checkbox' ? control.checked : control.value]));
+  return Object.fromEntries(controls.map((control) => [control.name, control.type === 'checkbox' ? control.checked : control.files ?? control.value]));
 }
 
 /**
  * Returns a view of a form, which remembers whether it is busy and how it failed. So make it once.
  *   fields   values => its content; the values are empty until something is typed
  *   submit   async values => anything; what it throws is shown
- *   action   the button's label
+ *   action   the button's label, or a function that gives it
  *   ready    values => whether the button may be pressed
  *   danger   makes the button red
  *   beside   () => other buttons
@@ -61,5 +61,5 @@ export function form({ fields, submit, action, ready = () => true, danger, besid
   return () => h('form.form', { onsubmit, oninput: (event) => { values = valuesOf(event.currentTarget); } },
     fields(values),
     failure && notice('bad', describeFailure(failure)),
-    h('footer.actions', beside?.(), button(action, { type: 'submit', kind: danger ? 'danger' : 'primary', disabled: !ready(values), 'aria-busy': busy })));
+    h('footer.actions', beside?.(), button(typeof action === 'function' ? action() : action, { type: 'submit', kind: danger ? 'danger' : 'primary', disabled: !ready(values), 'aria-busy': busy })));
 }

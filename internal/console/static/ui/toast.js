@@ -13,11 +13,11 @@ function dismiss(id) {
   redraw();
 }
 
-/** Says in passing how something went. A failure stays until it is dismissed. */
+/** Says in passing how something went. A warning or a failure stays until it is dismissed. */
 export function toast(text, tone = 'ok') {
   const id = ++lastID;
   shown = [...shown, { id, text, tone }].slice(-most);
-  if (tone !== 'bad') setTimeout(dismiss, life, id);
+  if (tone === 'ok') setTimeout(dismiss, life, id);
   redraw();
 }
 
