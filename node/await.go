@@ -36,6 +36,11 @@ func (m *member) await(ctx context.Context, task router.Task, w *waiter) {
 		<-w.finished
 		return
 	}
+	if m.Idle() {
+		task.Abandon(whyIdle)
+		<-w.finished
+		return
+	}
 	m.core.Submit(task)
 	for giveUp := ctx.Done(); ; giveUp = nil {
 		select {

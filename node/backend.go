@@ -43,6 +43,7 @@ func (n inside) Sight(ctx context.Context) (backend.Sighting, error) {
 func (m *member) setMap(latest *layout.Map) {
 	m.instruments.SlowLog.Configure(instrument.SlowLogIn(latest))
 	if m.latestMap.Swap(latest) == nil {
+		m.idle.Store(false)
 		close(m.mapped)
 	}
 }
@@ -50,6 +51,10 @@ func (m *member) setMap(latest *layout.Map) {
 func (n inside) Map(ctx context.Context) (*layout.Map, error) {
 	if m := n.latestMap.Load(); m != nil {
 		return m, nil
+	}
+	// A request is not kept waiting for a deployment. What runs in the background may be.
+	if _, isRequest := ctx.Deadline(); isRequest && n.Idle() {
+		return nil, fmt.Errorf("%w: %s", client.ErrNotApplied, whyIdle)
 	}
 	select {
 	case <-n.mapped:

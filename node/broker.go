@@ -26,6 +26,9 @@ func checkNamespace(name string) error {
 
 // relay starts an errand once the node has its relay, and waits for the result.
 func relay[T any](ctx context.Context, m *member, start func(r *pubsub.Relay, done func(T))) (result T, err error) {
+	if m.Idle() {
+		return result, failure(false, whyIdle)
+	}
 	results, early := make(chan T, 1), make(chan struct{}, 1)
 	for ; ctx.Err() == nil && m.reason() == nil; pause(ctx) {
 		m.core.WithRelay(func(r *pubsub.Relay) {

@@ -60,11 +60,14 @@ type Config struct {
 	Capacity int64
 	// Cluster lists the founders, this node among them, in the same order on each.
 	// The cluster comes to be once all have been started; from then on a majority
-	// is enough. Addresses may change between starts, names may not. With neither
-	// Cluster nor Join the node founds a cluster of its own.
+	// is enough. Addresses may change between starts, names may not. With no
+	// Cluster, Join or Idle the node founds a cluster of its own.
 	Cluster []Member
 	// Join is the address of any node of an existing cluster, to be added to.
 	Join string
+	// Idle makes a node that is in no cluster wait until Admin.Deploy gives it one. Join, if
+	// set, is then any other idle node or member, through which it finds the pool.
+	Idle bool
 	// Router makes a node that joins hold no data, for good. It serves every key.
 	Router bool
 	// Listen is the address at which to accept other nodes. Empty means this node's
@@ -163,7 +166,7 @@ func (c Config) checkPort(s setup, port net.Addr) error {
 // plan validates the configuration and fills in its defaults, all but the address.
 func (c Config) plan(machine string) (founding.Plan, error) {
 	plan := founding.Plan{
-		Name: cmp.Or(c.Name, defaultName), Zone: c.Zone, Router: c.Router, Join: c.Join, Machine: machine,
+		Name: cmp.Or(c.Name, defaultName), Zone: c.Zone, Router: c.Router, Join: c.Join, Idle: c.Idle, Machine: machine,
 		Pool: c.Pool, Capacity: cmp.Or(c.Capacity, capacity.Default()),
 		Shards: cmp.Or(c.Shards, 1),
 		Quota:  cmp.Or(c.MemoryQuota, DefaultMemoryQuota),
@@ -177,6 +180,9 @@ func (c Config) plan(machine string) (founding.Plan, error) {
 	}
 	if c.Join != "" {
 		return plan, checkAddr("the address to join", c.Join)
+	}
+	if c.Idle {
+		return plan, nil
 	}
 	if len(c.Cluster) == 0 {
 		plan.Founders = []founding.Founder{{Name: plan.Name}}
@@ -208,6 +214,10 @@ func (c Config) check(plan founding.Plan) error {
 		return fmt.Errorf("the memory quota %d is negative", c.MemoryQuota)
 	case len(c.Cluster) > maxFounders:
 		return fmt.Errorf("a cluster has at most %d founders, not %d; others can join it", maxFounders, len(c.Cluster))
+	case c.Idle && (len(c.Cluster) > 0 || c.Router):
+		return errors.New("an idle node is neither in a list of founders nor a router")
+	case c.Idle && c.Listen == "" && c.Listener == nil:
+		return errors.New("an idle node needs a peer address to listen on")
 	case c.Join != "" && len(c.Cluster) > 0:
 		return errors.New("a node either founds a cluster or joins one, not both")
 	case c.Join != "" && c.Listen == "" && c.Listener == nil:

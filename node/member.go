@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/patchouli/patchouli/internal/audience"
+	"github.com/patchouli/patchouli/internal/capacity"
 	"github.com/patchouli/patchouli/internal/core"
 	"github.com/patchouli/patchouli/internal/directory"
 	"github.com/patchouli/patchouli/internal/founding"
@@ -78,6 +79,11 @@ type member struct {
 	latestMap atomic.Pointer[layout.Map]
 	mapped    chan struct{} // closed once there is one
 
+	plan founding.Plan
+	// idle is set until the first map, if the node waits to be deployed.
+	idle      atomic.Bool
+	endowment atomic.Pointer[func() []layout.Document]
+
 	mu    sync.Mutex
 	ready chan struct{} // closed while the node is ready
 
@@ -129,6 +135,8 @@ func start(cfg Config, machine string, newShard func(int64, slots.Range) raftnod
 		ready:       make(chan struct{}),
 		done:        make(chan struct{}),
 	}
+	m.plan = plan
+	m.idle.Store(plan.Idle && found.Map == nil)
 	m.launch(listener, prepared.security, core.Config{Plan: plan, Folder: found, NewShard: newShard, Audience: m.audience})
 	return m, nil
 }
@@ -139,6 +147,7 @@ func (m *member) launch(listener net.Listener, security *tls.Config, cfg core.Co
 	m.instruments.Serve(m.peers, inside{m}.Reading)
 	cfg.World, cfg.Engine, cfg.Workers = m.world, bolt.Engine(m.dir), min(runtime.GOMAXPROCS(0), maxWorkers)
 	cfg.Tuning, cfg.Logger, cfg.OnReady, cfg.OnMap = tuning.Default(), m.log, m.setReady, m.setMap
+	cfg.FreeMemory = capacity.FreeMemory
 	m.core = core.New(cfg)
 	m.transport = transport.Start(transport.Config{Listener: listener, TLS: security, Deliver: m.deliver, HungUp: m.core.HungUp, Logger: m.log})
 	m.core.Start()

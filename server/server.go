@@ -65,6 +65,7 @@ func Start(n *node.Node, cfg Config) (*Server, error) {
 
 	s, gate := &Server{shutdownDelay: cfg.ShutdownDelay}, access.NewGate(n.Backend(), cfg.requiresAuth())
 	gate.LogScriptsTo(cfg.Logger)
+	gate.GuardWhileIdle(n.Backend(), cfg.AdminPassword)
 	if cfg.DumpDir != "" {
 		if s.dumps, err = schedule.Start(n, cfg.DumpDir, cfg.Logger); err != nil {
 			closeOpen(respListener, httpListener)

@@ -47,7 +47,7 @@ func (f *serveFlags) load() (c instanceConfig, err error) {
 func (f *serveFlags) nodeConfig() (c node.Config, err error) {
 	c = f.Node.config(f.Name, string(f.Data), f.Node.LogLevel)
 	c.Cluster, c.Join, c.Listen, c.Advertise = f.Cluster, f.Join.String(), f.Peer.String(), f.Advertise.String()
-	c.Zone, c.Router, c.Insecure = f.Zone, f.Router, f.Insecure
+	c.Zone, c.Idle, c.Router, c.Insecure = f.Zone, f.Idle, f.Router, f.Insecure
 	c.Pool, c.Capacity = f.Pool, int64(f.Capacity)
 	if c.PeerSecret, err = loadSecret("--peer-secret-file", f.PeerSecretFile); err != nil {
 		return c, err

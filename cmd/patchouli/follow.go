@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -58,16 +59,19 @@ func (f *follower) removedBy(plan shardctl.Plan) bool {
 // await follows a plan, prints how it ended, and fails unless all of it was done.
 func (f *follower) await(ctx context.Context, plan shardctl.Plan) error {
 	plan, err := f.follow(ctx, plan)
-	if err == nil {
-		err = f.printSummary(f.out, plan)
-	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
+	}
+	return cmp.Or(f.printSummary(f.out, plan), f.shortfall(plan))
+}
+
+// shortfall returns an error unless all of a finished plan was done.
+func (r *remote) shortfall(plan shardctl.Plan) error {
+	switch {
 	case plan.State == shardctl.PlanCancelled:
 		return fmt.Errorf("plan %d was cancelled", plan.ID)
 	case plan.Skipped > 0:
-		return fmt.Errorf("plan %d skipped %s; see why with: %s", plan.ID, counted(plan.Skipped, "step"), f.command(fmt.Sprint("plan show ", plan.ID)))
+		return fmt.Errorf("plan %d skipped %s; see why with: %s", plan.ID, counted(plan.Skipped, "step"), r.command(fmt.Sprint("plan show ", plan.ID)))
 	default:
 		return nil
 	}

@@ -21,6 +21,8 @@ type commandLine struct {
 	Serve     serveCommand     `cmd:"" help:"Run one node of a cluster."`
 	Config    configCommand    `cmd:"" help:"Check the flags, variables and file that serve would start from."`
 	Status    statusCommand    `cmd:"" help:"Show a cluster's nodes, shards and current plan."`
+	Pool      poolCommand      `cmd:"" help:"List the idle nodes."`
+	Deploy    deployCommand    `cmd:"" help:"Found a cluster on idle nodes, or grow one."`
 	Shard     shardCommand     `cmd:"" help:"Add, split and remove shards, and choose their leaders."`
 	Slots     slotsCommand     `cmd:"" help:"Move slots between shards."`
 	Rebalance rebalanceCommand `cmd:"" help:"Even out slots, replicas and leaders."`

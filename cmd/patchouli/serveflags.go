@@ -23,6 +23,7 @@ type serveFlags struct {
 	Zone     string    `placeholder:"ZONE" help:"A label for the nodes that may fail together, written as a name is. Replicas are spread over zones."`
 	Pool     string    `placeholder:"POOL" help:"A label for a class of nodes, written as a name is. A shard that is made in a pool stays on its nodes."`
 	Capacity byteSize  `placeholder:"SIZE" help:"How much data the cluster may place on this node. Default: half of the memory of the machine or container."`
+	Idle     bool      `help:"Wait in the pool until a deployment makes this node a member. --join then names any other idle node or member. Needs --peer."`
 	Router   bool      `help:"Hold no data, for good, and only pass requests on. Needs --join."`
 
 	Cluster        founders  `list:"" placeholder:"NAME=HOST:PORT,..." help:"Up to 7 founders, in the same order on each. A node that is not among them needs --join. With neither this nor --join, the node is a cluster of one."`
@@ -78,6 +79,9 @@ func (f *serveFlags) isFounder() bool {
 
 // chooseRole lets founders and later nodes share one set of flags, as the pods of a StatefulSet must.
 func (f *serveFlags) chooseRole() {
+	if f.Idle {
+		return
+	}
 	if f.isFounder() {
 		f.Join = address{}
 	} else if f.Join.isSet() {
@@ -89,6 +93,10 @@ func (f *serveFlags) checkMembership() error {
 	switch {
 	case f.Name == "":
 		return errors.New("--name is empty")
+	case f.Idle && (len(f.Cluster) > 0 || f.Router):
+		return errors.New("--idle goes with neither --cluster nor --router: a deployment decides what the node becomes")
+	case f.Idle && !f.Peer.isSet():
+		return errors.New("--idle needs --peer, the address at which this node listens for the others")
 	case len(f.Cluster) > 0 && !f.isFounder():
 		return fmt.Errorf("--cluster does not list this node, whose --name is %q", f.Name)
 	case len(f.Cluster) > 1 && f.Peer.anyPort():
@@ -97,7 +105,7 @@ func (f *serveFlags) checkMembership() error {
 		return errors.New("--join and --advertise cannot have port 0, which nobody can dial")
 	case f.Join.isSet() && !f.Peer.isSet():
 		return errors.New("--join needs --peer, the address at which this node listens for the others")
-	case f.Join.isSet() && f.Join == cmp.Or(f.Advertise, f.Peer):
+	case f.Join.isSet() && !f.Idle && f.Join == cmp.Or(f.Advertise, f.Peer):
 		return errors.New("--join is this node's own address: give that of a node which is in the cluster")
 	case f.Advertise.isSet() && !f.Peer.isSet() && len(f.Cluster) == 0:
 		return errors.New("--advertise needs --peer, the address to listen on")

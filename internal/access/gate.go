@@ -41,6 +41,9 @@ type Gate struct {
 	required bool
 	scripts  *script.Engine
 	latest   atomic.Pointer[roster]
+	// These are nil without GuardWhileIdle.
+	idle      func() bool
+	whileIdle func() *roster
 	// hashing admits one password at a time, so that a flood of them takes one core at most.
 	hashing chan struct{}
 
@@ -65,6 +68,9 @@ type roster struct {
 }
 
 func (g *Gate) roster(ctx context.Context) (*roster, error) {
+	if g.isIdle() {
+		return g.whileIdle(), nil
+	}
 	m, err := g.node.Map(ctx)
 	if err != nil {
 		return nil, err

@@ -59,7 +59,7 @@ var ended = func() context.Context {
 // RightsNow is Rights for what a node answers by itself, and does not wait. A node that
 // is no member of a cluster yet has nothing to give away, and is open unless it requires users.
 func (s Session) RightsNow() (rights Rights, known bool) {
-	if _, err := s.gate.node.Map(ended); err != nil {
+	if _, err := s.gate.node.Map(ended); err != nil && !s.gate.isIdle() {
 		return Rights{Admin: !s.gate.required}, !s.gate.required
 	}
 	rights, err := s.Rights(ended)

@@ -73,6 +73,7 @@ func New(cfg Config) *Door {
 
 	d.admin.Handle(pb.NewAdminHandler(admin{d}, small))
 	d.admin.Handle(pb.NewDumpsHandler(dumps{d}, small))
+	d.admin.Handle(pb.NewPoolHandler(pool{d}, small))
 	for pattern, handle := range (admin{d}).routes() {
 		d.admin.HandleFunc(pattern, d.plain(withoutQuery(handle)))
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/patchouli/patchouli/internal/audience"
 	"github.com/patchouli/patchouli/internal/figures"
 	"github.com/patchouli/patchouli/internal/instrument"
+	"github.com/patchouli/patchouli/internal/layout"
 	"github.com/patchouli/patchouli/internal/peercall"
 	"github.com/patchouli/patchouli/internal/registry"
 	"github.com/patchouli/patchouli/internal/request"
@@ -20,6 +21,10 @@ type Node interface {
 	audience.Broker
 	// Name returns the node's.
 	Name() string
+	// Idle is that of node.Node.
+	Idle() bool
+	// Endow says what the registry of a cluster begins with, if a deployment through this node founds it.
+	Endow(documents func() []layout.Document)
 	// Sight returns what the node believes now, without asking any other.
 	Sight(ctx context.Context) (Sighting, error)
 	// Reading returns the node's figures, and needs no other node. If ctx ends before the node's

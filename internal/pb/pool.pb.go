@@ -213,10 +213,10 @@ type Deployment struct {
 	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	// Names, or peer addresses where names are shared. At most 32.
 	Machines []string `protobuf:"bytes,2,rep,name=machines,proto3" json:"machines,omitempty"`
-	// How many to found the cluster with, where zero means one; or how many to add,
-	// where zero means that the cluster is rebalanced instead.
+	// How many to found the cluster with, where zero means the --shards of the node that is
+	// asked; or how many to add, where zero means that the cluster is rebalanced instead.
 	Shards int32 `protobuf:"varint,3,opt,name=shards,proto3" json:"shards,omitempty"`
-	// Only for founding: 1, 3 or 5. Zero means 3.
+	// Only for founding: 1, 3 or 5. Zero means that node's --replicas.
 	Replicas      int32 `protobuf:"varint,4,opt,name=replicas,proto3" json:"replicas,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -31,7 +31,7 @@ type Wish struct {
 
 // A Proposal is the machines for a Wish.
 type Proposal struct {
-	Choices []Choice
+	Choices  []Choice
 	Shards   int
 	Warnings []string
 }
