@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/patchouli/patchouli/client"
-	"github.com/patchouli/patchouli/internal/core"
 	"github.com/patchouli/patchouli/internal/handoff"
 	"github.com/patchouli/patchouli/internal/layout"
 	"github.com/patchouli/patchouli/internal/router"
+	"github.com/patchouli/patchouli/internal/wire"
 	"github.com/patchouli/patchouli/shardctl"
 )
 
@@ -137,10 +137,10 @@ func (a Admin) command(ctx context.Context, command []byte) (planID uint64, err 
 
 func (a Admin) plan(ctx context.Context, change shardctl.Change) (*shardctl.Overview, shardctl.Plan, error) {
 	overview, err := a.member.overview(ctx)
-	var sizes map[int]int64
-	if err == nil && change.BySize && overview.Map.Machine == core.StoreMachine {
-		sizes, err = a.slotSizes(ctx, overview.Map)
+	if err != nil {
+		return nil, shardctl.Plan{}, err
 	}
+	sizes, err := a.slotSizes(ctx, overview.Measured(change))
 	if err != nil {
 		return nil, shardctl.Plan{}, err
 	}
@@ -151,12 +151,15 @@ func (a Admin) plan(ctx context.Context, change shardctl.Change) (*shardctl.Over
 	return overview, plan, nil
 }
 
-func (a Admin) slotSizes(ctx context.Context, m *layout.Map) (map[int]int64, error) {
+func (a Admin) slotSizes(ctx context.Context, shards []wire.GroupID) (map[int]int64, error) {
+	if len(shards) == 0 {
+		return nil, nil
+	}
 	all := map[int]int64{}
-	for _, shard := range m.Shards() {
-		reply, err := a.member.run(ctx, shard.ID, handoff.Sizes(), router.Read)
+	for _, shard := range shards {
+		reply, err := a.member.run(ctx, shard, handoff.Sizes(), router.Read)
 		if err != nil {
-			return nil, fmt.Errorf("asking shard %d for its sizes: %w", shard.ID, err)
+			return nil, fmt.Errorf("asking shard %d for its sizes: %w", shard, err)
 		}
 		sizes, err := handoff.ParseSizes(reply)
 		if err != nil {

@@ -24,6 +24,12 @@ func (a Admin) SetSplitting(ctx context.Context, settings shardctl.Splitting) er
 
 // describeRoom needs the nodes and the shards to have been described.
 func (s *Status) describeRoom(o *shardctl.Overview) {
+	s.Splits = append(s.Splits, o.Splits...)
+	if !s.Partial {
+		for _, id := range o.Cramped() {
+			s.alarm("shard %d lacks a replica, and no node that it may be on has room", id)
+		}
+	}
 	used := map[string]int64{}
 	for i, g := range o.Map.Shards() {
 		for _, name := range slices.Compact(namesOf(o.Map, g.Replicas())) {

@@ -48,6 +48,9 @@ type Driver struct {
 	fenceKnown bool
 	// waits holds the start of each wait that is under way.
 	waits map[wait]waitStart
+	// A split waits for a long enough lull, and is not looked for before nextSplit.
+	lull      lull
+	nextSplit time.Duration
 
 	// There is nothing to decide until there is news, a new state, or time has passed.
 	news       bool

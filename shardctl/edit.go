@@ -24,6 +24,9 @@ type edit struct {
 	quota     layout.Quota
 	index     int
 	step      Step
+	pool      string
+	split     Split
+	plan      Plan
 	zone      string
 }
 
@@ -35,7 +38,7 @@ const (
 	editAddress                    // node takes the boot, address, zone, pool and capacity of join
 	editRemoveNode                 // node
 	editQuota                      // quota
-	editAddShard                   // group, on nodes
+	editAddShard                   // group, on nodes and in pool
 	editStep                       // the unfinished plan's step at index becomes step
 	editFinishPlan                 // the unfinished plan has no step left
 	editVoters                     // group is to be on nodes
@@ -49,6 +52,7 @@ const (
 	editCopies                     // group is to have its copies on nodes
 	editPrefer                     // zone is the preferred one, and not on standby
 	editStandby                    // zone is the standby one
+	editSplit                      // split is recorded, and starts plan if it says so
 )
 
 func (e edit) append(dst []byte) []byte {
@@ -60,8 +64,14 @@ func (e edit) append(dst []byte) []byte {
 		return e.quota.Append(dst)
 	case editPrefer, editStandby:
 		return codec.AppendBytes(dst, e.zone)
-	case editAddShard, editVoters, editCopies:
-		return layout.AppendList(dst, e.nodes, func(id wire.NodeID, dst []byte) []byte { return codec.AppendUvarints(dst, uint64(id)) })
+	case editAddShard:
+		return codec.AppendBytes(layout.AppendList(dst, e.nodes, appendNodeID), e.pool)
+	case editVoters, editCopies:
+		return layout.AppendList(dst, e.nodes, appendNodeID)
+	case editSplit:
+		if dst = e.split.append(dst); e.split.Outcome == SplitStarted {
+			return e.plan.append(dst)
+		}
 	case editStep:
 		return e.step.append(codec.AppendUvarints(dst, uint64(e.index)))
 	case editStartMove:
@@ -71,6 +81,8 @@ func (e edit) append(dst []byte) []byte {
 	}
 	return dst
 }
+
+func appendNodeID(id wire.NodeID, dst []byte) []byte { return codec.AppendUvarints(dst, uint64(id)) }
 
 func readEdit(in *codec.Reader) edit {
 	e := edit{kind: editKind(in.Byte()), group: layout.ReadID[wire.GroupID](in), node: layout.ReadID[wire.NodeID](in)}
@@ -84,7 +96,13 @@ func readEdit(in *codec.Reader) edit {
 		e.quota = layout.ReadQuota(in)
 	case editPrefer, editStandby:
 		e.zone = in.Text()
-	case editAddShard, editVoters, editCopies:
+	case editSplit:
+		if e.split = readSplit(in); e.split.Outcome == SplitStarted {
+			e.plan = readPlan(in)
+		}
+	case editAddShard:
+		e.nodes, e.pool = layout.ReadList(in, layout.ReadID[wire.NodeID]), in.Text()
+	case editVoters, editCopies:
 		e.nodes = layout.ReadList(in, layout.ReadID[wire.NodeID])
 	case editStep:
 		e.index, e.step = readInt(in), readStep(in)
@@ -111,7 +129,9 @@ func (s *state) edit(e edit) error {
 		s.layout.Quota, s.mapChanged = e.quota, true
 		return nil
 	case editAddShard:
-		return s.addShard(e.group, e.nodes)
+		return s.addShard(e.group, e.nodes, e.pool)
+	case editSplit:
+		return s.recordSplit(e.split, e.plan)
 	case editStep:
 		return s.updateStep(e.index, e.step)
 	case editFinishPlan:
@@ -232,12 +252,14 @@ func (s *state) checkHolders(g *layout.Group, nodes []wire.NodeID) error {
 		case g.ReplicaOn(id) != 0:
 		case n.Router, n.State == layout.Superseded, n.State == layout.Draining && !inherits(s.layout, g, id):
 			return fmt.Errorf("node %s takes no replicas", n.Name)
+		case !layout.InPool(g.Pool, n):
+			return fmt.Errorf("node %s is not in the pool of %s", n.Name, groupName(g.ID))
 		}
 	}
 	return nil
 }
 
-func (s *state) addShard(id wire.GroupID, nodes []wire.NodeID) error {
+func (s *state) addShard(id wire.GroupID, nodes []wire.NodeID, pool string) error {
 	switch {
 	case s.layout.Machine != layout.StoreMachine:
 		return errOneShard
@@ -246,10 +268,11 @@ func (s *state) addShard(id wire.GroupID, nodes []wire.NodeID) error {
 	case id <= s.lastGroup:
 		return fmt.Errorf("the number %d has been used", id)
 	}
-	if err := s.checkHolders(&layout.Group{ID: id}, nodes); err != nil {
+	if err := s.checkHolders(&layout.Group{ID: id, Pool: pool}, nodes); err != nil {
 		return err
 	}
 	s.appendGroup(id, nodes, slots.Range{})
+	s.layout.Group(id).Pool = pool
 	s.reshape()
 	return nil
 }

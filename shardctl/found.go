@@ -42,7 +42,7 @@ func Found(cluster uint64, machine string, founders []layout.Join, shards int, q
 
 	board := placement.New(m, allLive{})
 	for id := range wire.GroupID(shards + 1) {
-		board.Place(id, settings.Wanted(id))
+		board.Place(id, settings.Wanted(id), placement.Need{})
 	}
 	board.SpreadReplicas()
 	board.SpreadLeaders()

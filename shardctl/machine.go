@@ -1,10 +1,12 @@
 package shardctl
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"iter"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -16,6 +18,7 @@ import (
 // A Machine is the controller's replicated state.
 type Machine struct {
 	state *state // nil until the cluster's first map is logged
+	now   time.Time
 	// hash is that of the state hashed.
 	hash   uint64
 	hashed *state
@@ -33,6 +36,15 @@ func (m *Machine) Map() *layout.Map {
 	return m.state.layout
 }
 
+// Plans returns the last few, oldest first and without their progress. Do not change them.
+func (m *Machine) Plans() []Plan { return cmp.Or(m.state, &state{}).plans }
+
+// Splits returns the record of automatic splits, oldest first. Do not change it.
+func (m *Machine) Splits() []Split { return cmp.Or(m.state, &state{}).splits }
+
+// SetTime gives the log's time for the next operations. It dates records, and decides nothing.
+func (m *Machine) SetTime(now time.Time) { m.now = now }
+
 // Apply runs a logged operation, wholly or not at all, and returns a reply for [ParseReply].
 func (m *Machine) Apply(data []byte) []byte { return formatReply(m.apply(data)) }
 
@@ -46,6 +58,7 @@ func (m *Machine) apply(data []byte) (planID uint64, err error) {
 		return 0, errNotFounded
 	}
 	draft := m.state.draft()
+	draft.now = m.now
 	planID, err = draft.run(op, &in)
 	if in.Err() != nil || err == nil && in.Len() > 0 {
 		err = fmt.Errorf("an operation of the controller: %w", codec.ErrMalformed)
@@ -96,6 +109,7 @@ func (m *Machine) Snapshot() iter.Seq2[[]byte, []byte] {
 		value = codec.AppendUvarints(value[:0],
 			s.revision, s.shape, uint64(s.lastNode), uint64(s.lastGroup), uint64(s.lastReplica), s.lastMove, s.lastPlan)
 		value = layout.AppendList(value, s.departed, func(store uint64, dst []byte) []byte { return codec.AppendUvarints(dst, store) })
+		value = layout.AppendList(value, s.splits, Split.append)
 		if !yield([]byte{rowCounters}, value) {
 			return
 		}
@@ -124,6 +138,7 @@ func (m *Machine) Restore(key, value []byte) error {
 			lastMove: in.Uvarint(), lastPlan: in.Uvarint(),
 		}
 		s.departed = layout.ReadList(&in, (*codec.Reader).Uvarint)
+		s.splits = layout.ReadList(&in, readSplit)
 	case len(key) > 1 && key[0] == rowPlan && s != nil && unfinished(s.plans) == nil:
 		s.plans = append(s.plans, readPlan(&in))
 	default:

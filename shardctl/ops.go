@@ -159,6 +159,7 @@ func (s *state) submit(shape uint64, p Plan) (uint64, error) {
 		}
 	}
 	s.plans, s.shapeChanged = keepLast(s.plans, p, keptPlans), true
+	s.liftCancellation(p)
 	return p.ID, nil
 }
 

@@ -14,6 +14,8 @@ type Overview struct {
 	Map *layout.Map
 	// Plans are the last few, oldest first. Only the last may be unfinished.
 	Plans []Plan
+	// Splits is the record of automatic splits, oldest first.
+	Splits []Split
 	// Nodes and Groups have an entry for each one in the Map.
 	Nodes  map[wire.NodeID]NodeHealth
 	Groups map[wire.GroupID]GroupHealth
@@ -48,7 +50,7 @@ func (d *Driver) Overview(m *Machine, now time.Duration) []byte {
 	}
 	d.track(s, now)
 	dst := codec.AppendUvarints(codec.AppendBytes(nil, s.layout.Append(nil)), s.shape, uint64(s.lastGroup))
-	dst = layout.AppendList(dst, s.plans, Plan.append)
+	dst = layout.AppendList(layout.AppendList(dst, s.plans, Plan.append), s.splits, Split.append)
 	for _, n := range s.layout.Nodes {
 		// A node that has had no chance to report yet gets the benefit of the doubt.
 		silence := d.silence(n.ID, now)
@@ -77,7 +79,8 @@ func DecodeOverview(b []byte) (*Overview, error) {
 	}
 	o := &Overview{
 		Map: m, shape: in.Uvarint(), lastGroup: layout.ReadID[wire.GroupID](&in), Plans: layout.ReadList(&in, readPlan),
-		Nodes: make(map[wire.NodeID]NodeHealth, len(m.Nodes)), Groups: make(map[wire.GroupID]GroupHealth, len(m.Groups)),
+		Splits: layout.ReadList(&in, readSplit),
+		Nodes:  make(map[wire.NodeID]NodeHealth, len(m.Nodes)), Groups: make(map[wire.GroupID]GroupHealth, len(m.Groups)),
 	}
 	for _, n := range m.Nodes {
 		o.Nodes[n.ID] = NodeHealth{in.Bool(), time.Duration(in.Uvarint()), in.Uvarint()}

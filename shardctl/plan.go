@@ -71,6 +71,8 @@ type Plan struct {
 	ID     uint64    `json:"id"`
 	Change Change    `json:"change"`
 	State  PlanState `json:"state"`
+	// Automatic says that the controller started it by itself.
+	Automatic bool `json:"automatic,omitempty"`
 	// Steps that share no shard run at the same time.
 	Steps []Step `json:"steps"`
 	// Done and Skipped count the steps in those states.
@@ -113,6 +115,9 @@ type Step struct {
 	ToNode string   `json:"to_node,omitempty"`
 	Nodes  []string `json:"nodes,omitempty"`
 	Zone   string   `json:"zone,omitempty"`
+	// Pool is that of a new shard, and Bytes about how much the plan will give it.
+	Pool  string `json:"pool,omitempty"`
+	Bytes int64  `json:"bytes,omitempty"`
 
 	State StepState `json:"state"`
 	// Reason says why the step was skipped.
@@ -175,7 +180,9 @@ func (s *Step) slots() slots.Range { return slots.Range{Start: s.First, End: s.L
 func (c Change) String() string {
 	switch c.Kind {
 	case AddShards:
-		return "add " + counted(c.Count, "shard")
+		return "add " + counted(c.Count, "shard") + inPool(c.Pool)
+	case SplitShard:
+		return "split " + groupName(c.Shard)
 	case RemoveShard:
 		return "remove " + groupName(c.Shard)
 	case MoveSlots:
@@ -211,6 +218,9 @@ func (p Plan) String() string {
 	} else {
 		fmt.Fprintf(&b, "plan %d, %s: %s, %d of %s done", p.ID, p.Change, p.State, p.Done, counted(len(p.Steps), "step"))
 	}
+	if p.Automatic {
+		b.WriteString(", automatic")
+	}
 	if p.Skipped > 0 {
 		fmt.Fprintf(&b, ", %d skipped", p.Skipped)
 	}
@@ -240,7 +250,7 @@ func (s *Step) task() string {
 	group := groupName(s.Shard)
 	switch s.Kind {
 	case StepAddShard:
-		return fmt.Sprintf("add %s on %s", group, strings.Join(s.Nodes, ", "))
+		return fmt.Sprintf("add %s on %s", group, strings.Join(s.Nodes, ", ")) + inPool(s.Pool)
 	case StepRemoveShard:
 		return "remove " + group
 	case StepMoveSlots:
@@ -290,6 +300,13 @@ func groupName[T ~int | ~uint32](id T) string {
 		return "the controller"
 	}
 	return fmt.Sprintf("shard %d", id)
+}
+
+func inPool(pool string) string {
+	if pool == "" {
+		return ""
+	}
+	return " in pool " + pool
 }
 
 func slotsName(first, last int) string {

@@ -54,7 +54,8 @@ func (p Plan) append(dst []byte) []byte {
 	dst = codec.AppendUvarints(dst, p.ID, uint64(c.Count), uint64(c.Shard), uint64(c.First), uint64(c.Last))
 	dst = codec.AppendBytes(codec.AppendBytes(codec.AppendBool(dst, c.BySize), c.Node), c.With)
 	dst = codec.AppendUvarints(codec.AppendBytes(dst, c.Pool), uint64(c.KeepShards), uint64(c.KeepNodes))
-	return layout.AppendList(codec.AppendBytes(dst, c.Zone), p.Steps, Step.append)
+	dst = codec.AppendBool(codec.AppendBytes(dst, c.Zone), p.Automatic)
+	return layout.AppendList(dst, p.Steps, Step.append)
 }
 
 func readPlan(in *codec.Reader) Plan {
@@ -66,7 +67,7 @@ func readPlan(in *codec.Reader) Plan {
 			BySize: in.Bool(), Node: in.Text(), With: in.Text(),
 			Pool: in.Text(), KeepShards: readInt(in), KeepNodes: readInt(in), Zone: in.Text(),
 		},
-		Steps: layout.ReadList(in, readStep),
+		Automatic: in.Bool(), Steps: layout.ReadList(in, readStep),
 	}
 }
 
@@ -75,7 +76,8 @@ func (s Step) append(dst []byte) []byte {
 	dst = appendEnum(appendEnum(dst, stepKinds, s.Kind), stepStates, s.State)
 	dst = codec.AppendUvarints(dst, uint64(s.Shard), uint64(s.ToShard), uint64(s.First), uint64(s.Last))
 	dst = codec.AppendBytes(codec.AppendBytes(codec.AppendBytes(dst, s.Node), s.ToNode), s.Reason)
-	return layout.AppendList(codec.AppendBytes(dst, s.Zone), s.Nodes, appendText)
+	dst = layout.AppendList(codec.AppendBytes(dst, s.Zone), s.Nodes, appendText)
+	return codec.AppendUvarints(codec.AppendBytes(dst, s.Pool), uint64(s.Bytes))
 }
 
 func readStep(in *codec.Reader) Step {
@@ -83,6 +85,7 @@ func readStep(in *codec.Reader) Step {
 		Kind: readEnum(in, stepKinds), State: readEnum(in, stepStates),
 		Shard: readInt(in), ToShard: readInt(in), First: readInt(in), Last: readInt(in),
 		Node: in.Text(), ToNode: in.Text(), Reason: in.Text(), Zone: in.Text(), Nodes: layout.ReadList(in, (*codec.Reader).Text),
+		Pool: in.Text(), Bytes: int64(in.Uvarint()),
 	}
 	if s.First > s.Last || s.Last >= slots.Count {
 		in.Fail()

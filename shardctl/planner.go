@@ -1,6 +1,7 @@
 package shardctl
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -17,23 +18,27 @@ const maxPiece = 1024
 
 // Plan works out the steps of a change, or says why it cannot be made. It changes
 // nothing, so on its own it is a dry run. A plan has no steps if there is nothing to do.
-// slotBytes gives the sizes of the slots, and counts only when rebalancing by size.
+// slotBytes gives the sizes of the slots of the shards that [Overview.Measured] names, or is nil.
 func (o *Overview) Plan(c Change, slotBytes map[int]int64) (Plan, error) {
 	if err := checkNoPlan(o.Plans); err != nil {
 		return Plan{}, err
 	}
-	p := &planner{Overview: o, steps: []Step{}}
+	p := &planner{Overview: o, steps: []Step{}, slotBytes: slotBytes}
 	var err error
 	// The plan keeps only the operands that count, which have all been checked.
 	switch c.Kind {
 	case AddShards:
-		c, err = Change{Kind: c.Kind, Count: c.Count}, p.addShards(c.Count)
+		c, err = Change{Kind: c.Kind, Count: c.Count, Pool: c.Pool}, p.addShards(c.Count, c.Pool)
+	case SplitShard:
+		c, err = Change{Kind: c.Kind, Shard: c.Shard, Pool: c.Pool}, p.splitShard(c.Shard, c.Pool)
+	case Shrink:
+		c, err = Change{Kind: c.Kind, KeepShards: c.KeepShards, KeepNodes: c.KeepNodes}, p.shrink(c.KeepShards, c.KeepNodes)
 	case RemoveShard:
 		c, err = Change{Kind: c.Kind, Shard: c.Shard}, p.removeShard(c.Shard)
 	case MoveSlots:
 		c, err = Change{Kind: c.Kind, Shard: c.Shard, First: c.First, Last: c.Last}, p.moveSlots(c.First, c.Last, c.Shard)
 	case Rebalance:
-		c, err = Change{Kind: c.Kind, BySize: c.BySize}, p.rebalance(c.BySize, slotBytes)
+		c, err = Change{Kind: c.Kind, BySize: c.BySize}, p.rebalance(c.BySize)
 	case DrainNode, RemoveNode:
 		c = Change{Kind: c.Kind, Node: c.Node}
 		err = p.vacate(c)
@@ -57,17 +62,22 @@ func (o *Overview) Plan(c Change, slotBytes map[int]int64) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	return Plan{Change: c, State: PlanPlanned, Steps: p.steps, Warnings: p.warnings()}, nil
+	return Plan{Change: c, State: PlanPlanned, Steps: p.steps, Warnings: append(p.warnings(), p.omissions...)}, nil
 }
 
 type planner struct {
 	*Overview
-	steps []Step
+	steps     []Step
+	slotBytes map[int]int64
+	// gains are the bytes that each shard will gain or lose by moves of slots.
+	gains map[wire.GroupID]int64
+	// omissions are warnings about what the plan leaves undone.
+	omissions []string
 }
 
 func (p *planner) Live(id wire.NodeID) bool           { return p.Nodes[id].Live }
 func (p *planner) Leader(id wire.GroupID) wire.NodeID { return p.Groups[id].Leader }
-func (p *planner) Bytes(id wire.GroupID) int64        { return p.Groups[id].Report.Bytes }
+func (p *planner) Bytes(id wire.GroupID) int64        { return p.Groups[id].Report.Bytes + p.gains[id] }
 
 func (p *planner) add(s Step) {
 	s.State = StepWaiting
@@ -199,49 +209,69 @@ func (p *planner) owned() (owned []slots.Set) {
 	return owned
 }
 
-// addTransfers adds moves of slots. Indexes past the shards are those to be added.
-func (p *planner) addTransfers(transfers []placement.Transfer) {
-	shards := p.Map.Shards()
-	number := func(i int) int {
-		if i < len(shards) {
-			return int(shards[i].ID)
-		}
-		return int(p.lastGroup) + 1 + i - len(shards)
+// transfer adds moves of slots, if the nodes have room for them.
+func (p *planner) transfer(transfers []placement.Transfer) error {
+	err := p.weigh(transfers)
+	if err == nil {
+		p.addTransfers(transfers)
 	}
+	return err
+}
+
+func (p *planner) addTransfers(transfers []placement.Transfer) {
 	for _, t := range transfers {
-		for first := t.Slots.Start; first < t.Slots.End; first += maxPiece {
-			p.add(Step{Kind: StepMoveSlots, Shard: number(t.From), ToShard: number(t.To), First: first, Last: min(first+maxPiece, t.Slots.End) - 1})
+		p.addMoves(p.shardAt(t.From), p.shardAt(t.To), t.Slots)
+	}
+}
+
+func (p *planner) addMoves(from, to wire.GroupID, r slots.Range) {
+	for first := r.Start; first < r.End; first += maxPiece {
+		p.add(Step{Kind: StepMoveSlots, Shard: int(from), ToShard: int(to), First: first, Last: min(first+maxPiece, r.End) - 1})
+	}
+}
+
+// addReplicaMoves takes a group's voters to where the board has them, each within its
+// zone if it can, so that the group is no less spread on the way.
+func (p *planner) addReplicaMoves(g *layout.Group, board *placement.Board) {
+	before, after := nodesOf(g.Voters), board.Holders(g.ID)
+	added := slices.DeleteFunc(slices.Clone(after), func(id wire.NodeID) bool { return slices.Contains(before, id) })
+	removed := slices.DeleteFunc(before, func(id wire.NodeID) bool { return slices.Contains(after, id) })
+	for _, anyZone := range [...]bool{false, true} {
+		for _, from := range slices.Clone(removed) {
+			if i := slices.IndexFunc(added, func(to wire.NodeID) bool { return anyZone || p.Map.Node(to).Zone == p.Map.Node(from).Zone }); i >= 0 {
+				p.add(Step{Kind: StepMoveReplica, Shard: int(g.ID), Node: p.Map.Node(from).Name, ToNode: p.Map.Node(added[i]).Name})
+				added, removed = without(added, added[i]), without(removed, from)
+			}
 		}
 	}
 }
 
-func (p *planner) addShards(count int) error {
-	if err := p.checkSlotsFree(); err != nil {
+func (p *planner) checkShardCount(added int) error {
+	if have := len(p.Map.Shards()); added > layout.MaxShards-have {
+		return fmt.Errorf("a cluster has at most %d shards, and this one has %d", layout.MaxShards, have)
+	}
+	return nil
+}
+
+func (p *planner) addShards(count int, pool string) error {
+	if err := cmp.Or(p.checkSlotsFree(), p.checkShardCount(count)); err != nil {
 		return err
 	}
 	if count < 1 {
 		return errors.New("the number of shards to add must be at least 1")
 	}
-	if have := len(p.Map.Shards()); count > layout.MaxShards-have {
-		return fmt.Errorf("a cluster has at most %d shards, and this one has %d", layout.MaxShards, have)
+	transfers := placement.Grow(p.owned(), count)
+	if err := p.weigh(transfers); err != nil {
+		return err
 	}
-	active := 0
-	for _, n := range p.Map.Nodes {
-		if !n.Router && n.State == layout.Active && !p.Map.Settings.OnStandby(&n) {
-			active++
-		}
-	}
-	board, replicas := placement.New(p.Map, p), max(1, min(p.Map.Settings.Replicas, active))
+	board := placement.New(p.Map, p)
 	for i := range count {
 		id := p.lastGroup + wire.GroupID(1+i)
-		board.Place(id, replicas)
-		holders := leaderFirst(board, id)
-		if len(holders) < replicas {
-			return fmt.Errorf("a new shard would be short of replicas: it needs %s, and only %d can take one now", counted(replicas, "node"), len(holders))
+		if err := p.addShard(board, id, placement.Need{Pool: pool, Bytes: p.Bytes(id)}); err != nil {
+			return err
 		}
-		p.add(Step{Kind: StepAddShard, Shard: int(id), Nodes: namesOf(p.Map, holders)})
 	}
-	p.addTransfers(placement.Grow(p.owned(), count))
+	p.addTransfers(transfers)
 	return nil
 }
 
@@ -253,7 +283,9 @@ func (p *planner) removeShard(number int) error {
 	if len(p.Map.Shards()) == 1 {
 		return fmt.Errorf("shard %d is the last one", number)
 	}
-	p.addTransfers(placement.Empty(p.owned(), i))
+	if err := p.transfer(placement.Empty(p.owned(), i)); err != nil {
+		return err
+	}
 	p.add(Step{Kind: StepRemoveShard, Shard: number})
 	return nil
 }
@@ -266,35 +298,34 @@ func (p *planner) moveSlots(first, last, number int) error {
 	if first < 0 || first > last || last >= slots.Count {
 		return fmt.Errorf("%d-%d is not a range of the slots from 0 to %d", first, last, slots.Count-1)
 	}
+	var transfers []placement.Transfer
 	for from, set := range p.owned() {
 		for _, r := range set.Within(slots.Range{Start: first, End: last + 1}) {
 			if from != to {
-				p.addTransfers([]placement.Transfer{{From: from, To: to, Slots: r}})
+				transfers = append(transfers, placement.Transfer{From: from, To: to, Slots: r})
 			}
 		}
 	}
-	return nil
+	return p.transfer(transfers)
 }
 
-func (p *planner) rebalance(bySize bool, slotBytes map[int]int64) error {
+func (p *planner) rebalance(bySize bool) error {
 	if err := p.checkSlotsFree(); err != nil && len(p.Map.Shards()) > 1 {
 		return err
 	}
+	transfers := placement.Even(p.owned())
 	if bySize {
-		p.addTransfers(placement.BySize(p.owned(), slotBytes))
-	} else {
-		p.addTransfers(placement.Even(p.owned()))
+		transfers = placement.BySize(p.owned(), p.slotBytes)
+	}
+	// Moves of replicas may make the room, for the next time.
+	if err := p.transfer(transfers); err != nil {
+		p.omissions = append(p.omissions, "the slots stay where they are, because "+err.Error())
 	}
 	board := placement.New(p.Map, p)
 	board.SpreadReplicas()
 	board.SpreadLeaders()
-	for _, g := range p.Map.Groups {
-		before, after := nodesOf(g.Voters), board.Holders(g.ID)
-		added := slices.DeleteFunc(slices.Clone(after), func(id wire.NodeID) bool { return slices.Contains(before, id) })
-		removed := slices.DeleteFunc(before, func(id wire.NodeID) bool { return slices.Contains(after, id) })
-		for i, from := range removed {
-			p.add(Step{Kind: StepMoveReplica, Shard: int(g.ID), Node: p.Map.Node(from).Name, ToNode: p.Map.Node(added[i]).Name})
-		}
+	for i := range p.Map.Groups {
+		p.addReplicaMoves(&p.Map.Groups[i], board)
 	}
 	for _, g := range p.Map.Shards() {
 		if leader := board.Leader(g.ID); leader != 0 && leader != p.Leader(g.ID) {
@@ -362,6 +393,8 @@ func (p *planner) evict(board *placement.Board, g *layout.Group, n *layout.Node,
 		return fmt.Errorf("%s would lose its majority without node %s, and no other node can take that replica", groupName(g.ID), n.Name)
 	case g.ID == layout.Controller && mayShrink && len(rest) > 0:
 		p.add(Step{Kind: StepDropReplica, Node: n.Name})
+	case board.Cramped(g.ID):
+		return fmt.Errorf("%s would be short of replicas: no other node%s has room for the one on node %s, so add a node first", groupName(g.ID), inPool(g.Pool), n.Name)
 	default:
 		return fmt.Errorf("%s would be short of replicas: no other node can take the one on node %s, so add a node first", groupName(g.ID), n.Name)
 	}

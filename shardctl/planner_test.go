@@ -205,6 +205,11 @@ func TestAnyPlanKeepsTheRulesAndDoesWhatWasAsked(t *testing.T) {
 			case AddShards:
 				done = len(m.Groups) == len(o.Map.Groups)+c.Count
 				checkZones(t, after, m.Groups[len(o.Map.Groups):])
+			case SplitShard:
+				done = m.Group(o.lastGroup+1).Slots.Len() == o.Map.Group(shard).Slots.Len()/2
+				checkZones(t, after, m.Groups[len(o.Map.Groups):])
+			case Shrink:
+				done = len(m.Shards()) == 1 // There is room for anything.
 			case RemoveShard:
 				done = m.Group(shard) == nil
 			case MoveSlots:

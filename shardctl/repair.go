@@ -3,6 +3,7 @@ package shardctl
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/patchouli/patchouli/internal/layout"
 	"github.com/patchouli/patchouli/internal/placement"
@@ -44,9 +45,11 @@ func (r *review) repair() {
 }
 
 // lost reports whether a node's replicas are to be made anew.
-func (r *review) lost(n *layout.Node) bool {
-	after := r.m.Settings.ReplaceAfter
-	return n.State == layout.Superseded || after > 0 && r.silence(n.ID) > max(after, silentAfter)
+func (r *review) lost(n *layout.Node) bool { return isLost(r.m, n, r.silence(n.ID)) }
+
+func isLost(m *layout.Map, n *layout.Node, silence time.Duration) bool {
+	after := m.Settings.ReplaceAfter
+	return n.State == layout.Superseded || after > 0 && silence > max(after, silentAfter)
 }
 
 // heir returns the node for a replica that takes the place of the one on from, or zero if
@@ -60,7 +63,8 @@ func (r *review) heir(g *layout.Group, from wire.NodeID) wire.NodeID {
 		case n == nil || votes(g, n.ID):
 		case !r.Live(n.ID) && r.silence(n.ID) < silentAfter:
 			return 0
-		case r.board().Open(n.ID) && n.Zone == old.Zone:
+		case !r.mayInherit(g, n, old):
+		case r.board().Open(n.ID) && (n.Zone == old.Zone || other == 0):
 			return n.ID
 		case n.State == layout.Draining && r.Live(n.ID) && !n.Router && !r.m.Settings.OnStandby(n) && (other == 0 || inherits(r.m, g, other)):
 			return n.ID
@@ -147,6 +151,7 @@ func (r *review) moveReplica(g *layout.Group, from, to wire.NodeID) error {
 		return err
 	}
 	board.Move(g.ID, from, to)
+	board.Linger(g.ID, from)
 	r.demote(g, from)
 	if to != 0 {
 		copies[to]++

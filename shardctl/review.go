@@ -42,6 +42,7 @@ const (
 	forLateWrites
 	forLeader
 	forSpread
+	forRoom
 )
 
 type waitStart struct {
@@ -64,6 +65,7 @@ func (d *Driver) review(s *state, now time.Duration) (op []byte, edits int) {
 	r.tendCopies()
 	r.respread()
 	r.dropSupersededNodes()
+	r.splitShards()
 	r.endPlan()
 	d.waits = r.waits
 	return r.op, r.edits

@@ -1,9 +1,22 @@
 package shardctl
 
-import "time"
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/patchouli/patchouli/internal/codec"
+	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/wire"
+)
+
+// keptSplits is how many records are remembered. Beyond that, a shard keeps its latest for
+// as long as that says what is in its way.
+const keptSplits = 32
 
 // A Split records that a shard was past the size at which it is to be split, and what
-// came of that.
+// came of that. An outcome is not recorded twice in a row for one shard and threshold.
 type Split struct {
 	Time  time.Time `json:"time"`
 	Shard int       `json:"shard"`
@@ -13,9 +26,92 @@ type Split struct {
 	Outcome   SplitOutcome `json:"outcome"`
 	// Reason says why, in words.
 	Reason string `json:"reason"`
-	// Plan is the one that was started, or zero.
+	// Plan is the one that was started or cancelled, or zero.
 	Plan uint64 `json:"plan,omitempty"`
 }
 
 // SplitOutcome says whether a Split was started, or else what was in its way.
 type SplitOutcome string
+
+const (
+	// SplitStarted has a plan.
+	SplitStarted SplitOutcome = "started"
+	// SplitCancelled is left alone until the shard has doubled, or the threshold is another.
+	SplitCancelled SplitOutcome = "cancelled"
+	// SplitNoRoom lacks nodes with room in the pool.
+	SplitNoRoom SplitOutcome = "no-room"
+	// SplitMaxShards would make more shards than the settings allow.
+	SplitMaxShards SplitOutcome = "max-shards"
+	// SplitIndivisible has too many of its bytes in one slot.
+	SplitIndivisible SplitOutcome = "indivisible"
+	// SplitOverQuota would leave one part past its share of the quota.
+	SplitOverQuota SplitOutcome = "over-quota"
+	// SplitUnavailable waits for nodes that do not answer.
+	SplitUnavailable SplitOutcome = "unavailable"
+)
+
+// Outcomes are stored as their places in this list: add to the end.
+var splitOutcomes = []SplitOutcome{
+	SplitStarted, SplitCancelled, SplitNoRoom, SplitMaxShards, SplitIndivisible, SplitOverQuota, SplitUnavailable,
+}
+
+func (s Split) append(dst []byte) []byte {
+	dst = binary.AppendVarint(appendEnum(dst, splitOutcomes, s.Outcome), s.Time.UnixMilli())
+	return codec.AppendBytes(codec.AppendUvarints(dst, uint64(s.Shard), uint64(s.Bytes), uint64(s.Threshold), s.Plan), s.Reason)
+}
+
+func readSplit(in *codec.Reader) Split {
+	return Split{
+		Outcome: readEnum(in, splitOutcomes), Time: time.UnixMilli(in.Varint()).UTC(),
+		Shard: readInt(in), Bytes: int64(in.Uvarint()), Threshold: int64(in.Uvarint()), Plan: in.Uvarint(), Reason: in.Text(),
+	}
+}
+
+// lastSplit returns a shard's latest record, or zero.
+func lastSplit(splits []Split, id wire.GroupID) Split {
+	for _, s := range slices.Backward(splits) {
+		if s.Shard == int(id) {
+			return s
+		}
+	}
+	return Split{}
+}
+
+// recordSplit adds a record. One that says so starts the plan.
+func (s *state) recordSplit(record Split, plan Plan) (err error) {
+	if record.Outcome == SplitStarted {
+		if plan.Change.Kind != SplitShard {
+			return fmt.Errorf("the controller starts no plan to %s", plan.Change)
+		}
+		if record.Plan, err = s.submit(s.shape, plan); err != nil {
+			return err
+		}
+	}
+	s.appendSplit(record)
+	return nil
+}
+
+// liftCancellation lets a shard be split automatically again once an operator has split it.
+func (s *state) liftCancellation(p Plan) {
+	if last := lastSplit(s.splits, wire.GroupID(p.Change.Shard)); p.Change.Kind == SplitShard && !p.Automatic && last.Outcome == SplitCancelled {
+		last.Outcome, last.Reason, last.Plan = SplitStarted, "an operator has asked for the split that was cancelled", p.ID
+		s.appendSplit(last)
+	}
+}
+
+func (s *state) appendSplit(record Split) {
+	record.Time = s.now
+	s.splits = trimSplits(slices.Concat(s.splits, []Split{record}), s.layout)
+}
+
+func trimSplits(all []Split, m *layout.Map) (kept []Split) {
+	later := map[int]bool{}
+	for _, s := range slices.Backward(all) {
+		standing := !later[s.Shard] && s.Outcome != SplitStarted && m.Group(wire.GroupID(s.Shard)) != nil
+		if later[s.Shard] = true; standing || len(kept) < keptSplits {
+			kept = append(kept, s)
+		}
+	}
+	slices.Reverse(kept)
+	return kept
+}

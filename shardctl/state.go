@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/patchouli/patchouli/internal/layout"
 	"github.com/patchouli/patchouli/internal/slots"
@@ -34,7 +35,10 @@ type state struct {
 	counters
 	plans    []Plan   // oldest first; only the last may be unfinished
 	departed []uint64 // stores, oldest first
+	splits   []Split  // oldest first
 
+	// now is the time of the operation that a draft is for.
+	now time.Time
 	// A draft notes what its edits have touched.
 	mapChanged, shapeChanged bool
 }
@@ -55,7 +59,7 @@ type counters struct {
 func (s *state) draft() *state {
 	m := *s.layout
 	m.Nodes, m.Groups, m.Moves = slices.Clone(m.Nodes), slices.Clone(m.Groups), slices.Clone(m.Moves)
-	draft := &state{layout: &m, counters: s.counters, plans: slices.Clone(s.plans), departed: s.departed}
+	draft := &state{layout: &m, counters: s.counters, plans: slices.Clone(s.plans), departed: s.departed, splits: s.splits}
 	if p := unfinished(draft.plans); p != nil {
 		p.Steps = slices.Clone(p.Steps)
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/placement"
 	"github.com/patchouli/patchouli/internal/wire"
 )
 
@@ -128,7 +129,7 @@ func (r *review) idOf(name string) wire.NodeID {
 }
 
 // startSteps starts what can start. A step waits for all earlier ones on its shard, except
-// that moves of slots, which never depend on each other, need only a shard that is free.
+// that moves of slots, which never depend on each other, do not wait for their kind.
 func (r *review) startSteps() {
 	p := unfinished(r.draft.plans)
 	if p == nil || p.State != PlanRunning {
@@ -146,7 +147,7 @@ func (r *review) startSteps() {
 	for i := range p.Steps {
 		occupy(&p.Steps[i])
 	}
-	allEnded, adding := true, false
+	allEnded, adding, relocating := true, false, map[wire.GroupID]bool{}
 	var gate *Step // the last one that sets a zone
 	for i := 0; i < len(p.Steps) && running < maxRunning; i++ {
 		step := &p.Steps[i]
@@ -163,7 +164,7 @@ func (r *review) startSteps() {
 		}
 		groups := step.groups()
 		blocked := slices.ContainsFunc(groups, func(id wire.GroupID) bool {
-			return busy[id] || awaited[id] && (step.Kind != StepMoveSlots || r.m.Group(id) == nil)
+			return busy[id] || awaited[id] && (step.Kind != StepMoveSlots || r.m.Group(id) == nil || relocating[id])
 		})
 		// Shards are added in the order of their numbers, and a node is removed last.
 		blocked = blocked || step.Kind == StepAddShard && adding || (step.Kind == StepRemoveNode || step.setsZone()) && !allEnded
@@ -176,7 +177,7 @@ func (r *review) startSteps() {
 		if !step.ended() {
 			allEnded, adding = false, adding || step.Kind == StepAddShard && step.State == StepWaiting
 			for _, id := range groups {
-				awaited[id] = true
+				awaited[id], relocating[id] = true, relocating[id] || step.Kind == StepMoveReplica
 			}
 		}
 	}
@@ -252,19 +253,22 @@ func (r *review) startShard(step *Step) (StepState, error) {
 	if next, _ := r.awaitNodes(nil, planned...); next == StepWaiting {
 		return StepWaiting, nil
 	}
-	board.Place(id, len(planned), planned...)
+	board.Place(id, len(planned), placement.Need{Pool: step.Pool, Bytes: step.Bytes}, planned...)
 	holders := board.Holders(id)
 	if len(holders) < len(planned) {
 		return StepSkipped, errors.New("too few nodes are left to hold it")
 	}
 	step.Nodes = namesOf(r.m, holders)
-	return StepRunning, r.try(edit{kind: editAddShard, group: id, nodes: holders})
+	return StepRunning, r.try(edit{kind: editAddShard, group: id, nodes: holders, pool: step.Pool})
 }
 
 func (r *review) startReplica(step *Step, g *layout.Group, from wire.NodeID) (StepState, error) {
 	to := r.idOf(step.ToNode)
-	if !r.board().Open(to) || votes(g, to) {
+	if closed := !r.board().Open(to) || votes(g, to); closed || !r.board().Suits(g.ID, to) {
 		next, err := r.awaitNodes(fmt.Errorf("node %s can no longer take the replica", step.ToNode), to)
+		if !closed {
+			next, err = r.awaitRoom(step, g, to)
+		}
 		if next == StepWaiting || r.m.Node(from).State != layout.Draining && !r.m.Settings.OnStandby(r.m.Node(from)) {
 			return next, err
 		}
@@ -309,6 +313,7 @@ func (r *review) endPlan() {
 		}
 	}
 	if !retiring {
+		r.recordCancelledSplit(p)
 		r.do(edit{kind: editFinishPlan})
 	}
 }

@@ -31,6 +31,8 @@ type toy struct {
 	watch   watch
 	// rough loses and delays messages, and changes leaders for no reason.
 	rough bool
+	// heap is the bytes in slot 0, beyond the one that every slot has.
+	heap int64
 
 	officeTerm uint64
 	inFlight   bool
@@ -151,10 +153,10 @@ func (c *toy) stepNode(n *toyNode) {
 		return
 	}
 	n.serial++
-	join, report := n.Join, layout.Report{Node: n.id, Boot: n.Boot, Serial: n.serial, Addr: n.Addr, Zone: n.Zone, MapVersion: n.m.Version}
+	join, report := n.Join, layout.Report{Node: n.id, Boot: n.Boot, Serial: n.serial, Addr: n.Addr, Zone: n.Zone, Pool: n.Pool, Capacity: n.Capacity, MapVersion: n.m.Version}
 	for i := range n.m.Groups {
 		if id := n.m.Groups[i].ID; n.m.Groups[i].ReplicaOn(n.id) != 0 && c.groups[id] != nil && c.groups[id].leader == n {
-			report.Led = append(report.Led, c.report(id))
+			report.Led = append(report.Led, c.withHalf(c.report(id), n.m))
 		}
 	}
 	for _, replica := range n.m.Groups[0].Replicas() {
@@ -302,6 +304,7 @@ func (c *toy) stepController() {
 		c.officeTerm, c.inFlight = g.term, false
 		g.leader.driver.TakeOffice(c.now)
 	}
+	g.leader.driver.Follow(c.machine, c.now)
 	if c.inFlight {
 		return
 	}

@@ -188,6 +188,7 @@ func (r GroupReport) Append(dst []byte) []byte {
 	dst = codec.AppendUvarints(dst, uint64(r.Group), r.Term, r.Settled, uint64(r.Bytes), r.Finished)
 	dst = r.Quota.Append(codec.AppendBool(dst, r.Moved))
 	dst = codec.AppendUvarints(dst, r.Moving.Move, uint64(r.Moving.Copied), uint64(r.Moving.Total))
+	dst = r.Half.append(dst)
 	return AppendList(dst, r.Lag, func(lag Lag, dst []byte) []byte {
 		return codec.AppendBool(codec.AppendBool(binary.AppendUvarint(appendReplica(lag.Replica, dst), lag.Entries), lag.Learner), lag.Current)
 	})
@@ -199,6 +200,7 @@ func ReadGroupReport(in *codec.Reader) GroupReport {
 		Group: ReadID[wire.GroupID](in), Term: in.Uvarint(), Settled: in.Uvarint(), Bytes: int64(in.Uvarint()),
 		Finished: in.Uvarint(), Moved: in.Bool(), Quota: ReadQuota(in),
 		Moving: Progress{in.Uvarint(), int64(in.Uvarint()), int64(in.Uvarint())},
+		Half:   readHalf(in),
 		Lag:    ReadList(in, func(in *codec.Reader) Lag { return Lag{readReplica(in), in.Uvarint(), in.Bool(), in.Bool()} }),
 	}
 }

@@ -43,6 +43,14 @@ var maps = rapid.Custom(func(t *rapid.T) *Map {
 	return &m
 })
 
+var reports = rapid.Custom(func(t *rapid.T) Report {
+	r := rapid.Make[Report]().Draw(t, "report")
+	for i := range r.Led {
+		r.Led[i].Half.Slots = drawRange(t)
+	}
+	return r
+})
+
 func checkRoundTrip[T interface{ Append([]byte) []byte }](t *testing.T, values *rapid.Generator[T], decode func([]byte) (T, error)) {
 	rapid.Check(t, func(t *rapid.T) {
 		want := values.Draw(t, "value")
@@ -65,7 +73,7 @@ func checkRoundTrip[T interface{ Append([]byte) []byte }](t *testing.T, values *
 }
 
 func TestMapRoundTrip(t *testing.T)    { checkRoundTrip(t, maps, DecodeMap) }
-func TestReportRoundTrip(t *testing.T) { checkRoundTrip(t, rapid.Make[Report](), DecodeReport) }
+func TestReportRoundTrip(t *testing.T) { checkRoundTrip(t, reports, DecodeReport) }
 func TestJoinRoundTrip(t *testing.T)   { checkRoundTrip(t, rapid.Make[Join](), DecodeJoin) }
 
 func TestADamagedMapIsRefusedOrCanBeLookedUp(t *testing.T) {

@@ -24,7 +24,7 @@ type Report struct {
 	Led []GroupReport
 }
 
-// A GroupReport is a leader's view of its group. All but Term, Lag and Moving comes
+// A GroupReport is a leader's view of its group. All but Term, Lag, Moving and Half comes
 // from applied state, so it is true for good even if the leader has been deposed.
 type GroupReport struct {
 	Group wire.GroupID
@@ -41,6 +41,8 @@ type GroupReport struct {
 	Moved    bool
 	// Moving is the progress of the move under way; its Move is zero if there is none.
 	Moving Progress
+	// Half is zero unless the shard is past the size at which it is to be split.
+	Half Half
 }
 
 // Lag is how many entries a replica is behind its leader.

@@ -227,11 +227,11 @@ type Split struct {
 	Bytes int64  `protobuf:"varint,3,opt,name=bytes,proto3" json:"bytes,omitempty"`
 	// The setting split_size at that time.
 	Threshold int64 `protobuf:"varint,4,opt,name=threshold,proto3" json:"threshold,omitempty"`
-	// started, cancelled, no-room, max-shards, indivisible or unavailable.
+	// started, cancelled, no-room, max-shards, indivisible, over-quota or unavailable.
 	Outcome string `protobuf:"bytes,5,opt,name=outcome,proto3" json:"outcome,omitempty"`
 	// Why, in words.
 	Reason string `protobuf:"bytes,6,opt,name=reason,proto3" json:"reason,omitempty"`
-	// The plan, if one was started.
+	// The plan, if one was started or cancelled.
 	Plan          uint64 `protobuf:"varint,7,opt,name=plan,proto3" json:"plan,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -909,6 +909,8 @@ type Plan struct {
 	Steps   []*Step                `protobuf:"bytes,4,rep,name=steps,proto3" json:"steps,omitempty"`
 	Done    int32                  `protobuf:"varint,5,opt,name=done,proto3" json:"done,omitempty"`
 	Skipped int32                  `protobuf:"varint,6,opt,name=skipped,proto3" json:"skipped,omitempty"`
+	// The controller started it by itself.
+	Automatic bool `protobuf:"varint,7,opt,name=automatic,proto3" json:"automatic,omitempty"`
 	// What safety the change gives up. Only StartPlan gives them.
 	Warnings      []string `protobuf:"bytes,20,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -987,6 +989,13 @@ func (x *Plan) GetSkipped() int32 {
 	return 0
 }
 
+func (x *Plan) GetAutomatic() bool {
+	if x != nil {
+		return x.Automatic
+	}
+	return false
+}
+
 func (x *Plan) GetWarnings() []string {
 	if x != nil {
 		return x.Warnings
@@ -1008,6 +1017,8 @@ type Step struct {
 	Reason        string                 `protobuf:"bytes,10,opt,name=reason,proto3" json:"reason,omitempty"`
 	Copied        int64                  `protobuf:"varint,11,opt,name=copied,proto3" json:"copied,omitempty"`
 	Total         int64                  `protobuf:"varint,12,opt,name=total,proto3" json:"total,omitempty"`
+	Pool          string                 `protobuf:"bytes,13,opt,name=pool,proto3" json:"pool,omitempty"`
+	Bytes         int64                  `protobuf:"varint,14,opt,name=bytes,proto3" json:"bytes,omitempty"`
 	Zone          string                 `protobuf:"bytes,20,opt,name=zone,proto3" json:"zone,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1123,6 +1134,20 @@ func (x *Step) GetCopied() int64 {
 func (x *Step) GetTotal() int64 {
 	if x != nil {
 		return x.Total
+	}
+	return 0
+}
+
+func (x *Step) GetPool() string {
+	if x != nil {
+		return x.Pool
+	}
+	return ""
+}
+
+func (x *Step) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
 	}
 	return 0
 }
@@ -2620,15 +2645,16 @@ const file_patchouli_v1_admin_proto_rawDesc = "" +
 	"keepShards\x12\x1d\n" +
 	"\n" +
 	"keep_nodes\x18\v \x01(\x05R\tkeepNodes\x12\x12\n" +
-	"\x04zone\x18\x14 \x01(\tR\x04zone\"\xce\x01\n" +
+	"\x04zone\x18\x14 \x01(\tR\x04zone\"\xec\x01\n" +
 	"\x04Plan\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12,\n" +
 	"\x06change\x18\x02 \x01(\v2\x14.patchouli.v1.ChangeR\x06change\x12\x14\n" +
 	"\x05state\x18\x03 \x01(\tR\x05state\x12(\n" +
 	"\x05steps\x18\x04 \x03(\v2\x12.patchouli.v1.StepR\x05steps\x12\x12\n" +
 	"\x04done\x18\x05 \x01(\x05R\x04done\x12\x18\n" +
-	"\askipped\x18\x06 \x01(\x05R\askipped\x12\x1a\n" +
-	"\bwarnings\x18\x14 \x03(\tR\bwarnings\"\xa8\x02\n" +
+	"\askipped\x18\x06 \x01(\x05R\askipped\x12\x1c\n" +
+	"\tautomatic\x18\a \x01(\bR\tautomatic\x12\x1a\n" +
+	"\bwarnings\x18\x14 \x03(\tR\bwarnings\"\xd2\x02\n" +
 	"\x04Step\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x14\n" +
 	"\x05shard\x18\x02 \x01(\x05R\x05shard\x12\x19\n" +
@@ -2643,6 +2669,8 @@ const file_patchouli_v1_admin_proto_rawDesc = "" +
 	" \x01(\tR\x06reason\x12\x16\n" +
 	"\x06copied\x18\v \x01(\x03R\x06copied\x12\x14\n" +
 	"\x05total\x18\f \x01(\x03R\x05total\x12\x12\n" +
+	"\x04pool\x18\r \x01(\tR\x04pool\x12\x14\n" +
+	"\x05bytes\x18\x0e \x01(\x03R\x05bytes\x12\x12\n" +
 	"\x04zone\x18\x14 \x01(\tR\x04zone\"q\n" +
 	"\x10StartPlanRequest\x12,\n" +
 	"\x06change\x18\x01 \x01(\v2\x14.patchouli.v1.ChangeR\x06change\x12\x17\n" +

@@ -6,7 +6,7 @@ import (
 )
 
 // SpreadReplicas empties draining nodes as far as there is room, spreads each group
-// over the zones, and then evens out the open nodes until no replica can go to one
+// over the zones, relieves nodes that are too full, and then evens out the open nodes until no replica can go to one
 // that holds two fewer without harm to its zones. Replicas on other closed nodes stay.
 func (b *Board) SpreadReplicas() {
 	for _, g := range b.groups {
@@ -20,6 +20,7 @@ func (b *Board) SpreadReplicas() {
 		}
 		b.SpreadZones(g.id)
 	}
+	b.relieve()
 	b.even(func(n *node) int { return len(n.shards) }, shedReplica)
 }
 
@@ -60,7 +61,7 @@ func shedReplica(from *node, open []*node) bool {
 		}
 		var cheapest *group
 		for _, g := range from.shards {
-			if !g.accepts(to) || g.cost(to, from) > g.cost(from, from) {
+			if !g.accepts(to) || !g.asSpreadOn(to, from) {
 				continue
 			}
 			if cheapest == nil || g.bytes < cheapest.bytes || g.bytes == cheapest.bytes && cheapest.leader == from {

@@ -1,8 +1,8 @@
 // Package placement decides where replicas, leaders and slots should be. It is pure
 // arithmetic: the same input gives the same answer, and nothing is carried out.
 //
-// For replicas the rules are, strongest first: only on open nodes, and never two of
-// a group on one; a group's replicas spread over zones; the preferred zone first; emptier
+// For replicas the rules are, strongest first: only on open nodes of the group's pool that have room,
+// and never two of a group on one; a group's replicas spread over zones; the preferred zone first; emptier
 // nodes first; as few moved as possible. Nodes without a zone count as one zone. Those of
 // the standby zone are never open, and take only copies, which have no vote.
 package placement
@@ -25,8 +25,8 @@ type Board struct {
 }
 
 type node struct {
-	id   wire.NodeID
-	zone string
+	id         wire.NodeID
+	zone, pool string
 	// An open node may be given replicas and leaders.
 	open, draining bool
 	// One on standby takesCopies if it would be open elsewhere.
@@ -34,12 +34,14 @@ type node struct {
 	copies                          int
 	// The controller is too small to count towards a node's load.
 	shards []*group
-	bytes  int64
-	leads  int
+	// bytes are those of all its replicas. A capacity of zero is no limit.
+	bytes, capacity int64
+	leads           int
 }
 
 type group struct {
 	id      wire.GroupID
+	pool    string
 	holders []*node
 	copies  []*node
 	leader  *node // nil if it is not known
@@ -60,18 +62,21 @@ func New(m *layout.Map, facts Facts) *Board {
 	for _, n := range m.Nodes {
 		able, standby := n.State == layout.Active && !n.Router && facts.Live(n.ID), m.Settings.OnStandby(&n)
 		b.byNode[n.ID] = &node{
-			id: n.ID, zone: n.Zone, draining: n.State == layout.Draining,
+			id: n.ID, zone: n.Zone, pool: n.Pool, capacity: n.Capacity, draining: n.State == layout.Draining,
 			open: able && !standby, takesCopies: able && standby, standby: standby, preferred: m.Settings.Prefers(&n),
 		}
 		b.nodes = append(b.nodes, b.byNode[n.ID])
 	}
 	for _, described := range m.Groups {
-		g, leader := b.addGroup(described.ID, facts.Bytes(described.ID)), facts.Leader(described.ID)
+		g, leader := b.addGroup(described.ID, Need{described.Pool, facts.Bytes(described.ID)}), facts.Leader(described.ID)
 		for _, voter := range described.Voters {
 			g.add(b.byNode[voter.Node()])
 			if voter.Node() == leader {
 				g.lead(b.byNode[leader])
 			}
+		}
+		for _, id := range described.Leaving {
+			b.Linger(g.id, id.Node())
 		}
 		for _, id := range described.Copies {
 			b.AddCopy(g.id, id.Node())
@@ -80,8 +85,8 @@ func New(m *layout.Map, facts Facts) *Board {
 	return b
 }
 
-func (b *Board) addGroup(id wire.GroupID, bytes int64) *group {
-	g := &group{id: id, bytes: bytes}
+func (b *Board) addGroup(id wire.GroupID, need Need) *group {
+	g := &group{id: id, pool: need.Pool, bytes: need.Bytes}
 	b.groups, b.byGroup[id] = append(b.groups, g), g
 	return g
 }
@@ -106,12 +111,12 @@ func (b *Board) Leader(id wire.GroupID) wire.NodeID {
 }
 
 // Place adds a group with that many replicas, or as many as there is room for. It
-// uses the preferred nodes as far as they are open. The holder that leads the fewest
+// uses the preferred nodes as far as they are open and in the pool, whatever their room. The holder that leads the fewest
 // shards is its leader.
-func (b *Board) Place(id wire.GroupID, replicas int, preferred ...wire.NodeID) {
-	g := b.addGroup(id, 0)
+func (b *Board) Place(id wire.GroupID, replicas int, need Need, preferred ...wire.NodeID) {
+	g := b.addGroup(id, need)
 	for _, id := range preferred {
-		if b.Open(id) && len(g.holders) < replicas && !slices.Contains(g.holders, b.byNode[id]) {
+		if b.Open(id) && g.inPool(b.byNode[id]) && len(g.holders) < replicas && !slices.Contains(g.holders, b.byNode[id]) {
 			g.add(b.byNode[id])
 		}
 	}
@@ -161,7 +166,7 @@ func emptier(a, b *node) int {
 func (g *group) accepts(n *node) bool { return n.open && g.fits(n) }
 
 // fits reports whether n could hold a replica of the group, with a vote or without.
-func (g *group) fits(n *node) bool { return !slices.Contains(g.holders, n) }
+func (g *group) fits(n *node) bool { return !slices.Contains(g.holders, n) && g.suits(n) }
 
 func (g *group) add(n *node) {
 	g.dropCopy(n)

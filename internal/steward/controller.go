@@ -33,7 +33,10 @@ type controllerMachine struct {
 	controller *Controller
 }
 
-func (m *controllerMachine) Apply(op raftnode.Op) []byte { return m.Machine.Apply(op.Data) }
+func (m *controllerMachine) Apply(op raftnode.Op) []byte {
+	m.SetTime(op.Time)
+	return m.Machine.Apply(op.Data)
+}
 
 func (m *controllerMachine) Read(raftnode.Op) []byte {
 	return m.controller.driver.Overview(m.Machine, m.controller.now())
@@ -64,7 +67,11 @@ func (c *Controller) round() {
 	}
 	c.inOffice = inOffice
 	c.publish()
-	if state, ok := machine.(*controllerMachine); ok && inOffice && !s.pending[layout.Controller] {
+	state, ok := machine.(*controllerMachine)
+	if ok {
+		c.driver.Follow(state.Machine, c.now())
+	}
+	if ok && inOffice && !s.pending[layout.Controller] {
 		if command := c.driver.Decide(state.Machine, s.layout, c.now()); command != nil {
 			s.errand(layout.Controller, command, c.publish)
 		}

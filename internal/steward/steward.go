@@ -144,6 +144,7 @@ func (s *Steward) tend(store *Store, report *layout.GroupReport) {
 	s.sweep(report.Group, store)
 	report.Quota.Serial, report.Quota.Bytes = store.Quota()
 	report.Finished, report.Moved = store.Source().Finished()
+	report.Half = s.halfOf(store)
 	if quota := s.layout.Quota; quota.Serial > report.Quota.Serial {
 		s.errand(report.Group, handoff.AdoptQuota(quota.Serial, quota.Bytes), func() {})
 	}

@@ -17,7 +17,8 @@ type Store struct {
 	*sm.Machine
 	buffer      []byte
 	reporting   *reporting // or nil
-	countedMove uint64     // the last that had ended, at the state before
+	half        measuredHalf
+	countedMove uint64 // the last that had ended, at the state before
 }
 
 var _ interface {

@@ -1,0 +1,33 @@
+package steward
+
+import (
+	"slices"
+	"time"
+
+	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/placement"
+	"github.com/patchouli/patchouli/internal/slots"
+)
+
+// halfLife is how long a shard's half is reported before it is worked out again, which
+// takes a look at each slot of each namespace.
+const halfLife = 5 * time.Second
+
+// A measuredHalf is where a shard's leader last found that it would be split.
+type measuredHalf struct {
+	layout.Half
+	served slots.Set
+	at     time.Duration
+}
+
+// halfOf returns where to split a shard, or zero if it is not due.
+func (s *Steward) halfOf(shard *Store) layout.Half {
+	limit, store, known := s.layout.Settings.SplitSize, shard.Participant().Store, &shard.half
+	if limit == 0 || store.Size() <= limit {
+		*known = measuredHalf{}
+	} else if now := s.loop.Now(); now-known.at >= halfLife || !slices.Equal(known.served, store.Served()) {
+		sizes := store.SlotSizes()
+		*known = measuredHalf{placement.Halve(store.Served(), func(slot int) int64 { return sizes[slot] }), store.Served(), now}
+	}
+	return known.Half
+}
