@@ -19,6 +19,7 @@ import (
 type inside struct{ *member }
 
 func (n inside) Execute(ctx context.Context, requests []request.Request) {
+	sample := n.hotKeys.Choose(requests)
 	w := getWaiter()
 	if call := router.NewCall(requests, w.finish); call != nil {
 		if r := call.Blocking(); r != nil && r.Unblock != nil {
@@ -27,6 +28,7 @@ func (n inside) Execute(ctx context.Context, requests []request.Request) {
 		n.await(ctx, call, w)
 	}
 	waiters.Put(w)
+	n.hotKeys.Count(ctx, sample)
 }
 
 func (n inside) Name() string { return n.name }

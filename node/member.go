@@ -21,6 +21,7 @@ import (
 	"github.com/patchouli/patchouli/internal/core"
 	"github.com/patchouli/patchouli/internal/directory"
 	"github.com/patchouli/patchouli/internal/founding"
+	"github.com/patchouli/patchouli/internal/hotkeys"
 	"github.com/patchouli/patchouli/internal/instrument"
 	"github.com/patchouli/patchouli/internal/layout"
 	"github.com/patchouli/patchouli/internal/loop/live"
@@ -74,6 +75,7 @@ type member struct {
 	audience  *audience.Table
 
 	instruments *instrument.Set
+	hotKeys     *hotkeys.Sampler
 	peers       *peercall.Exchange
 
 	latestMap atomic.Pointer[layout.Map]
@@ -131,6 +133,7 @@ func start(cfg Config, machine string, newShard func(int64, slots.Range) raftnod
 		inbound:     semaphore.NewWeighted(maxInbound),
 		audience:    audience.NewTable(),
 		instruments: instrument.New(),
+		hotKeys:     hotkeys.NewSampler(),
 		mapped:      make(chan struct{}),
 		ready:       make(chan struct{}),
 		done:        make(chan struct{}),
@@ -145,6 +148,7 @@ func (m *member) launch(listener net.Listener, security *tls.Config, cfg core.Co
 	m.world = live.NewWorld(m.send)
 	m.peers = peercall.NewExchange(m.world.Context(), m.name, func(use func(*wire.Peers)) { m.core.WithPeers(use) })
 	m.instruments.Serve(m.peers, inside{m}.Reading)
+	m.hotKeys.Serve(m.peers)
 	cfg.World, cfg.Engine, cfg.Workers = m.world, bolt.Engine(m.dir), min(runtime.GOMAXPROCS(0), maxWorkers)
 	cfg.Tuning, cfg.Logger, cfg.OnReady, cfg.OnMap = tuning.Default(), m.log, m.setReady, m.setMap
 	cfg.FreeMemory = capacity.FreeMemory

@@ -257,6 +257,10 @@ func TestEveryRouteChecksRights(t *testing.T) {
 					c.body, c.needed = `{"messages":[{"namespace":"theirs"}]}`, writer
 				case service.Name() == "Gateway", method.Name() == "Subscribe", method.Name() == "GetKeyspaceEvents":
 					c.needed = neighbour
+				case method.Name() == "ListReadableNamespaces", method.Name() == "GetCaller":
+					c.needed = neighbour
+				case service.Name() == "Keys":
+					c.body, c.needed = `{"namespace":"theirs"}`, reader
 				case service.Name() == "Store" && method.Name() != "ListNamespaces":
 					c.body, c.needed = storeProbe(method)
 				}

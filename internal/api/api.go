@@ -70,6 +70,7 @@ func New(cfg Config) *Door {
 	d.data.Handle(pb.NewStoreHandler(store{}, large))
 	d.data.Handle(pb.NewGatewayHandler(gateway{d}, large))
 	d.data.Handle(pb.NewPubSubHandler(broker{d}, large))
+	d.data.Handle(pb.NewKeysHandler(keys{d}, small))
 
 	d.admin.Handle(pb.NewAdminHandler(admin{d}, small))
 	d.admin.Handle(pb.NewDumpsHandler(dumps{d}, small))

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/patchouli/patchouli/client"
 	"github.com/patchouli/patchouli/internal/pb"
@@ -127,7 +126,7 @@ func (store) ListNamespaces(ctx context.Context, _ *pb.ListNamespacesRequest) (*
 func byName[N int | int64](numbers map[string]N) map[string]int64 {
 	named := make(map[string]int64, len(numbers))
 	for name, n := range numbers {
-		named[strings.ToValidUTF8(name, "\uFFFD")] += int64(n)
+		named[validUTF8(name)] += int64(n)
 	}
 	return named
 }
@@ -167,13 +166,17 @@ func (store) ScanMembers(ctx context.Context, r *pb.ScanMembersRequest) (*pb.Sca
 
 const defaultPageSize = 256
 
-func scan(ctx context.Context, namespace string, page *pb.Page, command string, args ...string) (cursor uint64, items [][]byte, err error) {
+func scan(ctx context.Context, namespace string, page *pb.Page, command ...string) (cursor uint64, items [][]byte, err error) {
+	return scanWith(ctx, namespace, page, command)
+}
+
+func scanWith(ctx context.Context, namespace string, page *pb.Page, command []string, options ...string) (cursor uint64, items [][]byte, err error) {
 	count := uint64(cmp.Or(page.GetCount(), defaultPageSize))
-	args = append(args, strconv.FormatUint(page.GetCursor(), 10), "COUNT", strconv.FormatUint(count, 10))
+	args := slices.Concat(command[1:], []string{strconv.FormatUint(page.GetCursor(), 10), "COUNT", strconv.FormatUint(count, 10)}, options)
 	if pattern := page.GetMatch(); len(pattern) > 0 {
 		args = append(args, "MATCH", string(pattern))
 	}
-	answer, err := clientOf(ctx, namespace).Do(command, args...).Run(ctx)
+	answer, err := clientOf(ctx, namespace).Do(command[0], args...).Run(ctx)
 	if err != nil {
 		return 0, nil, err
 	}
