@@ -4,6 +4,8 @@
 // A page is for administrators unless it is also for the right to monitor, or for anyone. An idle node
 // has only those for the idle. count gives a number for the menu to show.
 
+import { firingAlerts } from './cluster/watch.js';
+
 export const routes = [
   { section: 'Cluster', path: '/', title: 'Overview', icon: 'overview', module: 'overview', monitor: true },
   { section: 'Cluster', path: '/nodes', title: 'Nodes', icon: 'node', module: 'nodes', monitor: true },
@@ -12,9 +14,14 @@ export const routes = [
   { section: 'Cluster', path: '/plans', title: 'Plans', icon: 'plan', module: 'plans', monitor: true },
   { section: 'Cluster', path: '/deploy', title: 'Deploy', icon: 'deploy', module: 'deploy', idle: true },
 
-  // Data
+  { section: 'Data', path: '/data', title: 'Browser', icon: 'data', module: 'data', anyone: true },
+  { section: 'Data', path: '/top-keys', title: 'Top keys', icon: 'flame', module: 'rankings', anyone: true },
+  { section: 'Data', path: '/slow-log', title: 'Slow log', icon: 'clock', module: 'slowlog', anyone: true },
 
-  // Monitor
+  { section: 'Monitor', path: '/charts', title: 'Charts', icon: 'chart', module: 'charts', monitor: true },
+  { section: 'Monitor', path: '/alerts', title: 'Alerts', icon: 'bell', module: 'alerts', monitor: true, count: () => firingAlerts().length },
+  { section: 'Monitor', path: '/clients', title: 'Clients', icon: 'scale', module: 'clients', monitor: true },
+  { section: 'Monitor', path: '/clusters', title: 'Clusters', icon: 'globe', module: 'clusters' },
 
   { section: 'Manage', path: '/namespaces', title: 'Namespaces', icon: 'folder', module: 'namespaces' },
   { section: 'Manage', path: '/dumps', title: 'Dumps', icon: 'dump', module: 'dumps' },

@@ -21,6 +21,12 @@ export function select(label, name, choices, { hint, ...props } = {}) {
   return labelled(label, hint, h('select', { name, ...props }, choices.map(([value, text]) => h('option', { key: value, value }, text))));
 }
 
+/** A select outside any form, which acts at once. */
+export function picker(label, choices, chosen, choose) {
+  return h('label.picker', h('span.muted', label), h('select', { value: chosen, onchange: (event) => choose(event.target.value) },
+    choices.map(([value, text]) => h('option', { key: value, value }, text))));
+}
+
 export function checkbox(label, name, { hint, ...props } = {}) {
   return h('label.checkbox', h('input', { name, type: 'checkbox', ...props }), h('span', label, hint && h('span.hint', hint)));
 }
