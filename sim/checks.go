@@ -80,8 +80,10 @@ func (c *cluster) checkAll() error {
 	}{
 		{checkLiveness, c.checkRecovery},
 		{checkLiveness, func() error { return c.awaitRepair(planBound) }},
+		{checkZones, c.awaitZones},
 		{checkConvergence, c.awaitConvergence},
 		{checkLiveness, func() error { return c.undisturbed(c.checkService) }},
+		{checkSurvival, c.trySurvival},
 		{checkHistory, c.subject.check},
 		{checkLiveness, func() error { return c.undisturbed(c.concludeSidelines) }},
 	} {

@@ -36,6 +36,8 @@ type cluster struct {
 	onStep func(*probe.Probe)
 	// outage, if set, goes on when the other faults end.
 	outage *strike
+	// trial, if set, is made once the cluster has recovered.
+	trial  *strike
 	healed bool
 	// era counts the boots at which no other node was running.
 	era int

@@ -83,7 +83,7 @@ func (p *process) reach(at *probe.Probe) {
 
 func (c *cluster) coverage() Coverage {
 	all := Coverage{}
-	for _, name := range ownProbes {
+	for _, name := range slices.Concat(ownProbes, zoneProbes) {
 		all[name] = 0
 	}
 	for _, p := range probe.All() {

@@ -104,6 +104,7 @@ func (m *machine) noteWrite(u wal.Update) (acknowledged func()) {
 	p := a.promises[id]
 	p.pending = append(p.pending, u)
 	m.violate(checkDurability, a.checkVote(u))
+	m.violate(checkMajority, m.checkCandidate(u, p.acknowledged.term))
 	return func() {
 		log := &p.acknowledged
 		shape := writeShape{

@@ -42,6 +42,7 @@ func (m *machine) checkState(group wire.GroupID, index, hash uint64, state raftn
 	if index <= before.index {
 		return
 	}
+	m.violate(checkMajority, m.checkCommitted(group, index))
 	now := groupState{index: index}
 	switch state := state.(type) {
 	case *steward.Store:
@@ -51,6 +52,7 @@ func (m *machine) checkState(group wire.GroupID, index, hash uint64, state raftn
 		now.hoard = hoardOf(state)
 		m.violate(checkEviction, m.checkHoard(group, before, now))
 	case interface{ Map() *layout.Map }:
+		m.noteRoles(m.layout, state.Map())
 		missed := m.missesANode()
 		if m.layout = state.Map(); missed && !m.missesANode() {
 			m.troubleFor(0) // its successor's clock counts at once, but has yet to be heard

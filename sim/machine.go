@@ -78,7 +78,7 @@ func (m *machine) relocate() {
 func (m *machine) plan() founding.Plan {
 	s := &m.scenario
 	plan := founding.Plan{
-		Name: m.name, Addr: m.addr, Zone: fmt.Sprint("zone", m.index%3), Router: m.index >= s.nodes-s.routers,
+		Name: m.name, Addr: m.addr, Zone: m.zone(), Router: m.index >= s.nodes-s.routers,
 		Machine: core.StoreMachine, Shards: s.shards, Settings: s.settings,
 	}
 	if s.custom {

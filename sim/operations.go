@@ -34,7 +34,7 @@ var operationKinds = []*faultKind{
 
 var plannedChanges = []shardctl.Kind{
 	shardctl.MoveSlots, shardctl.AddShards, shardctl.RemoveShard, shardctl.Rebalance, shardctl.TransferLeadership,
-	shardctl.DrainNode, shardctl.UndrainNode, shardctl.RemoveNode, shardctl.ReplaceNode,
+	shardctl.DrainNode, shardctl.UndrainNode, shardctl.RemoveNode, shardctl.ReplaceNode, shardctl.SwitchZone, shardctl.StandbyZone,
 }
 
 var slotMove = &faultKind{"move slots", strike.moveSlots}

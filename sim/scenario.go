@@ -20,6 +20,8 @@ type scenario struct {
 	settings                 layout.Settings
 	// The founders, or the joiners that hold data, may start idle and be deployed.
 	idleFounders, idleJoiners bool
+	// zones has a digit for each node in turn. Empty means evenZones.
+	zones string
 	// custom says that the shard is a user's state machine, and not the store.
 	custom bool
 	// The clients begin at workFrom.
@@ -75,6 +77,7 @@ func drawScenario(seed uint64, duration time.Duration, script *Script) scenario 
 	} else {
 		s.drawFaults(d)
 	}
+	s.drawZones(script)
 	s.sortFaults()
 	if !slices.ContainsFunc(s.faults, func(f Fault) bool { kind := kindNamed(f.Kind); return kind == wrongClocks || kind == clockJump }) {
 		s.wrongClocks = 0

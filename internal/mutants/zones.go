@@ -1,0 +1,28 @@
+package mutants
+
+var zoneBugs = []Mutant{
+	{
+		Name:  "copy given a vote",
+		Quick: true,
+		Does:  "Raft is told that a non-voting copy is a voter.",
+		Edits: []Edit{before("raftnode/reshaping.go", "	r.raft.ApplyConfChange(change)\n", `
+			if change.GetType() == pb.ConfChangeAddLearnerNode && !r.state.members.wants(id) {
+				change.Type = pb.ConfChangeAddNode.Enum()
+			}`)},
+	},
+	{
+		Name:  "idle leader never hands back",
+		Does:  "A leader outside the preferred zone forgets the preference once it rests.",
+		Edits: []Edit{replace("raftnode/preferring.go", "|| r.Lead != 0 {", "|| r.Lead != 0 || r.atRest() {")},
+	},
+	{
+		Name:  "status counts dead voters",
+		Does:  "The status says what the cluster survives from where its voters are, whether or not they answer.",
+		Edits: []Edit{replace("shardctl/survival.go", "if f.voters++; o.current(g, member.Replica) {", "if f.voters++; o.Map.Node(member.Replica.Node()) != nil {")},
+	},
+	{
+		Name:  "zone never gets its voters back",
+		Does:  "Voters that repair crowded into one zone stay there when the lost zone returns.",
+		Edits: []Edit{remove("shardctl/review.go", "	r.respread()\n")},
+	},
+}
