@@ -39,7 +39,8 @@ type backend struct {
 	// skew is how far the cluster's clock is ahead of ours, if a shard has ever said.
 	skew atomic.Int64
 	// waiters makes blocking commands take turns, before they could fill a stream.
-	waiters *semaphore.Weighted
+	waiters  *semaphore.Weighted
+	reporter *reporter // or nil
 }
 
 func newBackend(p *pool) *backend {
@@ -75,7 +76,11 @@ func (b *backend) run(ctx context.Context, requests []request.Request) {
 		defer b.waiters.Release(1)
 		timeout += longestWait
 	}
-	guard := resend.Guard{NewKey: b.newKey, Now: time.Now().Add(time.Duration(b.skew.Load()))}
+	began := time.Now()
+	if b.reporter != nil && longestWait == 0 {
+		defer func() { b.reporter.record(time.Since(began), requests) }()
+	}
+	guard := resend.Guard{NewKey: b.newKey, Now: began.Add(time.Duration(b.skew.Load()))}
 	if retries > 0 {
 		guard.Window = min(time.Duration(retries+1)*(timeout+longestPause)+allWaits, longestWindow)
 	}

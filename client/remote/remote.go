@@ -19,6 +19,7 @@ import (
 	"net"
 
 	"github.com/patchouli/patchouli/client"
+	"github.com/patchouli/patchouli/internal/relay"
 )
 
 // Config says where a cluster is, and who is calling.
@@ -29,6 +30,12 @@ type Config struct {
 	User, Password, Token string
 	// TLS, if set, encrypts the connections. An empty one trusts the system's authorities.
 	TLS *tls.Config
+	// Name is what the cluster's metrics call this connection, in up to 128 bytes. Each needs its own.
+	// Empty means the program, the host and the process, as in "shop@web1:4711".
+	Name string
+	// NoReports keeps the connection from timing its calls, and from telling a node their
+	// percentiles every 10 seconds.
+	NoReports bool
 }
 
 func (c Config) check() error {
@@ -38,6 +45,8 @@ func (c Config) check() error {
 		}
 	}
 	switch {
+	case c.Name != "" && relay.CheckClientName(c.Name) != nil:
+		return relay.CheckClientName(c.Name)
 	case len(c.Addrs) == 0:
 		return errors.New("no address is given")
 	case c.Token != "" && c.Password != "":
@@ -77,6 +86,12 @@ func Dial(ctx context.Context, cfg Config) (*Conn, error) {
 		return nil, err
 	}
 	b := newBackend(p)
+	if !cfg.NoReports {
+		if b.reporter = (&reporter{name: cfg.Name}); cfg.Name == "" {
+			b.reporter.name = defaultName()
+		}
+		p.running.Go(func() { b.reporter.run(p) })
+	}
 	return &Conn{pool: p, backend: b, client: client.New(b)}, nil
 }
 

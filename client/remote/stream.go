@@ -50,6 +50,7 @@ type stream struct {
 	flights map[uint64]*flight // those whose callers still wait
 	heard   time.Time
 	retired bool
+	posted  []byte // a RunRequest that wants no answer
 }
 
 // A flight is one try of one pipeline.
@@ -179,6 +180,7 @@ func (s *stream) send() {
 func (s *stream) take() (batch []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	batch, s.posted = s.posted, nil
 	for len(s.queue) > 0 && len(batch) < relay.BatchSize {
 		f := s.queue[0]
 		if s.queue[0], s.queue = nil, s.queue[1:]; s.flights[f.id] != nil {
@@ -186,6 +188,25 @@ func (s *stream) take() (batch []byte) {
 		}
 	}
 	return batch
+}
+
+func (s *stream) rouse() {
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+// post sends a message with the next pipelines, or alone. It takes the place of one that still waits.
+func (s *stream) post(message *pb.RunRequest) {
+	encoded, err := proto.Marshal(message)
+	if err != nil {
+		return
+	}
+	s.mu.Lock()
+	s.posted = encoded
+	s.mu.Unlock()
+	s.rouse()
 }
 
 // exchange gives the node some time to run the requests, and sets the replies that it has.
@@ -199,10 +220,7 @@ func (s *stream) exchange(ctx context.Context, requests []request.Request, timeo
 	s.mu.Lock()
 	s.queue, s.flights[f.id] = append(s.queue, f), f
 	s.mu.Unlock()
-	select {
-	case s.wake <- struct{}{}:
-	default:
-	}
+	s.rouse()
 
 	var answer *pb.Answer
 	select {

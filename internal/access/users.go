@@ -23,6 +23,8 @@ const (
 type Rights struct {
 	// Admin allows everything.
 	Admin bool `json:"admin,omitempty"`
+	// Monitor allows reading the status, metrics, history and alerts, but no key.
+	Monitor bool `json:"monitor,omitempty"`
 	// Read and Write list namespaces. Write includes reading.
 	Read  []string `json:"read,omitempty"`
 	Write []string `json:"write,omitempty"`

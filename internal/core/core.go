@@ -13,6 +13,7 @@ package core
 
 import (
 	"log/slog"
+	"time"
 
 	"github.com/patchouli/patchouli/internal/clock"
 	"github.com/patchouli/patchouli/internal/directory"
@@ -58,6 +59,8 @@ type Config struct {
 	OnReady func(ready bool)
 	// OnMap, if set, is given each map that the node has on its disk.
 	OnMap func(*layout.Map)
+	// OnSync, if set, is told on the disk's loop how long each write to the log took.
+	OnSync func(time.Duration)
 	// OnRecovery and OnWrite, if set, let a simulator hold the log to what it was given.
 	OnRecovery func(self wire.NodeID, logged map[uint64]*wal.State)
 	OnWrite    func(wal.Update) (acknowledged func())

@@ -23,7 +23,7 @@ func (n *Node) run(stored map[wire.ReplicaID]raftnode.Stored) {
 	n.routing.Post(func() { n.router.Connect(&routerPeers, id.Boot, m) })
 	n.WithRelay(func(r *pubsub.Relay) { r.Connect(&relayPeers, id.Boot) })
 	log := journal.New(n.cfg.World, n.disk, n.log)
-	log.Witness = n.cfg.OnWrite
+	log.Witness, log.OnSync = n.cfg.OnWrite, n.cfg.OnSync
 	for i, w := range n.workers {
 		own := *peers
 		w.loop.Post(func() {

@@ -32,20 +32,17 @@ var lookups = map[string]lookup{
 	"hgetall": anyValues, "hkeys": anyValues, "hvals": anyValues, "smembers": anyValues,
 }
 
-// Unknown is the name that all is counted under which is no command, so that callers cannot
-// make up labels.
-const Unknown = "unknown"
-
 var (
-	unknown = &command{name: Unknown, kind: figures.Local}
+	// All that is no command is counted as one, so that callers cannot make up labels.
+	unknown = &command{name: "unknown", kind: figures.Local}
 	// A transaction is counted as a whole, beside its commands.
 	transaction = &command{name: "exec", kind: figures.Write}
 	// A rehearsal is a step of the Go client's Txn, which repeats the writes before it.
 	rehearsal = &command{name: "rehearse", kind: figures.Read}
 
 	catalog = buildCatalog()
-	// byHash has the catalog's data commands by open addressing. A Go map would need each
-	// name in lower case first, and take three times as long.
+	// byHash has the catalog's data commands by open addressing. A Go map would need a copy
+	// of each name in lower case first.
 	byHash = buildTable()
 )
 
@@ -121,3 +118,6 @@ func (c *command) isNamed(name []byte) bool {
 	}
 	return true
 }
+
+// NameOf returns the name that a data command is counted under.
+func NameOf(name []byte) string { return find([][]byte{name}).name }

@@ -22,8 +22,10 @@ const (
 )
 
 type RunRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Pipelines     []*Pipeline            `protobuf:"bytes,1,rep,name=pipelines,proto3" json:"pipelines,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Pipelines []*Pipeline            `protobuf:"bytes,1,rep,name=pipelines,proto3" json:"pipelines,omitempty"`
+	// Now and then, to one node. It is dropped if it is invalid, or the node has too many.
+	Report        *ClientReport `protobuf:"bytes,2,opt,name=report,proto3" json:"report,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -61,6 +63,13 @@ func (*RunRequest) Descriptor() ([]byte, []int) {
 func (x *RunRequest) GetPipelines() []*Pipeline {
 	if x != nil {
 		return x.Pipelines
+	}
+	return nil
+}
+
+func (x *RunRequest) GetReport() *ClientReport {
+	if x != nil {
+		return x.Report
 	}
 	return nil
 }
@@ -668,10 +677,11 @@ var File_patchouli_v1_gateway_proto protoreflect.FileDescriptor
 
 const file_patchouli_v1_gateway_proto_rawDesc = "" +
 	"\n" +
-	"\x1apatchouli/v1/gateway.proto\x12\fpatchouli.v1\"B\n" +
+	"\x1apatchouli/v1/gateway.proto\x12\fpatchouli.v1\x1a\x1apatchouli/v1/metrics.proto\"v\n" +
 	"\n" +
 	"RunRequest\x124\n" +
-	"\tpipelines\x18\x01 \x03(\v2\x16.patchouli.v1.PipelineR\tpipelines\"q\n" +
+	"\tpipelines\x18\x01 \x03(\v2\x16.patchouli.v1.PipelineR\tpipelines\x122\n" +
+	"\x06report\x18\x02 \x01(\v2\x1a.patchouli.v1.ClientReportR\x06report\"q\n" +
 	"\vRunResponse\x12.\n" +
 	"\aanswers\x18\x01 \x03(\v2\x14.patchouli.v1.AnswerR\aanswers\x122\n" +
 	"\btopology\x18\x02 \x01(\v2\x16.patchouli.v1.TopologyR\btopology\"c\n" +
@@ -738,36 +748,38 @@ func file_patchouli_v1_gateway_proto_rawDescGZIP() []byte {
 
 var file_patchouli_v1_gateway_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_patchouli_v1_gateway_proto_goTypes = []any{
-	(*RunRequest)(nil),  // 0: patchouli.v1.RunRequest
-	(*RunResponse)(nil), // 1: patchouli.v1.RunResponse
-	(*Pipeline)(nil),    // 2: patchouli.v1.Pipeline
-	(*Call)(nil),        // 3: patchouli.v1.Call
-	(*Command)(nil),     // 4: patchouli.v1.Command
-	(*Check)(nil),       // 5: patchouli.v1.Check
-	(*Answer)(nil),      // 6: patchouli.v1.Answer
-	(*Outcome)(nil),     // 7: patchouli.v1.Outcome
-	(*Topology)(nil),    // 8: patchouli.v1.Topology
-	(*SlotRange)(nil),   // 9: patchouli.v1.SlotRange
-	nil,                 // 10: patchouli.v1.Topology.AddressesEntry
+	(*RunRequest)(nil),   // 0: patchouli.v1.RunRequest
+	(*RunResponse)(nil),  // 1: patchouli.v1.RunResponse
+	(*Pipeline)(nil),     // 2: patchouli.v1.Pipeline
+	(*Call)(nil),         // 3: patchouli.v1.Call
+	(*Command)(nil),      // 4: patchouli.v1.Command
+	(*Check)(nil),        // 5: patchouli.v1.Check
+	(*Answer)(nil),       // 6: patchouli.v1.Answer
+	(*Outcome)(nil),      // 7: patchouli.v1.Outcome
+	(*Topology)(nil),     // 8: patchouli.v1.Topology
+	(*SlotRange)(nil),    // 9: patchouli.v1.SlotRange
+	nil,                  // 10: patchouli.v1.Topology.AddressesEntry
+	(*ClientReport)(nil), // 11: patchouli.v1.ClientReport
 }
 var file_patchouli_v1_gateway_proto_depIdxs = []int32{
 	2,  // 0: patchouli.v1.RunRequest.pipelines:type_name -> patchouli.v1.Pipeline
-	6,  // 1: patchouli.v1.RunResponse.answers:type_name -> patchouli.v1.Answer
-	8,  // 2: patchouli.v1.RunResponse.topology:type_name -> patchouli.v1.Topology
-	3,  // 3: patchouli.v1.Pipeline.calls:type_name -> patchouli.v1.Call
-	4,  // 4: patchouli.v1.Call.commands:type_name -> patchouli.v1.Command
-	5,  // 5: patchouli.v1.Call.checks:type_name -> patchouli.v1.Check
-	4,  // 6: patchouli.v1.Check.command:type_name -> patchouli.v1.Command
-	7,  // 7: patchouli.v1.Answer.outcomes:type_name -> patchouli.v1.Outcome
-	10, // 8: patchouli.v1.Topology.addresses:type_name -> patchouli.v1.Topology.AddressesEntry
-	9,  // 9: patchouli.v1.Topology.ranges:type_name -> patchouli.v1.SlotRange
-	0,  // 10: patchouli.v1.Gateway.Run:input_type -> patchouli.v1.RunRequest
-	1,  // 11: patchouli.v1.Gateway.Run:output_type -> patchouli.v1.RunResponse
-	11, // [11:12] is the sub-list for method output_type
-	10, // [10:11] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	11, // 1: patchouli.v1.RunRequest.report:type_name -> patchouli.v1.ClientReport
+	6,  // 2: patchouli.v1.RunResponse.answers:type_name -> patchouli.v1.Answer
+	8,  // 3: patchouli.v1.RunResponse.topology:type_name -> patchouli.v1.Topology
+	3,  // 4: patchouli.v1.Pipeline.calls:type_name -> patchouli.v1.Call
+	4,  // 5: patchouli.v1.Call.commands:type_name -> patchouli.v1.Command
+	5,  // 6: patchouli.v1.Call.checks:type_name -> patchouli.v1.Check
+	4,  // 7: patchouli.v1.Check.command:type_name -> patchouli.v1.Command
+	7,  // 8: patchouli.v1.Answer.outcomes:type_name -> patchouli.v1.Outcome
+	10, // 9: patchouli.v1.Topology.addresses:type_name -> patchouli.v1.Topology.AddressesEntry
+	9,  // 10: patchouli.v1.Topology.ranges:type_name -> patchouli.v1.SlotRange
+	0,  // 11: patchouli.v1.Gateway.Run:input_type -> patchouli.v1.RunRequest
+	1,  // 12: patchouli.v1.Gateway.Run:output_type -> patchouli.v1.RunResponse
+	12, // [12:13] is the sub-list for method output_type
+	11, // [11:12] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_patchouli_v1_gateway_proto_init() }
@@ -775,6 +787,7 @@ func file_patchouli_v1_gateway_proto_init() {
 	if File_patchouli_v1_gateway_proto != nil {
 		return
 	}
+	file_patchouli_v1_metrics_proto_init()
 	file_patchouli_v1_gateway_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -1,7 +1,7 @@
 // Package probe names the steps of the core's protocols, and its rare paths.
 //
-// The core reports each to its loop as it gets there. A real node ignores that. The
-// simulator counts them, to show what its runs have reached, and aims faults at them.
+// The core reports each to its loop as it gets there. A real node counts a few for its
+// metrics. The simulator counts all, to show what its runs have reached, and aims faults at them.
 package probe
 
 import "slices"

@@ -57,7 +57,7 @@ func (c *conn) block(command request.Command) bool {
 		}
 	}
 	requests[0].Reply = answer
-	c.execute(requests, c.write)
+	c.execute(requests, (*conn).executeUncounted, c.write)
 	return true
 }
 
@@ -77,7 +77,7 @@ func (c *conn) wait(requests []request.Request, timeout time.Duration, unblock c
 	})
 	defer c.socket.startReadAhead(func() { unblock(io.EOF) })()
 	defer c.watchRights(request.Request{Commands: requests[0].Commands}, unblock)()
-	c.session.Execute(ctx, requests)
+	c.executeCounted(ctx, requests)
 }
 
 func (c *conn) watchRights(r request.Request, unblock context.CancelCauseFunc) (stop func()) {

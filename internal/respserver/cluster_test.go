@@ -9,24 +9,34 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/patchouli/patchouli/internal/backend"
+	"github.com/patchouli/patchouli/internal/figures"
+	"github.com/patchouli/patchouli/internal/instrument"
 	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/registry"
 	"github.com/patchouli/patchouli/internal/slots"
 	"github.com/patchouli/patchouli/internal/wire"
 )
 
 // A fixedNode is node a of a cluster in which nothing happens.
 type fixedNode struct {
-	layout *layout.Map
+	registry.Store
+	instruments *instrument.Set
+	layout      *layout.Map
 	backend.Sighting
 }
 
 func (*fixedNode) Name() string                                      { return "a" }
 func (n *fixedNode) Map(context.Context) (*layout.Map, error)        { return n.layout, nil }
 func (n *fixedNode) Sight(context.Context) (backend.Sighting, error) { return n.Sighting, nil }
+func (n *fixedNode) Instruments() *instrument.Set                    { return n.instruments }
+
+func (n *fixedNode) Reading(context.Context) (figures.Reading, error) {
+	return figures.Reading{Process: figures.Process{Heap: 8, Total: 9}}, nil
+}
 
 // threeNodes has four even shards, led by a, b, b and c, at the ports 1, 2 and 3.
 func threeNodes() *fixedNode {
-	n := &fixedNode{layout: new(layout.Map), Sighting: backend.Sighting{
+	n := &fixedNode{instruments: instrument.New(), layout: new(layout.Map), Sighting: backend.Sighting{
 		Leaders: map[wire.GroupID]wire.NodeID{1: 1, 2: 2, 3: 2, 4: 3}, Reachable: map[wire.NodeID]bool{1: true, 2: true, 3: true},
 	}}
 	n.layout.Nodes = []layout.Node{{ID: 1, Name: "a"}, {ID: 2, Name: "b"}, {ID: 3, Name: "c"}}

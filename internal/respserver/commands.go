@@ -34,6 +34,10 @@ type command struct {
 	// forSubscribers lets it run while a RESP2 client listens. Its reply follows the
 	// messages that have come so far.
 	forSubscribers bool
+	// countedLater is for one that is counted where it gets its reply, if run returns none.
+	countedLater bool
+	// secret keeps its arguments out of the slow log.
+	secret bool
 }
 
 // A multiRule says what happens to a command between MULTI and EXEC.
@@ -56,7 +60,7 @@ func init() {
 	commands = []command{
 		{name: "multi", arity: 1, group: "transactions", run: (*conn).multi, inMulti: forbidden,
 			summary: "Starts queueing commands for a transaction."},
-		{name: "exec", arity: 1, group: "transactions", run: (*conn).exec, inMulti: runsAtOnce,
+		{name: "exec", arity: 1, group: "transactions", run: (*conn).exec, inMulti: runsAtOnce, countedLater: true,
 			summary: "Runs the queued commands atomically, unless a watched key has changed."},
 		{name: "discard", arity: 1, group: "transactions", run: (*conn).discard, inMulti: runsAtOnce,
 			summary: "Drops the queued commands and the watches."},
@@ -67,9 +71,9 @@ func init() {
 
 		{name: "select", arity: 2, group: "connection", run: (*conn).selectNamespace,
 			syntax: "namespace", summary: "Chooses the namespace, by name or number."},
-		{name: "hello", arity: -1, group: "connection", run: (*conn).hello, settles: true, forStrangers: true,
+		{name: "hello", arity: -1, group: "connection", run: (*conn).hello, settles: true, forStrangers: true, secret: true,
 			syntax: "[protover [AUTH username password] [SETNAME name]]", summary: "Chooses RESP2 or RESP3 and describes the server."},
-		{name: "auth", arity: -2, group: "connection", run: (*conn).auth, settles: true, forStrangers: true,
+		{name: "auth", arity: -2, group: "connection", run: (*conn).auth, settles: true, forStrangers: true, secret: true,
 			syntax: "[username] password", summary: "Logs in with a password or a token."},
 		{name: "ping", arity: -1, group: "connection", run: (*conn).pingAsSubscriber, forSubscribers: true,
 			syntax: "[message]", summary: "Answers at once, even without a quorum."},
@@ -92,6 +96,8 @@ func init() {
 			summary: "Reads and changes settings."},
 		{name: "info", arity: -1, group: "server", run: (*conn).info, settles: true,
 			syntax: "[section ...]", summary: "Reports on this node and the data."},
+		{name: "slowlog", arity: -2, group: "server", subcommands: slowlogCommands(),
+			summary: "Lists the commands that have taken long at this node."},
 		{name: "time", arity: 1, group: "server", run: (*conn).time, settles: true,
 			summary: "Returns this node's clock."},
 		{name: "role", arity: 1, group: "server", run: always(primaryRole),

@@ -99,8 +99,8 @@ func TestNoArgumentsBreakACommand(t *testing.T) {
 
 func TestInfo(t *testing.T) {
 	p := open(t, counting).dial()
-	p.check("INFO KEYSPACE memory", "# Memory\r\nused_memory:5\r\nused_memory_human:5B\r\nmaxmemory:700\r\nmaxmemory_human:700B\r\nmaxmemory_policy:noeviction\r\n\r\n"+
-		"# Keyspace\r\ndb0:keys=3\r\ndba%3Ab%0D%0A:keys=4\r\n")
+	p.check("INFO KEYSPACE memory", "# Memory\r\nused_memory:5\r\nused_memory_human:5B\r\nmaxmemory:700\r\nmaxmemory_human:700B\r\nmaxmemory_policy:noeviction\r\n"+
+		"allocator_allocated:8\r\nallocator_resident:9\r\n\r\n# Keyspace\r\ndb0:keys=3\r\ndba%3Ab%0D%0A:keys=4\r\n")
 }
 
 func TestInfoWithoutAQuorumWaitsOnce(t *testing.T) {

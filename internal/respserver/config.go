@@ -21,7 +21,7 @@ func configCommands() []command {
 	return []command{
 		{name: "get", arity: -3, run: (*conn).configGet, settles: true,
 			syntax: "pattern [pattern ...]", summary: "Returns the Redis settings that have a meaning here."},
-		{name: "set", arity: -4, run: (*conn).configSet, settles: true,
+		{name: "set", arity: -4, run: (*conn).configSet, settles: true, secret: true,
 			syntax: "setting value [setting value ...]", summary: "Changes some of those, for the whole cluster."},
 	}
 }
@@ -29,7 +29,7 @@ func configCommands() []command {
 // A setting is a Redis setting with the value that describes what Patchouli does.
 type setting struct {
 	name, value string
-	// One that lives in the cluster has these in place of a value. prepare checks a new one,
+	// One that lives in the cluster has these, and with get no value. prepare checks a new one,
 	// and returns what stores it and gives the reply. Its error ends an error reply.
 	get     func(c *conn) (value string, problem []byte)
 	prepare func(c *conn, value []byte) (store func() []byte, err error)
@@ -37,7 +37,7 @@ type setting struct {
 
 func (s *Server) settings() []setting {
 	_, clustered := s.mode()
-	return []setting{
+	return append([]setting{
 		{name: "appendfsync", value: "always"},
 		{name: "appendonly", value: "yes"},
 		{name: "cluster-enabled", value: [...]string{"no", "yes"}[clustered]},
@@ -48,7 +48,7 @@ func (s *Server) settings() []setting {
 		{name: "proto-max-bulk-len", value: strconv.Itoa(request.MaxValueSize)},
 		{name: "save"},
 		{name: "timeout", value: "0"},
-	}
+	}, s.slowlogSettings()...)
 }
 
 func (c *conn) configGet(args [][]byte) []byte {

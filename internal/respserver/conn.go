@@ -229,9 +229,7 @@ func (c *conn) plan(args [][]byte) {
 		if local.forSubscribers {
 			c.pushQueued()
 		}
-		if answer := local.run(c, args); answer != nil {
-			c.answer(answer)
-		}
+		c.runLocal(local, args)
 	}
 }
 

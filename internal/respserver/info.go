@@ -11,8 +11,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/patchouli/patchouli/internal/figures"
 	"github.com/patchouli/patchouli/internal/reply"
 )
 
@@ -22,13 +24,19 @@ var infoSections = []struct {
 	title  string
 	local  func(c *conn) []string
 	stored func(c *conn) (lines []string, known bool)
+	// measured are of the whole node, and so for those who may monitor it.
+	measured func(c *conn, r *figures.Reading) []string
+	long     bool // and so not among the default ones
 }{
 	{title: "Server", local: (*conn).serverFields},
 	{title: "Clients", local: (*conn).clientFields},
-	{title: "Memory", stored: (*conn).memoryFields},
+	{title: "Memory", stored: (*conn).memoryFields, measured: (*conn).processFields},
 	{title: "Persistence", local: fixedFields("loading:0", "aof_enabled:1")},
-	{title: "Stats", local: (*conn).statsFields, stored: (*conn).evictionFields},
+	{title: "Stats", local: (*conn).statsFields, stored: (*conn).evictionFields, measured: (*conn).activityFields},
 	{title: "Replication", local: fixedFields("role:master", "connected_slaves:0")}, // to a client: this node takes writes
+	{title: "CPU", measured: (*conn).cpuFields},
+	{title: "Commandstats", measured: eachCommand(commandLine), long: true},
+	{title: "Latencystats", measured: eachCommand(latencyLine), long: true},
 	{title: "Cluster", local: (*conn).clusterFields},
 	{title: "Keyspace", stored: (*conn).keyspaceFields},
 }
@@ -40,25 +48,28 @@ func (c *conn) info(args [][]byte) []byte {
 		})
 	}
 	var sections []string
-	storeAnswers := true
+	storeAnswers, reading := true, sync.OnceValue(c.reading)
 	for _, section := range infoSections {
-		if len(args) > 1 && !asked(section.title, "default", "all", "everything") {
+		if !asked(section.title, "all", "everything") && (section.long || len(args) > 1 && !asked("default")) {
 			continue
 		}
 		var lines []string
-		if section.local != nil {
+		known := section.local != nil
+		if known {
 			lines = section.local(c)
 		}
 		if section.stored != nil && storeAnswers { // one wait for a quorum is all that a client's patience covers
 			var more []string
 			if more, storeAnswers = section.stored(c); storeAnswers {
-				lines = append(lines, more...)
+				lines, known = append(lines, more...), true
 			}
 		}
-		if section.local == nil && !storeAnswers {
-			continue
+		if section.measured != nil && (known || section.stored == nil) && reading() != nil {
+			lines, known = append(lines, section.measured(c, reading())...), true
 		}
-		sections = append(sections, strings.Join(slices.Concat([]string{"# " + section.title}, lines, []string{""}), "\r\n"))
+		if known {
+			sections = append(sections, strings.Join(slices.Concat([]string{"# " + section.title}, lines, []string{""}), "\r\n"))
+		}
 	}
 	return reply.AppendVerbatim(nil, strings.Join(sections, "\r\n"))
 }
@@ -67,7 +78,7 @@ func fixedFields(lines ...string) func(*conn) []string {
 	return func(*conn) []string { return lines }
 }
 
-func field[T int | int64](name string, n T) string { return fmt.Sprintf("%s:%d", name, n) }
+func field[T int | int64 | uint64](name string, n T) string { return fmt.Sprintf("%s:%d", name, n) }
 
 func (c *conn) serverFields() []string {
 	mode, _ := c.server.mode()
@@ -89,21 +100,29 @@ func (c *conn) serverFields() []string {
 
 func (c *conn) clientFields() []string {
 	s := c.server
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	conns, blocked, subscribed := s.connections(), 0, 0
+	for _, other := range conns {
+		p := other.shared()
+		if p.unblock != nil {
+			blocked++
+		}
+		if p.isSubscribed() {
+			subscribed++
+		}
+	}
 	return []string{
-		field("connected_clients", len(s.conns)),
+		field("connected_clients", len(conns)),
 		field("maxclients", s.config.MaxConnections),
+		field("blocked_clients", blocked),
+		field("pubsub_clients", subscribed),
 		field("large_buffers_bytes", s.budget.used.Load()),
 		field("large_buffers_limit", s.budget.size),
 	}
 }
 
 func (c *conn) statsFields() []string {
-	s := c.server
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return []string{field("total_connections_received", s.accepted), field("rejected_connections", s.refused)}
+	port := &c.server.instruments.RESP
+	return []string{field("total_connections_received", port.Accepted.Load()), field("rejected_connections", port.Refused.Load())}
 }
 
 func (c *conn) memoryFields() ([]string, bool) {

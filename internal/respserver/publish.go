@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
+	"github.com/patchouli/patchouli/internal/figures"
 	"github.com/patchouli/patchouli/internal/pubsub"
 	"github.com/patchouli/patchouli/internal/reply"
 )
@@ -13,9 +15,9 @@ var tooManyChannels = failure(fmt.Sprintf("ERR the names on one node exceed the 
 
 func pubsubCommands() []command {
 	rows := []command{
-		{name: "publish", arity: 3, run: publish(false), refusal: mayPublish,
+		{name: "publish", arity: 3, run: publish(false), refusal: mayPublish, countedLater: true,
 			syntax: "channel message", summary: "Sends a message to the subscribers on every node, and counts them."},
-		{name: "spublish", arity: 3, run: publish(true), hasKeys: true, refusal: mayPublish,
+		{name: "spublish", arity: 3, run: publish(true), hasKeys: true, refusal: mayPublish, countedLater: true,
 			syntax: "shardchannel message", summary: "Does what PUBLISH does, for those who used SSUBSCRIBE."},
 		{name: "pubsub", arity: -2, summary: "Describes the subscriptions on all nodes.", subcommands: []command{
 			{name: "channels", arity: -2, run: listChannels(pubsub.Channel), settles: true,
@@ -64,7 +66,9 @@ func (c *conn) sendMessages() {
 	if c.flush(); c.err != nil {
 		return
 	}
+	began := time.Now()
 	receivers, err := c.session.Publish(c.requestContext(), messages)
+	c.server.instruments.Published(figures.RESP, messages, err, time.Since(began), c.caller)
 	for i := range messages {
 		if err != nil {
 			c.write(failure(err.Error()))

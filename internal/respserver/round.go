@@ -93,17 +93,20 @@ func (c *conn) settle() {
 	if len(r.messages) > 0 {
 		c.sendMessages()
 	}
-	c.execute(r.requests, c.write)
+	c.execute(r.requests, (*conn).executeCounted, c.write)
 	clear(r.requests)
 	clear(r.commands)
 	c.account.release(r.held)
 	r.requests, r.commands, r.held = r.requests[:0], r.commands[:0], 0
 }
 
+// A passOn is executeCounted or executeUncounted.
+type passOn func(*conn, context.Context, []request.Request)
+
 // execute gets the requests answered and hands over the replies in order, each as
 // soon as it can. A backend may answer any of them first, so a reply stays in the
 // account from its arrival until its turn. It gives up if the connection fails.
-func (c *conn) execute(requests []request.Request, deliver func(encoded []byte)) {
+func (c *conn) execute(requests []request.Request, pass passOn, deliver func(encoded []byte)) {
 	var early []bool // which of the requests were answered in an earlier pass
 	held := 0
 	for len(requests) > 0 && c.err == nil {
@@ -111,7 +114,7 @@ func (c *conn) execute(requests []request.Request, deliver func(encoded []byte))
 			if c.flush(); c.err != nil {
 				break
 			}
-			c.callBackend(requests)
+			c.callBackend(requests, pass)
 		}
 		for i := range requests {
 			if r := &requests[i]; len(r.Reply) > smallReply && (len(early) == 0 || !early[i]) {
@@ -137,14 +140,14 @@ func (c *conn) execute(requests []request.Request, deliver func(encoded []byte))
 
 // callBackend allows the request timeout, or longer for a lone SPREAD, which may
 // have millions of elements to move.
-func (c *conn) callBackend(requests []request.Request) {
+func (c *conn) callBackend(requests []request.Request, pass passOn) {
 	ctx := c.requestContext()
 	if r := &requests[0]; len(requests) == 1 && !r.Transaction && isSpread(r.Commands[0].Args[0]) {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(c.server.requests, max(request.MaxDuration, c.server.config.RequestTimeout))
 		defer cancel()
 	}
-	c.session.Execute(ctx, requests)
+	pass(c, ctx, requests)
 }
 
 // holdReply accounts for a large reply, which a slow client may make us keep.
@@ -187,7 +190,7 @@ func (c *conn) ask(args ...string) []byte {
 		command.Args = append(command.Args, []byte(arg))
 	}
 	answer := noRoomForRequest // stands only if the connection has failed
-	c.execute([]request.Request{{Commands: []request.Command{command}}}, func(encoded []byte) { answer = encoded })
+	c.execute([]request.Request{{Commands: []request.Command{command}}}, (*conn).executeUncounted, func(encoded []byte) { answer = encoded })
 	return answer
 }
 

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/patchouli/patchouli/internal/access"
+	"github.com/patchouli/patchouli/internal/instrument"
 )
 
 const (
@@ -46,13 +47,14 @@ var defaultLimits = limits{budget: 1 << 30, backlog: 256 << 20, stall: 30 * time
 
 // A Server serves the connections of one listener.
 type Server struct {
-	config   Config
-	limits   limits
-	gate     *access.Gate
-	listener net.Listener
-	started  time.Time
-	budget   budget
-	lookout  lookout
+	config      Config
+	limits      limits
+	gate        *access.Gate
+	listener    net.Listener
+	started     time.Time
+	budget      budget
+	lookout     lookout
+	instruments *instrument.Set
 
 	requests       context.Context // parent of every request's context
 	cancelRequests context.CancelFunc
@@ -62,10 +64,9 @@ type Server struct {
 	closesAt       atomic.Pointer[time.Time]
 	done           chan struct{} // closed once every goroutine has ended
 
-	mu       sync.Mutex
-	conns    map[int64]*conn
-	accepted int64 // and so the last connection's id
-	refused  int64
+	mu    sync.Mutex
+	conns map[int64]*conn
+	pace  pace // of the last second
 }
 
 // Start serves the listener in the background, and takes it over.
@@ -75,17 +76,19 @@ func Start(listener net.Listener, gate *access.Gate, config Config) *Server {
 
 func start(listener net.Listener, gate *access.Gate, config Config, limits limits) *Server {
 	s := &Server{
-		config:   config,
-		limits:   limits,
-		gate:     gate,
-		listener: listener,
-		started:  time.Now(),
-		budget:   budget{size: limits.budget},
-		done:     make(chan struct{}),
-		conns:    make(map[int64]*conn),
+		config:      config,
+		limits:      limits,
+		gate:        gate,
+		listener:    listener,
+		instruments: config.Node.Instruments(),
+		started:     time.Now(),
+		budget:      budget{size: limits.budget},
+		done:        make(chan struct{}),
+		conns:       make(map[int64]*conn),
 	}
 	s.requests, s.cancelRequests = context.WithCancel(context.Background())
 	s.waits, s.endWaits = context.WithCancel(context.Background())
+	s.instruments.RESP.Limit.Store(int64(config.MaxConnections))
 	go s.accept()
 	return s
 }
@@ -135,6 +138,7 @@ func (s *Server) accept() {
 	var serving sync.WaitGroup
 	defer close(s.done)
 	defer serving.Wait()
+	serving.Go(s.keepPace)
 
 	// Turning a client away politely takes a moment, so that is bounded too.
 	const maxRefusing = 128
@@ -180,11 +184,11 @@ func (s *Server) admit(accepted net.Conn) *conn {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.conns) >= s.config.MaxConnections {
-		s.refused++
+		s.instruments.RESP.Refused.Add(1)
 		return nil
 	}
-	s.accepted++
-	c := newConn(s, s.accepted, accepted)
+	s.instruments.RESP.Open.Add(1)
+	c := newConn(s, int64(s.instruments.RESP.Accepted.Add(1)), accepted)
 	s.conns[c.id] = c
 	return c
 }
@@ -193,6 +197,7 @@ func (s *Server) forget(c *conn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.conns, c.id)
+	s.instruments.RESP.Open.Add(-1)
 }
 
 // connections returns the open connections, oldest first.

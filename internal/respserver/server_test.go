@@ -20,7 +20,9 @@ func TestConnectionLimit(t *testing.T) {
 	second.check("PING", "-ERR max number of clients reached")
 	second.expectEnd()
 	d.awaitLog("too many connections")
-	first.check("INFO stats", "# Stats\r\ntotal_connections_received:1\r\nrejected_connections:1\r\nevicted_keys:0\r\n")
+	if first.check("INFO stats"); !strings.Contains(first.receive(), "\r\ntotal_connections_received:1\r\nrejected_connections:1\r\n") {
+		t.Error("INFO does not count one connection of each kind")
+	}
 
 	first.Close()
 	d.await("the first connection is gone", func() bool { return len(d.connections()) == 0 })

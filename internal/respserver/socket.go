@@ -64,6 +64,7 @@ func (s *socket) read() error {
 	if s.server.stopping.Load() {
 		return net.ErrClosed
 	}
+	defer func(before int) { s.server.instruments.RESP.Received.Add(uint64(len(s.in.pending()) - before)) }(len(s.in.pending()))
 	if len(s.backlog) > 0 {
 		s.readBacklog()
 		return nil
@@ -101,6 +102,7 @@ func (s *socket) interruptRead() { _ = s.SetReadDeadline(time.Unix(1, 0)) }
 
 // Write writes all of p, however long that takes, while the client keeps reading.
 func (s *socket) Write(p []byte) (int, error) {
+	s.server.instruments.RESP.Sent.Add(uint64(len(p)))
 	written := s.direct.write(p)
 	if written == len(p) {
 		return written, nil

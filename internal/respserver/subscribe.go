@@ -108,7 +108,10 @@ func (c *conn) pushBetweenRounds(p *pusher) error {
 // unhurried writes to a socket that another goroutine is reading, so it does not read ahead.
 type unhurried struct{ *socket }
 
-func (u unhurried) Write(p []byte) (int, error) { return u.writeFrom(p, 0) }
+func (u unhurried) Write(p []byte) (int, error) {
+	u.server.instruments.RESP.Sent.Add(uint64(len(p)))
+	return u.writeFrom(p, 0)
+}
 
 // writeDeliveries leaves out the news of gaps, for which the protocol has no word.
 func writeDeliveries(w *bufio.Writer, version resp.Version, deliveries []pubsub.Delivery) {

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/patchouli/patchouli/internal/backend"
+	"github.com/patchouli/patchouli/internal/figures"
+	"github.com/patchouli/patchouli/internal/instrument"
 	"github.com/patchouli/patchouli/internal/layout"
 	"github.com/patchouli/patchouli/internal/registry"
 	"github.com/patchouli/patchouli/internal/slots"
@@ -25,11 +27,13 @@ const (
 	sightingWait = 500 * time.Millisecond
 )
 
-// A Node is what a server learns about its cluster from, without a quorum.
+// A Node is what a server learns about its cluster from, and counts in. See backend.Node.
 type Node interface {
+	registry.Store
 	Name() string
-	Map(ctx context.Context) (*layout.Map, error)
 	Sight(ctx context.Context) (backend.Sighting, error)
+	Reading(ctx context.Context) (figures.Reading, error)
+	Instruments() *instrument.Set
 }
 
 // A lookout lets any number of clients cost the node's loops one question an interval.

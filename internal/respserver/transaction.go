@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/patchouli/patchouli/internal/codec"
+	"github.com/patchouli/patchouli/internal/figures"
 	"github.com/patchouli/patchouli/internal/reply"
 	"github.com/patchouli/patchouli/internal/request"
 	"github.com/patchouli/patchouli/internal/resp"
@@ -86,17 +87,23 @@ func (c *conn) endTransaction() {
 
 // reject refuses a command that is not well formed.
 func (c *conn) reject(name []byte, message string) {
+	c.countRefused(name, failure(message))
 	if is(name, "exec") {
 		c.endTransaction()
 		c.answer(failure("EXECABORT Transaction discarded because of: " + strings.TrimPrefix(message, "ERR ")))
 		return
 	}
-	c.refuse(nil, failure(message))
+	c.fail(nil, failure(message))
 }
 
-// refuse answers a command that will not run, and makes the transaction that
-// counted on it fail.
+// refuse counts and answers a command that will not run.
 func (c *conn) refuse(name, answer []byte) {
+	c.countRefused(name, answer)
+	c.fail(name, answer)
+}
+
+// fail answers such a command, and makes the transaction that relied on it fail.
+func (c *conn) fail(name, answer []byte) {
 	if c.tx != nil {
 		c.account.release(c.tx.held)
 		*c.tx = transaction{failed: true}
@@ -185,6 +192,7 @@ func (c *conn) exec([][]byte) []byte {
 	whole := request.Request{Commands: tx.data, Transaction: true, Conditions: watched.conditions, Stale: c.mayReadStale()}
 	if len(whole.Commands) == 0 && len(whole.Conditions) == 0 {
 		whole.Reply = reply.AppendHeader(nil, reply.Array, 0)
+		c.server.instruments.Answered(figures.RESP, "exec", nil, 0)
 	}
 	c.tx, c.watches = nil, watches{}
 	if len(tx.local) == 0 {
@@ -194,7 +202,7 @@ func (c *conn) exec([][]byte) []byte {
 	}
 	// What follows depends on whether the connection commands take effect.
 	c.settle()
-	c.execute([]request.Request{whole}, func(encoded []byte) { c.writeMerged(encoded, tx.local) })
+	c.execute([]request.Request{whole}, (*conn).executeCounted, func(encoded []byte) { c.writeMerged(encoded, tx.local) })
 	c.account.release(tx.held + watched.held)
 	return nil
 }
@@ -217,9 +225,7 @@ func (c *conn) writeMerged(encoded []byte, local []localCall) {
 			c.writeNext(&results)
 			continue
 		}
-		if answer := local[0].command.run(c, local[0].args); answer != nil {
-			c.answer(answer)
-		}
+		c.runLocal(local[0].command, local[0].args)
 		c.settle()
 		local = local[1:]
 	}
@@ -264,7 +270,7 @@ func (c *conn) tryWatch(keys [][]byte) []byte {
 		for i := range batch {
 			reads[i].Commands = []request.Command{batch[i].Command}
 		}
-		c.execute(reads, func(encoded []byte) {
+		c.execute(reads, (*conn).executeUncounted, func(encoded []byte) {
 			if isError(encoded) {
 				answer = encoded
 			}

@@ -63,11 +63,16 @@ const (
 	BroadcastAck
 
 	PoolCard // between idle nodes, and between those and members
+
+	PeerQuestion // of package peercall, which is outside the core
+	PeerAnswer
 )
 
 // mayDetour holds for what passes between a group and its users. Raft has its own answer
 // to a missing link, and pings are how one is found.
-func (k Kind) mayDetour() bool { return Proposal <= k && k <= Join || Ring <= k && k <= BroadcastAck }
+func (k Kind) mayDetour() bool {
+	return Proposal <= k && k <= Join || Ring <= k && k <= BroadcastAck || k == PeerQuestion || k == PeerAnswer
+}
 
 // A Header addresses a frame. Founding frames set only the kind, and Gossip goes to
 // whichever node has an address.
