@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -28,6 +29,7 @@ const (
 type devCommand struct {
 	Data        localPath `placeholder:"DIR" help:"Folder for the nodes' data. Default: a temporary one, removed at exit."`
 	Nodes       int       `default:"3" help:"Number of nodes. The first 7 found the cluster, and the rest join it."`
+	Idle        int       `placeholder:"N" help:"Number of spare nodes, which wait in the pool until they are deployed."`
 	RESP        address   `default:"127.0.0.1:6379" help:"Where the first node serves Redis clients. The others take the next ports."`
 	RESPCluster bool      `help:"Describe the cluster to Redis clients in cluster mode, so that they go straight to each leader."`
 	HTTP        address   `default:"127.0.0.1:7379" help:"Where the first node serves gRPC, HTTP and the other commands. The others take the next ports."`
@@ -39,13 +41,16 @@ type devCommand struct {
 // AfterApply checks the flags against each other.
 func (c *devCommand) AfterApply() error {
 	low, high := int(min(c.RESP.port, c.HTTP.port)), int(max(c.RESP.port, c.HTTP.port))
+	all := c.Nodes + c.Idle
 	switch {
 	case c.Nodes < 1 || c.Nodes > maxDevNodes:
 		return fmt.Errorf("--nodes is %d, and must be from 1 to %d", c.Nodes, maxDevNodes)
-	case high+c.Nodes-1 > math.MaxUint16:
-		return fmt.Errorf("%d nodes need %[1]d ports from %d on, and the last port is 65535", c.Nodes, high)
-	case low != 0 && c.RESP.host == c.HTTP.host && high < low+c.Nodes:
-		return fmt.Errorf("--resp and --http overlap: each takes %d ports in a row, one for each node", c.Nodes)
+	case c.Idle < 0 || c.Idle > maxDevNodes-c.Nodes:
+		return fmt.Errorf("--idle is %d, and must be from 0 to %d beside %d nodes", c.Idle, maxDevNodes-c.Nodes, c.Nodes)
+	case high+all-1 > math.MaxUint16:
+		return fmt.Errorf("%d nodes need %[1]d ports from %d on, and the last port is 65535", all, high)
+	case low != 0 && c.RESP.host == c.HTTP.host && high < low+all:
+		return fmt.Errorf("--resp and --http overlap: each takes %d ports in a row, one for each node", all)
 	default:
 		return nil
 	}
@@ -80,7 +85,7 @@ func (c *devCommand) start(ctx context.Context, dir string) (instances []*instan
 			unused.Close()
 		}
 	}()
-	for i := range c.Nodes {
+	for i := range c.Nodes + c.Idle {
 		listener, err := net.Listen("tcp", loopback+":0")
 		if err != nil {
 			return nil, err
@@ -88,12 +93,12 @@ func (c *devCommand) start(ctx context.Context, dir string) (instances []*instan
 		listeners = append(listeners, listener)
 		members = append(members, node.Member{Name: devName(i), Addr: listener.Addr().String()})
 	}
-	level := c.logLevel()
+	level, founders := c.logLevel(), members[:min(c.Nodes, maxFounders)]
 	for i, member := range members {
 		config := c.Node.config(member.Name, filepath.Join(dir, member.Name), level)
-		config.Listener = listeners[i]
-		if i < maxFounders {
-			config.Cluster = members[:min(len(members), maxFounders)]
+		config.Listener, config.Idle = listeners[i], i >= c.Nodes
+		if i < len(founders) {
+			config.Cluster = founders
 		} else {
 			config.Join = sponsor(ctx, instances).peer
 		}
@@ -163,7 +168,9 @@ func (c *devCommand) watch(ctx context.Context, dir string, instances []*instanc
 	}
 	var ready []*instance
 	for _, in := range instances {
-		if err := in.node.WaitReady(ctx); err == nil {
+		if in.node.Idle() {
+			ready = append(ready, in)
+		} else if err := in.node.WaitReady(ctx); err == nil {
 			ready = append(ready, in)
 		} else if !errors.Is(err, node.ErrRemoved) {
 			return group.Wait()
@@ -178,7 +185,11 @@ func (c *devCommand) watch(ctx context.Context, dir string, instances []*instanc
 func (c *devCommand) greet(dir string, instances []*instance) {
 	var rows [][]string
 	for _, in := range instances {
-		rows = append(rows, []string{in.name, in.server.RESPAddr(), in.server.HTTPAddr(), in.peer})
+		name := in.name
+		if in.node.Idle() {
+			name += " (idle)"
+		}
+		rows = append(rows, []string{name, in.server.RESPAddr(), in.server.HTTPAddr(), in.peer})
 	}
 	fmt.Println("Patchouli is ready.")
 	printTable(os.Stdout, "NODE\tRESP\tHTTP\tPEER", rows)
@@ -186,6 +197,9 @@ func (c *devCommand) greet(dir string, instances []*instance) {
 	fmt.Printf("\nConsole:  http://%s/\n", first.server.HTTPAddr())
 	fmt.Printf("Connect:  valkey-cli -u redis://%s\n", first.server.RESPAddr())
 	fmt.Printf("Inspect:  patchouli status --addr %s\n", first.server.HTTPAddr())
+	if slices.ContainsFunc(instances, func(in *instance) bool { return in.node.Idle() }) {
+		fmt.Printf("Grow:     patchouli deploy --addr %s\n", first.server.HTTPAddr())
+	}
 	fmt.Printf("Join:     patchouli serve --name extra --data DIR --peer 0 --join %s\n", first.peer)
 	fmt.Printf("Spread:   patchouli rebalance --addr %s\n\n", first.server.HTTPAddr())
 	if c.Data == "" {

@@ -110,7 +110,10 @@ func (s *selection) countShards() error {
 	if s.Choices[0].Machine != layout.StoreMachine {
 		most = 1
 	}
-	more := max(0, min((len(s.nodes)+s.Replicas-1)/s.Replicas, most)-have)
+	more := least
+	for have+more < most && s.holders(have+more) < len(s.nodes) {
+		more++
+	}
 	if s.Wish.Shards != nil {
 		more = *s.Wish.Shards
 	}
@@ -119,6 +122,27 @@ func (s *selection) countShards() error {
 	}
 	s.Proposal.Shards, s.shards = more, have+more
 	return nil
+}
+
+// holders returns how many nodes so many shards can give a replica. A shard has no more in
+// one zone than it must, so a large zone needs more shards than its share.
+func (s *selection) holders(shards int) int {
+	perZone := 1
+	for perZone < s.Replicas && s.places(perZone) < s.Replicas {
+		perZone++
+	}
+	return min(shards*s.Replicas, s.places(shards*perZone))
+}
+
+// places counts the nodes, up to a limit in each zone.
+func (s *selection) places(perZone int) (n int) {
+	counted := map[string]int{}
+	for _, node := range s.nodes {
+		if counted[node.Zone]++; counted[node.Zone] <= perZone {
+			n++
+		}
+	}
+	return n
 }
 
 func (s *selection) take(c Card, reason string) {

@@ -39,6 +39,7 @@ func TestProposals(t *testing.T) {
 		"a pool":             {wish: Wish{Replicas: 1, Pool: "ssd"}, chosen: "e3", shards: 1, warnings: []string{"one replica"}},
 		"too few to be safe": {wish: Wish{Replicas: 3, Nodes: 2}, chosen: "e2 n1", shards: 1, warnings: []string{"fewer than 3 nodes"}},
 		"a new zone":         {wish: Wish{Cluster: cluster}, chosen: "w1", shards: 1, warnings: []string{tight}},
+		"a large zone":       {wish: Wish{Cluster: cluster, Named: []string{"e2", "twin:1"}}, chosen: "e2 twin:1", shards: 2},
 		"no more shards":     {wish: Wish{Cluster: cluster, Zone: "north", Shards: new(0)}, chosen: "n1", warnings: []string{"only 3 of 4 nodes will hold data"}},
 		"a member's name":    {wish: Wish{Cluster: cluster, Named: []string{"old"}}, chosen: "old", warnings: []string{"old takes the place of the member"}},
 

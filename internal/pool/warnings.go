@@ -22,8 +22,8 @@ func (s *selection) review() {
 	case n < s.Replicas:
 		s.warn("%d nodes cannot hold %d replicas of a shard", n, s.Replicas)
 	}
-	if replicas := s.shards * s.Replicas; replicas < len(s.nodes) {
-		s.warn("only %d of %d nodes will hold data, until shards are added", replicas, len(s.nodes))
+	if holders := s.holders(s.shards); holders < len(s.nodes) {
+		s.warn("only %d of %d nodes will hold data, until shards are added", holders, len(s.nodes))
 	}
 	s.reviewZones()
 	for _, c := range s.Choices {
@@ -47,16 +47,8 @@ func (s *selection) reviewZones() {
 		return
 	}
 	fullest := slices.MaxFunc(s.nodes, func(a, b layout.Join) int { return cmp.Compare(s.inZone(a.Zone), s.inZone(b.Zone)) }).Zone
-	harmless := map[string]int{} // how many replicas each zone can take, and still be lost
-	places := 0
-	for _, n := range s.nodes {
-		if 2*(harmless[n.Zone]+1) < replicas {
-			harmless[n.Zone]++
-			places++
-		}
-	}
 	switch n := s.inZone(fullest); {
-	case places >= replicas:
+	case s.places((replicas-1)/2) >= replicas:
 	case fullest == "":
 		s.warn("%d of %d nodes have no zone, so nothing says that they fail apart", n, len(s.nodes))
 	default:
