@@ -44,3 +44,19 @@ func TestBrowserShowsALimitedUserOnlyWhatItMayUse(t *testing.T) {
 	a.call(t, "Admin/PutUser", `{"name": "shop", "password": "another password"}`)
 	b.see("Your password or token has changed.")
 }
+
+func TestBrowserLetsAMonitorOnlyLook(t *testing.T) {
+	a := startWithUsers(t)
+	a.call(t, "Admin/PutUser", `{"name": "watcher", "rights": {"monitor": true}, "password": "watcher password"}`)
+	b := openTab(t, a.url())
+	b.logIn("watcher", "watcher password")
+	for _, page := range [][2]string{{"Overview", "Shard 1 Healthy"}, {"Nodes", "Clock ahead"}, {"Shards", "Slot map"}, {"Zones", "no zones"}, {"Plans", "No plans yet"}} {
+		b.click(page[0])
+		b.see(page[1])
+		if offered := evaluate[[]string](b, `[...document.querySelectorAll('main .button')].map((button) => button.outerHTML)`); len(offered) > 0 {
+			t.Errorf("%s offers %v", page[0], offered)
+		}
+	}
+	b.visit("/users")
+	b.see("This page is for administrators")
+}

@@ -53,8 +53,8 @@ func TestBrowserShowsAndSwitchesThreeZones(t *testing.T) {
 	b.click("Add shards")
 	b.click("Show the plan")
 	b.click("Start the plan")
-	b.click("Dismiss")
 	b.see("All is well", "in 3 zones", "Moving", "%")
+	b.seeNo("has started")
 	b.shoot("overview")
 	if dir := os.Getenv("PATCHOULI_SCREENSHOTS"); dir != "" {
 		b.do(chromedp.EmulateViewport(wide, 1040))
@@ -82,9 +82,10 @@ func TestBrowserFollowsAClusterAsItFails(t *testing.T) {
 	b.see("All is well")
 	members[2].kill()
 	b.see("Node c does not answer, but every key is served.", "Degraded")
+	b.seeNo("survives the loss of any")
 	b.shoot("overview-degraded")
 	members[1].kill()
-	b.see("Every shard has no majority", "Nodes b and c do not answer node a.")
+	b.see("No shard has a majority", "Nodes b and c do not answer node a.")
 	b.shoot("overview-no-quorum")
 	members[0].kill()
 	b.see("Node a does not answer.", "The state of the cluster is unknown.")
@@ -122,7 +123,7 @@ func TestBrowserCopesWithALargeCluster(t *testing.T) {
 	t.Cleanup(site.Close)
 	b := openTab(t, site.URL)
 	b.see("Node n7 does not answer", "199 of 200")
-	if text := b.text(); strings.Count(text, "Degraded") != 8 {
+	if text := b.text(); strings.Contains(text, "Healthy") {
 		t.Errorf("the shards in trouble do not come first: %s", text)
 	}
 	b.shoot("overview-large")

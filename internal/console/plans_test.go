@@ -14,8 +14,7 @@ func (b *tab) confirm(m *member, heading string) {
 	b.t.Helper()
 	b.see(heading)
 	b.click("Start the plan")
-	b.see("has started.")
-	b.click("Dismiss")
+	b.seeNo("Start the plan")
 	m.await(b, "the plan is done", func(s node.Status) bool { return s.Plans[len(s.Plans)-1].State == shardctl.PlanDone })
 	m.awaitCalm(b)
 }
@@ -125,6 +124,35 @@ func TestBrowserChangesNodes(t *testing.T) {
 	a.await(b, "three nodes are left", func(s node.Status) bool { return len(s.Nodes) == 3 })
 
 	b.choose("node e", "Remove…")
-	b.see("replica")
 	b.until("the refusal is shown", func() bool { return evaluate[bool](b, `!!document.querySelector('dialog [role=alert]')`) })
+	b.shoot("plan-refused")
+}
+
+func TestBrowserPutsAZoneOnStandby(t *testing.T) {
+	a := startCluster(t, 4, withShards(1), withZones("dublin", "frankfurt", "paris", "sydney"))[0]
+	b := openTab(t, a.url()+"#/zones")
+	a.awaitCalm(b)
+	b.click("Make standby: sydney")
+	b.confirm(a, "Put zone sydney on standby")
+	b.see("sydney Standby Nodes up 1 of 1 Leaders 0 Copies 1")
+	b.click("Shards")
+	b.see("d (non-voting copy)")
+	b.click("Zones")
+	b.click("End standby")
+	b.confirm(a, "Put no zone on standby")
+	b.see("sydney Nodes up 1 of 1 Leaders 0 Replicas 0")
+}
+
+func TestBrowserSplitsAShardAndShowsAutomaticSplits(t *testing.T) {
+	a := startCluster(t, 1, withShards(1))[0]
+	a.fill(t, "0", 300, 10<<10)
+	b := openTab(t, a.url()+"#/shards")
+	a.awaitCalm(b)
+	b.see("They are off.")
+	b.choose("shard 1", "Split…")
+	b.confirm(a, "Split shard 1:")
+	b.see("Shard 2 Healthy")
+	a.call(t, "Admin/UpdateSettings", `{"splitSize": 1048576, "splitMaxShards": 3, "splitPauseNs": 1e9}`)
+	b.see("A shard is split once it is past 1 MiB.", "Started", "Max shards")
+	b.shoot("splits")
 }

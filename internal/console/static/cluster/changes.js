@@ -109,6 +109,6 @@ export const switchZone = (zone) => propose({
 
 export const standbyZone = (zone) => propose({
   title: zone ? `Make ${zone} the standby zone` : 'Have no standby zone',
-  about: zone ? 'It holds a non-voting copy of every shard, so no write waits for it.' : 'The non-voting copies are dropped, and their nodes may hold voters again.',
+  about: zone ? 'It holds a non-voting copy of every shard, so no write waits for it.' : 'The zone becomes an ordinary one: its copies are dropped, and its nodes may hold voters again.',
   change: () => ({ kind: 'standby-zone', zone }),
 });

@@ -11,17 +11,17 @@ export function healthOf({ name, ready, waiting, partial, nodes, shards, control
   const [stopped, leaderless] = [inState(shardStates.stopped), inState(shardStates.leaderless)];
   const down = nodes.filter((node) => !node.reachable).map((node) => node.name);
   const silence = down.length > 0 && `${named('Node', down)} ${down.length === 1 ? 'does' : 'do'} not answer`;
-  const subject = (ids) => (ids.length === shards.length && ids.length > 1 ? 'Every shard has' : `${named('Shard', ids)} ${ids.length === 1 ? 'has' : 'have'}`);
+  const lack = (ids, what) => (ids.length === shards.length ? `No shard has a ${what}` : `${named('Shard', ids)} ${ids.length === 1 ? 'has' : 'have'} no ${what}`);
 
   if (stopped.length > 0 || controller.state === shardStates.stopped) {
     return {
       tone: 'bad',
-      title: stopped.length > 0 ? `${subject(stopped)} no majority, so keys cannot be served.` : 'The controller has no majority, so nothing can be changed or repaired.',
+      title: stopped.length > 0 ? `${lack(stopped, 'majority')}, so ${stopped.length === shards.length ? 'no key is' : 'some keys are not'} served.` : 'The controller has no majority, so nothing can be changed or repaired.',
       detail: `${silence} node ${name}. Bring back what you can. If a majority is gone for good, recover from the survivors.`,
       needsRecovery: true,
     };
   }
-  if (leaderless.length > 0) return { tone: 'bad', title: `${subject(leaderless)} no leader.`, detail: 'Requests wait for an election, which takes a second or two.' };
+  if (leaderless.length > 0) return { tone: 'bad', title: `${lack(leaderless, 'leader')}.`, detail: 'Requests wait for an election, which takes a second or two.' };
   if (!ready) return { tone: 'warn', title: `Node ${name} is not ready.`, detail: waiting && sentence(waiting) };
   if (silence) return { tone: 'warn', title: `${silence}, but every key is served.` };
   if (partial) return { tone: 'warn', title: 'Every shard has a leader, but the controller does not answer.' };

@@ -26,7 +26,7 @@ export const rankOf = (states, state) => Object.values(states).indexOf(state);
 export const sum = (items, amountOf) => items.reduce((total, item) => total + amountOf(item), 0);
 
 export function modelOf(status) {
-  const nodes = (status.nodes ?? []).map(nodeOf).sort((a, b) => compare(a.name, b.name));
+  const nodes = (status.nodes ?? []).map((node) => nodeOf(node, status.partial)).sort((a, b) => compare(a.name, b.name));
   const byName = new Map(nodes.map((node) => [node.name, node]));
   const shards = (status.shards ?? []).map((shard) => groupOf(shard, byName, status.partial));
   const controller = groupOf(status.controller ?? {}, byName, status.partial);
@@ -42,11 +42,11 @@ export function modelOf(status) {
   };
 }
 
-function nodeOf(node) {
+function nodeOf(node, partial) {
   return {
     zone: '', pool: '', ...node,
     capacity: Number(node.capacity ?? 0),
-    used: Number(node.used ?? 0),
+    used: partial ? null : Number(node.used ?? 0),
     clockAhead: Number(node.clockAheadNs ?? 0) / 1e6,
     replicas: 0,
     leads: 0,

@@ -31,10 +31,10 @@ export const zoneBadges = (zone) => [zone.preferred && badge('Preferred', 'info'
 
 export function fullness(label, { used, capacity }) {
   const share = used / capacity;
-  return capacity > 0 && meter(label, share, share >= 0.95 ? 'bad' : share >= 0.8 ? 'warn' : null);
+  return capacity > 0 && used !== null && meter(label, share, share >= 0.95 ? 'bad' : share >= 0.8 ? 'warn' : null);
 }
 
-export const usage = ({ used, capacity }) => (capacity > 0 ? `${bytes(used)} of ${bytes(capacity)}` : bytes(used));
+export const usage = ({ used, capacity }) => (used === null ? '?' : bytes(used)) + (capacity > 0 ? ` of ${bytes(capacity)}` : '');
 
 function holders(group) {
   const chip = (role) => (name) => {
@@ -76,7 +76,10 @@ export const shardTable = () => table({
         h('span.hint', ranges.length === 1 ? rangeText(ranges[0]) : counted(ranges.length, 'range'))),
     },
     { title: 'Size', numeric: true, sort: (group) => group.bytes ?? 0, cell: (group) => group.id > 0 && (group.bytes === null ? unknown() : bytes(group.bytes)) },
-    { title: 'Lag', numeric: true, sort: (group) => group.lag ?? 0, cell: (group) => (group.lag === null ? unknown() : number(group.lag)) },
+    {
+      title: 'Lag', numeric: true, sort: (group) => group.lag ?? 0,
+      cell: ({ lag, copyLag }) => (lag === null ? unknown() : [number(lag), copyLag && h('span.hint', `copy ${number(copyLag)}`)]),
+    },
     { actions: true, cell: (group) => forAdmins(actions(group)) },
   ],
 });

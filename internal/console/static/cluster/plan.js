@@ -52,7 +52,7 @@ export function planCard(plan, most) {
   const tone = plan.state === 'done' && plan.skipped > 0 ? 'warn' : planTones[plan.state];
   const steps = stepList(plan.steps, most);
   return card({
-    title: h('span.row', describeChange(plan.change), badge(capitalized(plan.state), tone)),
+    title: h('span.row', describeChange(plan.change), badge(capitalized(plan.state), tone), plan.automatic && badge('Automatic')),
     summary: `Plan ${plan.id} · ${number(plan.done)} of ${counted(plan.steps.length, 'step')} done${plan.skipped ? `, ${number(plan.skipped)} skipped` : ''}`,
     actions: forAdmins(controls(plan)),
   }, plan.finished

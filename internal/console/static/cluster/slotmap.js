@@ -4,6 +4,7 @@ import { slotCount } from './model.js';
 import { rangeText } from './words.js';
 
 const seriesCount = 6;
+const marks = { bad: 'unserved', warn: 'degraded' };
 
 /** A shard's colour, as a style. */
 export const colourOf = (id) => ({ '--shard': `var(--series-${((id - 1) % seriesCount) + 1})` });
@@ -22,7 +23,7 @@ export function slotMap({ shards, activePlan }) {
     const place = (range) => ({ left: `${(100 * Math.max(0, range.first - start)) / perLine}%`, width: `${100 * width(range)}%` });
     return h('div.slot-line',
       owned.filter(isHere).map((range) => h('div.slots', {
-        key: range.first, class: range.shard.state.tone === 'bad' && 'unserved', style: { ...place(range), ...colourOf(range.shard.id) },
+        key: range.first, class: marks[range.shard.state.tone], style: { ...place(range), ...colourOf(range.shard.id) },
         title: `Slots ${rangeText(range)}: shard ${range.shard.id}, ${range.shard.state.label.toLowerCase()}`,
       }, width(range) >= 0.04 && range.shard.id)),
       moving.filter(isHere).map((step) => h('div.moving', {
@@ -35,6 +36,7 @@ export function slotMap({ shards, activePlan }) {
     Array.from({ length: lines }, line),
     h('div.slot-scale', h('span', '0'),
       moving.length > 0 && key('moving', 'Moving'),
+      lines > 1 && shards.some((shard) => shard.state.tone === 'warn') && key('degraded', 'Degraded'),
       shards.some((shard) => shard.state.tone === 'bad') && key('unserved', 'Not served'),
       h('span', slotCount - 1)));
 }

@@ -11,7 +11,7 @@ import { zoneName } from './words.js';
 /** Past this many nodes, each is only a square. */
 const mostTiles = 18;
 
-const duties = (node) => (node.router ? 'Router' : `Leads ${number(node.leads)} of ${counted(node.replicas, 'replica')}`);
+const duties = (node) => (node.router ? 'Router' : `${counted(node.replicas, 'replica')}${node.leads > 0 ? `, leads ${number(node.leads)}` : ''}`);
 
 function tile(node) {
   return h('a.node-tile', { key: node.name, href: shardsOf(node) },

@@ -10,10 +10,12 @@ export const rangeText = ({ first = 0, last = 0 }) => (first === last ? `${first
 
 const slotsName = (range) => `${range.first === range.last ? 'slot' : 'slots'} ${rangeText(range)}`;
 
+const inPool = ({ pool }) => (pool ? ` in pool ${pool}` : '');
+
 const zoneOrNone = ({ zone }) => (zone ? `zone ${zone}` : 'no zone');
 
 const changes = {
-  'add-shards': (c) => `add ${counted(c.count, 'shard')}${c.pool ? ` in pool ${c.pool}` : ''}`,
+  'add-shards': (c) => `add ${counted(c.count, 'shard')}${inPool(c)}`,
   'remove-shard': (c) => `remove ${groupName(c.shard)}`,
   'split-shard': (c) => `split ${groupName(c.shard)}`,
   'move-slots': (c) => `move ${slotsName(c)} to ${groupName(c.shard)}`,
@@ -29,7 +31,7 @@ const changes = {
 };
 
 const steps = {
-  'add-shard': (s) => `add ${groupName(s.shard)} on ${s.nodes.join(', ')}`,
+  'add-shard': (s) => `add ${groupName(s.shard)} on ${s.nodes.join(', ')}${inPool(s)}`,
   'remove-shard': (s) => `remove ${groupName(s.shard)}`,
   'move-slots': (s) => `move ${slotsName(s)} from ${groupName(s.shard)} to ${groupName(s.toShard)}`,
   'move-replica': (s) => `move a replica of ${groupName(s.shard)} from node ${s.node} to node ${s.toNode}`,

@@ -4,6 +4,9 @@ import { call, credentials, events } from './api.js';
 import { encodeText } from './base64.js';
 import { redraw } from './dom.js';
 
+/** After so long, the node counts as unreachable. */
+const silence = 6000;
+
 export const session = {
   /** The response of Identity/GetCaller, or null until there is one. */
   caller: null,
@@ -43,7 +46,7 @@ events.addEventListener('rejected', () => {
 export async function identify() {
   const asked = credentials.get();
   try {
-    const caller = await call('Identity/GetCaller');
+    const caller = await call('Identity/GetCaller', {}, { timeout: silence });
     if (asked === credentials.get()) become({ caller });
   } catch (error) {
     if (error.code !== 'unauthenticated') session.error = error;

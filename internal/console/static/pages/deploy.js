@@ -49,11 +49,11 @@ export default function deploy(scope) {
       : 'Idle nodes wait in a pool until the cluster grows onto them.'),
     foundedElsewhere && notice('info', 'This node was not chosen, and is still idle. Open the console of a member: ',
       listed(foundedElsewhere.map(({ name, addr }) => `${name} (peer address ${addr})`)), '.'),
-    loaded(pool, ({ idle, machines }) => (machines.length === 0 ? noMachines() : [
-      h('div.columns', card({ title: 'What you want', summary: 'Leave anything empty to have it proposed.' }, wishFields(wishes, idle, machines, proposal.refresh)),
-        card({ title: 'The proposal' }, confirmation())),
-      card({ title: 'Idle nodes', summary: 'Tick some to use exactly those.', flush: true }, list(machines)),
-    ])),
+    loaded(pool, ({ idle, machines }) => (machines.length === 0 ? noMachines() : h('div.deployment',
+      h('div.stack',
+        card({ title: 'What you want', summary: 'Leave anything empty to have it proposed.' }, wishFields(wishes, idle, machines, proposal.refresh)),
+        card({ title: 'Idle nodes', summary: 'Tick some to use exactly those.', flush: true }, list(machines))),
+      card({ title: 'The proposal' }, confirmation())))),
   ];
 }
 

@@ -28,7 +28,7 @@ export default function overview(scope) {
   }, trafficInterval);
 
   return () => [
-    pageHeader('Overview', null, cluster.value?.nodes.length > 0 && forAdmins(
+    pageHeader('Overview', null, cluster.value?.nodes.length > 0 && !cluster.value.partial && forAdmins(
       button('Rebalance', { icon: 'scale', onclick: rebalance }),
       button('Add shards', { icon: 'plus', kind: 'primary', onclick: addShards }))),
     loaded(cluster, (model) => [

@@ -33,7 +33,7 @@ function zoneCard(zone) {
       ['Nodes up', `${number(up)} of ${number(nodes.length)}`],
       ['Leaders', number(sum(nodes, (node) => node.leads))],
       [standby ? 'Copies' : 'Replicas', number(sum(nodes, (node) => node.replicas))],
-      ['Used', bytes(sum(nodes, (node) => node.used))],
+      ['Used', nodes[0].used === null ? '?' : bytes(sum(nodes, (node) => node.used))],
     ]),
     loss && (loss.survives
       ? notice('ok', 'The cluster survives its loss.')
