@@ -150,6 +150,7 @@ func (m *member) launch(listener net.Listener, security *tls.Config, cfg core.Co
 	m.instruments.Serve(m.peers, inside{m}.Reading)
 	m.hotKeys.Serve(m.peers)
 	cfg.World, cfg.Engine, cfg.Workers = m.world, bolt.Engine(m.dir), min(runtime.GOMAXPROCS(0), maxWorkers)
+	cfg.OnSync = m.instruments.Synced
 	cfg.Tuning, cfg.Logger, cfg.OnReady, cfg.OnMap = tuning.Default(), m.log, m.setReady, m.setMap
 	cfg.FreeMemory = capacity.FreeMemory
 	m.core = core.New(cfg)

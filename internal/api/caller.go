@@ -19,6 +19,7 @@ const idempotencyHeader = "Idempotency-Key"
 // A caller is who has sent one HTTP request, and the only way from there to the data.
 type caller struct {
 	session access.Session
+	counted *counted
 	client  *client.Client
 	// ctx is the request's, without the timeout.
 	ctx     context.Context
@@ -43,14 +44,11 @@ func (d *Door) admit(r *http.Request, needsAdmin bool) (*caller, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Status must say what a node waits for, before that has heard of any user. It checks again.
-	if rights, _ := session.RightsNow(); !rights.Admin || !isStatus(r) {
-		if err := authorize(ctx, session, needsAdmin); err != nil {
-			return nil, err
-		}
+	if err := authorizeRoute(ctx, session, r, needsAdmin); err != nil {
+		return nil, err
 	}
-	c := &caller{session: session, meter: meter{budget: d.budget, free: allowance}}
-	c.client, c.body = client.New(patient{metered{session, &c.meter}, d, c}), meteredBody{r.Body, &c.meter}
+	c := &caller{session: session, counted: d.count(session, r), meter: meter{budget: d.budget, free: allowance}}
+	c.client, c.body = client.New(patient{metered{c.counted, &c.meter}, d, c}), meteredBody{r.Body, &c.meter}
 	switch keys := r.Header.Values(idempotencyHeader); {
 	case len(keys) == 0:
 	case needsAdmin:

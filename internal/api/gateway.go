@@ -82,6 +82,7 @@ func (r *relayed) receive(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		r.caller.counted.report(message.Report)
 		if len(message.Pipelines) > cap(r.places)-len(r.places) && !r.caller.meter.take(weigh(message.ProtoReflect())) {
 			return errNoRoom // to keep it while it waits
 		}
@@ -106,7 +107,7 @@ func (r *relayed) run(ctx context.Context, p *pb.Pipeline) answer {
 		ctx, cancel := context.WithTimeout(ctx, min(time.Duration(p.TimeoutMs)*time.Millisecond, request.MaxDuration))
 		defer cancel()
 		r.admitWaits(requests) // the client has allowed for them
-		metered{r.caller.session, m}.Execute(ctx, requests)
+		metered{r.caller.counted, m}.Execute(ctx, requests)
 	} else {
 		for i := range requests {
 			requests[i].Reply = noRoomForRequest

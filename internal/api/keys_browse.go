@@ -27,7 +27,9 @@ const (
 	elementExcerptSize = 256
 )
 
-func pageCount(page *pb.Page) int { return int(min(cmp.Or(page.GetCount(), defaultPageSize), maxScanCount)) }
+func pageCount(page *pb.Page) int {
+	return int(min(cmp.Or(page.GetCount(), defaultPageSize), maxScanCount))
+}
 
 // timeToStop returns when a walk should take no further step, to answer well within the timeout.
 func (k keys) timeToStop() time.Time { return time.Now().Add(min(k.RequestTimeout/4, time.Second/2)) }

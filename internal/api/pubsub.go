@@ -35,7 +35,7 @@ func (broker) Publish(ctx context.Context, r *pb.PublishRequest) (*pb.PublishRes
 	if call, ok := connect.CallInfoForHandlerContext(ctx); ok && call.RequestHeader().Get(idempotencyHeader) != "" {
 		return nil, refuse(http.StatusBadRequest, "a message leaves no receipt, so it takes no %s", idempotencyHeader)
 	}
-	receivers, err := callerOf(ctx).session.Publish(ctx, convert(r.Messages, relay.Message))
+	receivers, err := callerOf(ctx).counted.Publish(ctx, convert(r.Messages, relay.Message))
 	return &pb.PublishResponse{Receivers: convert(receivers, func(n int) int64 { return int64(n) })}, ofStore(err)
 }
 

@@ -56,6 +56,7 @@ type Steward struct {
 	events  keyevent.Flags // in effect
 	// announcing is the size of the notices that are not handled yet.
 	announcing int
+	counts     counts
 }
 
 // Start runs the replicas that m assigns, from what was stored of them.
@@ -67,6 +68,7 @@ func Start(cfg Config, m *layout.Map, stored map[wire.ReplicaID]raftnode.Stored)
 		s.changed.Pull()
 	}
 	cfg.Host.OnState = func(group wire.GroupID, index, hash uint64, machine raftnode.StateMachine) {
+		s.count(group, machine)
 		s.passEvents(group, index, machine)
 		if s.ring(group, machine); s.Host.OnState != nil {
 			s.Host.OnState(group, index, hash, machine)
