@@ -56,7 +56,7 @@ var figures = [figureCount]struct {
 	Memory:      {"memory", "Memory", Bytes, total},
 	CPU:         {"cpu", "CPU", Percent, greatest},
 	Disk:        {"disk", "Disk in use", Percent, greatest},
-	Lag:         {"lag", "Entries behind the leader", Count, apart},
+	Lag:         {"lag", "Lag of the slowest follower", Count, apart},
 }
 
 // Figures yields them all.

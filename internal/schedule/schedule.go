@@ -19,6 +19,7 @@ import (
 
 	"github.com/patchouli/patchouli/client"
 	"github.com/patchouli/patchouli/dump"
+	"github.com/patchouli/patchouli/internal/layout"
 	"github.com/patchouli/patchouli/node"
 )
 
@@ -112,11 +113,20 @@ func Delete(ctx context.Context, n *node.Node, name string) error {
 // List returns the schedules by name.
 func List(ctx context.Context, n *node.Node) ([]Status, error) {
 	all, err := document.Fetch(ctx, n.Backend())
-	var list []Status
+	return all.list(), err
+}
+
+// In is List for a map that the node has. It lists none if they cannot be read.
+func In(m *layout.Map) []Status {
+	all, _ := document.In(m)
+	return all.list()
+}
+
+func (all records) list() (list []Status) {
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		list = append(list, all[name].status(name))
 	}
-	return list, err
+	return list
 }
 
 type refusal struct{ error }
