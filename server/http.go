@@ -12,6 +12,7 @@ import (
 
 	"github.com/patchouli/patchouli/internal/access"
 	"github.com/patchouli/patchouli/internal/api"
+	"github.com/patchouli/patchouli/internal/monitor"
 	"github.com/patchouli/patchouli/internal/request"
 	"github.com/patchouli/patchouli/node"
 )
@@ -31,8 +32,8 @@ type httpDoor struct {
 	done   chan struct{} // closed once the listener is
 }
 
-func startHTTP(listener net.Listener, n *node.Node, gate *access.Gate, cfg Config) *httpDoor {
-	door := api.New(api.Config{Node: n, Gate: gate, RequestTimeout: cfg.RequestTimeout, Hosts: []string{hostOf(cfg.HTTP), hostOf(cfg.AdvertiseHTTP)}})
+func startHTTP(listener net.Listener, n *node.Node, gate *access.Gate, watch *monitor.Monitor, cfg Config) *httpDoor {
+	door := api.New(api.Config{Node: n, Gate: gate, Monitor: watch, RequestTimeout: cfg.RequestTimeout, Hosts: []string{hostOf(cfg.HTTP), hostOf(cfg.AdvertiseHTTP)}})
 	d := &httpDoor{door: door, done: make(chan struct{}), server: &http.Server{
 		Handler:           door,
 		Protocols:         new(http.Protocols),

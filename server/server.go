@@ -1,6 +1,8 @@
 // Package server opens a node to the network: RESP for Redis clients, and HTTP
 // for gRPC, JSON, the remote Go client and readiness.
 //
+// A server also records the node's history and takes part in raising alerts, even with no door open.
+//
 // The doors listen on loopback unless an address names another host, and serve anyone
 // until the cluster has a user. The caller owns the node: shut the server down first, so
 // that requests in flight can finish, then close the node.
@@ -20,6 +22,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/patchouli/patchouli/internal/access"
+	"github.com/patchouli/patchouli/internal/monitor"
 	"github.com/patchouli/patchouli/internal/respserver"
 	"github.com/patchouli/patchouli/internal/schedule"
 	"github.com/patchouli/patchouli/node"
@@ -32,6 +35,7 @@ type Server struct {
 	respAddr, httpAddr string
 	shutdownDelay      time.Duration
 	dumps              *schedule.Runner
+	monitor            *monitor.Monitor
 
 	errands     sync.WaitGroup
 	stopErrands context.CancelFunc
@@ -72,6 +76,7 @@ func Start(n *node.Node, cfg Config) (*Server, error) {
 			return nil, fmt.Errorf("server: %w", err)
 		}
 	}
+	s.monitor = monitor.Start(n, cfg.Logger)
 	if respListener != nil {
 		s.respAddr = respListener.Addr().String()
 		s.resp = respserver.Start(encrypted(respListener, cfg.TLS), gate, respserver.Config{
@@ -85,7 +90,7 @@ func Start(n *node.Node, cfg Config) (*Server, error) {
 	}
 	if httpListener != nil {
 		s.httpAddr = httpListener.Addr().String()
-		s.http = startHTTP(httpListener, n, gate, cfg)
+		s.http = startHTTP(httpListener, n, gate, s.monitor, cfg)
 	}
 	s.startErrands(n, cfg, respListener, httpListener)
 	return s, nil
@@ -128,6 +133,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 	s.withdraw(ctx)
 	s.endErrands()
 	s.dumps.Close()
+	defer s.monitor.Shutdown(ctx)
 	var doors errgroup.Group
 	if s.resp != nil {
 		doors.Go(func() error { return s.resp.Shutdown(ctx) })
@@ -144,6 +150,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 func (s *Server) Close() error {
 	s.endErrands()
 	s.dumps.Close()
+	s.monitor.Close()
 	var err error
 	if s.http != nil {
 		err = s.http.close()

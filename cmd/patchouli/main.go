@@ -32,6 +32,7 @@ type commandLine struct {
 	Plan      planCommand      `cmd:"" help:"Follow and steer the plan that carries out a change."`
 	Settings  settingsCommand  `cmd:"" help:"Show or change the cluster's settings."`
 	Keys      keysCommand      `cmd:"" help:"Find the largest and the hottest keys."`
+	Monitor   monitorCommands  `embed:""`
 	Access    accessCommands   `embed:""`
 	Dumps     dumpCommands     `embed:""`
 	Import    importCommand    `cmd:"" help:"Copy keys from Redis, Valkey, another Patchouli or an RDB file."`

@@ -20,6 +20,7 @@ import (
 	"github.com/patchouli/patchouli/internal/access"
 	"github.com/patchouli/patchouli/internal/backend"
 	"github.com/patchouli/patchouli/internal/console"
+	"github.com/patchouli/patchouli/internal/monitor"
 	"github.com/patchouli/patchouli/internal/pb"
 	"github.com/patchouli/patchouli/internal/request"
 	"github.com/patchouli/patchouli/node"
@@ -33,8 +34,9 @@ const (
 
 // Config configures a Door.
 type Config struct {
-	Node *node.Node
-	Gate *access.Gate
+	Node    *node.Node
+	Gate    *access.Gate
+	Monitor *monitor.Monitor
 	// RequestTimeout is how long a request waits for a quorum.
 	RequestTimeout time.Duration
 	// Hosts are the names by which a browser, or anyone over loopback, may reach the node, beside localhost.
@@ -74,6 +76,7 @@ func New(cfg Config) *Door {
 
 	d.admin.Handle(pb.NewAdminHandler(admin{d}, small))
 	d.admin.Handle(pb.NewDumpsHandler(dumps{d}, small))
+	d.admin.Handle(pb.NewMonitorHandler(monitoring{d}, small))
 	d.admin.Handle(pb.NewPoolHandler(pool{d}, small))
 	for pattern, handle := range (admin{d}).routes() {
 		d.admin.HandleFunc(pattern, d.plain(withoutQuery(handle)))

@@ -42,6 +42,8 @@ const (
 	MonitorSetWebhookProcedure = "/patchouli.v1.Monitor/SetWebhook"
 	// MonitorTestWebhookProcedure is the fully-qualified name of the Monitor's TestWebhook RPC.
 	MonitorTestWebhookProcedure = "/patchouli.v1.Monitor/TestWebhook"
+	// MonitorGetSummaryProcedure is the fully-qualified name of the Monitor's GetSummary RPC.
+	MonitorGetSummaryProcedure = "/patchouli.v1.Monitor/GetSummary"
 	// MonitorListClustersProcedure is the fully-qualified name of the Monitor's ListClusters RPC.
 	MonitorListClustersProcedure = "/patchouli.v1.Monitor/ListClusters"
 	// MonitorPutClusterProcedure is the fully-qualified name of the Monitor's PutCluster RPC.
@@ -52,7 +54,7 @@ const (
 
 // MonitorClient is a client for the patchouli.v1.Monitor service.
 type MonitorClient interface {
-	// The resolution "recent" needs no quorum.
+	// Needs no quorum, but a live replica of the history, or for "recent" the node in question.
 	GetHistory(context.Context, *GetHistoryRequest) (*GetHistoryResponse, error)
 	// Needs no quorum.
 	ListAlerts(context.Context, *ListAlertsRequest) (*ListAlertsResponse, error)
@@ -61,7 +63,9 @@ type MonitorClient interface {
 	SetWebhook(context.Context, *SetWebhookRequest) (*SetWebhookResponse, error)
 	// Sends one message from the node that is called, and fails if the webhook does not take it.
 	TestWebhook(context.Context, *TestWebhookRequest) (*TestWebhookResponse, error)
-	// Asks each for its status, all at once, and waits for up to 2 seconds.
+	// Says in a few numbers how this cluster is. It needs no quorum.
+	GetSummary(context.Context, *GetSummaryRequest) (*GetSummaryResponse, error)
+	// Asks each for its summary, all at once, and waits for up to 2 seconds.
 	ListClusters(context.Context, *ListClustersRequest) (*ListClustersResponse, error)
 	// Registers a cluster, or replaces all that is known of the one of that name.
 	PutCluster(context.Context, *PutClusterRequest) (*PutClusterResponse, error)
@@ -109,6 +113,12 @@ func NewMonitorClient(httpClient connect.HTTPClient, baseURL string, opts ...con
 			connect.WithSchema(monitorMethods.ByName("TestWebhook")),
 			connect.WithClientOptions(opts...),
 		),
+		getSummary: connect.NewClient[GetSummaryRequest, GetSummaryResponse](
+			httpClient,
+			baseURL+MonitorGetSummaryProcedure,
+			connect.WithSchema(monitorMethods.ByName("GetSummary")),
+			connect.WithClientOptions(opts...),
+		),
 		listClusters: connect.NewClient[ListClustersRequest, ListClustersResponse](
 			httpClient,
 			baseURL+MonitorListClustersProcedure,
@@ -137,6 +147,7 @@ type monitorClient struct {
 	updateAlertRule *connect.Client[UpdateAlertRuleRequest, UpdateAlertRuleResponse]
 	setWebhook      *connect.Client[SetWebhookRequest, SetWebhookResponse]
 	testWebhook     *connect.Client[TestWebhookRequest, TestWebhookResponse]
+	getSummary      *connect.Client[GetSummaryRequest, GetSummaryResponse]
 	listClusters    *connect.Client[ListClustersRequest, ListClustersResponse]
 	putCluster      *connect.Client[PutClusterRequest, PutClusterResponse]
 	deleteCluster   *connect.Client[DeleteClusterRequest, DeleteClusterResponse]
@@ -187,6 +198,15 @@ func (c *monitorClient) TestWebhook(ctx context.Context, req *TestWebhookRequest
 	return nil, err
 }
 
+// GetSummary calls patchouli.v1.Monitor.GetSummary.
+func (c *monitorClient) GetSummary(ctx context.Context, req *GetSummaryRequest) (*GetSummaryResponse, error) {
+	response, err := c.getSummary.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // ListClusters calls patchouli.v1.Monitor.ListClusters.
 func (c *monitorClient) ListClusters(ctx context.Context, req *ListClustersRequest) (*ListClustersResponse, error) {
 	response, err := c.listClusters.CallUnary(ctx, connect.NewRequest(req))
@@ -216,7 +236,7 @@ func (c *monitorClient) DeleteCluster(ctx context.Context, req *DeleteClusterReq
 
 // MonitorHandler is an implementation of the patchouli.v1.Monitor service.
 type MonitorHandler interface {
-	// The resolution "recent" needs no quorum.
+	// Needs no quorum, but a live replica of the history, or for "recent" the node in question.
 	GetHistory(context.Context, *GetHistoryRequest) (*GetHistoryResponse, error)
 	// Needs no quorum.
 	ListAlerts(context.Context, *ListAlertsRequest) (*ListAlertsResponse, error)
@@ -225,7 +245,9 @@ type MonitorHandler interface {
 	SetWebhook(context.Context, *SetWebhookRequest) (*SetWebhookResponse, error)
 	// Sends one message from the node that is called, and fails if the webhook does not take it.
 	TestWebhook(context.Context, *TestWebhookRequest) (*TestWebhookResponse, error)
-	// Asks each for its status, all at once, and waits for up to 2 seconds.
+	// Says in a few numbers how this cluster is. It needs no quorum.
+	GetSummary(context.Context, *GetSummaryRequest) (*GetSummaryResponse, error)
+	// Asks each for its summary, all at once, and waits for up to 2 seconds.
 	ListClusters(context.Context, *ListClustersRequest) (*ListClustersResponse, error)
 	// Registers a cluster, or replaces all that is known of the one of that name.
 	PutCluster(context.Context, *PutClusterRequest) (*PutClusterResponse, error)
@@ -269,6 +291,12 @@ func NewMonitorHandler(svc MonitorHandler, opts ...connect.HandlerOption) (strin
 		connect.WithSchema(monitorMethods.ByName("TestWebhook")),
 		connect.WithHandlerOptions(opts...),
 	)
+	monitorGetSummaryHandler := connect.NewUnaryHandlerSimple(
+		MonitorGetSummaryProcedure,
+		svc.GetSummary,
+		connect.WithSchema(monitorMethods.ByName("GetSummary")),
+		connect.WithHandlerOptions(opts...),
+	)
 	monitorListClustersHandler := connect.NewUnaryHandlerSimple(
 		MonitorListClustersProcedure,
 		svc.ListClusters,
@@ -299,6 +327,8 @@ func NewMonitorHandler(svc MonitorHandler, opts ...connect.HandlerOption) (strin
 			monitorSetWebhookHandler.ServeHTTP(w, r)
 		case MonitorTestWebhookProcedure:
 			monitorTestWebhookHandler.ServeHTTP(w, r)
+		case MonitorGetSummaryProcedure:
+			monitorGetSummaryHandler.ServeHTTP(w, r)
 		case MonitorListClustersProcedure:
 			monitorListClustersHandler.ServeHTTP(w, r)
 		case MonitorPutClusterProcedure:
@@ -332,6 +362,10 @@ func (UnimplementedMonitorHandler) SetWebhook(context.Context, *SetWebhookReques
 
 func (UnimplementedMonitorHandler) TestWebhook(context.Context, *TestWebhookRequest) (*TestWebhookResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("patchouli.v1.Monitor.TestWebhook is not implemented"))
+}
+
+func (UnimplementedMonitorHandler) GetSummary(context.Context, *GetSummaryRequest) (*GetSummaryResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("patchouli.v1.Monitor.GetSummary is not implemented"))
 }
 
 func (UnimplementedMonitorHandler) ListClusters(context.Context, *ListClustersRequest) (*ListClustersResponse, error) {

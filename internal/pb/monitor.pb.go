@@ -417,7 +417,7 @@ type Alert struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The name of an AlertRule.
 	Rule string `protobuf:"bytes,1,opt,name=rule,proto3" json:"rule,omitempty"`
-	// Such as "node b" or "shard 2". Empty means the whole cluster.
+	// Such as "node b", "shards" or "controller".
 	Subject string `protobuf:"bytes,2,opt,name=subject,proto3" json:"subject,omitempty"`
 	// "critical" or "warning".
 	Severity string `protobuf:"bytes,3,opt,name=severity,proto3" json:"severity,omitempty"`
@@ -1064,6 +1064,86 @@ func (*TestWebhookResponse) Descriptor() ([]byte, []int) {
 	return file_patchouli_v1_monitor_proto_rawDescGZIP(), []int{15}
 }
 
+type GetSummaryRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetSummaryRequest) Reset() {
+	*x = GetSummaryRequest{}
+	mi := &file_patchouli_v1_monitor_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetSummaryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetSummaryRequest) ProtoMessage() {}
+
+func (x *GetSummaryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_patchouli_v1_monitor_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetSummaryRequest.ProtoReflect.Descriptor instead.
+func (*GetSummaryRequest) Descriptor() ([]byte, []int) {
+	return file_patchouli_v1_monitor_proto_rawDescGZIP(), []int{16}
+}
+
+type GetSummaryResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Summary       *ClusterSummary        `protobuf:"bytes,1,opt,name=summary,proto3" json:"summary,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetSummaryResponse) Reset() {
+	*x = GetSummaryResponse{}
+	mi := &file_patchouli_v1_monitor_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetSummaryResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetSummaryResponse) ProtoMessage() {}
+
+func (x *GetSummaryResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_patchouli_v1_monitor_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetSummaryResponse.ProtoReflect.Descriptor instead.
+func (*GetSummaryResponse) Descriptor() ([]byte, []int) {
+	return file_patchouli_v1_monitor_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *GetSummaryResponse) GetSummary() *ClusterSummary {
+	if x != nil {
+		return x.Summary
+	}
+	return nil
+}
+
 type ListClustersRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -1072,7 +1152,7 @@ type ListClustersRequest struct {
 
 func (x *ListClustersRequest) Reset() {
 	*x = ListClustersRequest{}
-	mi := &file_patchouli_v1_monitor_proto_msgTypes[16]
+	mi := &file_patchouli_v1_monitor_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1084,7 +1164,7 @@ func (x *ListClustersRequest) String() string {
 func (*ListClustersRequest) ProtoMessage() {}
 
 func (x *ListClustersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_monitor_proto_msgTypes[16]
+	mi := &file_patchouli_v1_monitor_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1097,7 +1177,7 @@ func (x *ListClustersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClustersRequest.ProtoReflect.Descriptor instead.
 func (*ListClustersRequest) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_monitor_proto_rawDescGZIP(), []int{16}
+	return file_patchouli_v1_monitor_proto_rawDescGZIP(), []int{18}
 }
 
 type ListClustersResponse struct {
@@ -1112,7 +1192,7 @@ type ListClustersResponse struct {
 
 func (x *ListClustersResponse) Reset() {
 	*x = ListClustersResponse{}
-	mi := &file_patchouli_v1_monitor_proto_msgTypes[17]
+	mi := &file_patchouli_v1_monitor_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1124,7 +1204,7 @@ func (x *ListClustersResponse) String() string {
 func (*ListClustersResponse) ProtoMessage() {}
 
 func (x *ListClustersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_monitor_proto_msgTypes[17]
+	mi := &file_patchouli_v1_monitor_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1137,7 +1217,7 @@ func (x *ListClustersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClustersResponse.ProtoReflect.Descriptor instead.
 func (*ListClustersResponse) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_monitor_proto_rawDescGZIP(), []int{17}
+	return file_patchouli_v1_monitor_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListClustersResponse) GetClusters() []*OtherCluster {
@@ -1169,7 +1249,7 @@ type OtherCluster struct {
 
 func (x *OtherCluster) Reset() {
 	*x = OtherCluster{}
-	mi := &file_patchouli_v1_monitor_proto_msgTypes[18]
+	mi := &file_patchouli_v1_monitor_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1181,7 +1261,7 @@ func (x *OtherCluster) String() string {
 func (*OtherCluster) ProtoMessage() {}
 
 func (x *OtherCluster) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_monitor_proto_msgTypes[18]
+	mi := &file_patchouli_v1_monitor_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1194,7 +1274,7 @@ func (x *OtherCluster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OtherCluster.ProtoReflect.Descriptor instead.
 func (*OtherCluster) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_monitor_proto_rawDescGZIP(), []int{18}
+	return file_patchouli_v1_monitor_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *OtherCluster) GetName() string {
@@ -1258,7 +1338,7 @@ type ClusterSummary struct {
 
 func (x *ClusterSummary) Reset() {
 	*x = ClusterSummary{}
-	mi := &file_patchouli_v1_monitor_proto_msgTypes[19]
+	mi := &file_patchouli_v1_monitor_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1270,7 +1350,7 @@ func (x *ClusterSummary) String() string {
 func (*ClusterSummary) ProtoMessage() {}
 
 func (x *ClusterSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_monitor_proto_msgTypes[19]
+	mi := &file_patchouli_v1_monitor_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1283,7 +1363,7 @@ func (x *ClusterSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterSummary.ProtoReflect.Descriptor instead.
 func (*ClusterSummary) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_monitor_proto_rawDescGZIP(), []int{19}
+	return file_patchouli_v1_monitor_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ClusterSummary) GetHealth() string {
@@ -1359,7 +1439,7 @@ type PutClusterRequest struct {
 
 func (x *PutClusterRequest) Reset() {
 	*x = PutClusterRequest{}
-	mi := &file_patchouli_v1_monitor_proto_msgTypes[20]
+	mi := &file_patchouli_v1_monitor_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1371,7 +1451,7 @@ func (x *PutClusterRequest) String() string {
 func (*PutClusterRequest) ProtoMessage() {}
 
 func (x *PutClusterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_monitor_proto_msgTypes[20]
+	mi := &file_patchouli_v1_monitor_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1384,7 +1464,7 @@ func (x *PutClusterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutClusterRequest.ProtoReflect.Descriptor instead.
 func (*PutClusterRequest) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_monitor_proto_rawDescGZIP(), []int{20}
+	return file_patchouli_v1_monitor_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *PutClusterRequest) GetName() string {
@@ -1430,7 +1510,7 @@ type PutClusterResponse struct {
 
 func (x *PutClusterResponse) Reset() {
 	*x = PutClusterResponse{}
-	mi := &file_patchouli_v1_monitor_proto_msgTypes[21]
+	mi := &file_patchouli_v1_monitor_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1442,7 +1522,7 @@ func (x *PutClusterResponse) String() string {
 func (*PutClusterResponse) ProtoMessage() {}
 
 func (x *PutClusterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_monitor_proto_msgTypes[21]
+	mi := &file_patchouli_v1_monitor_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1455,7 +1535,7 @@ func (x *PutClusterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutClusterResponse.ProtoReflect.Descriptor instead.
 func (*PutClusterResponse) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_monitor_proto_rawDescGZIP(), []int{21}
+	return file_patchouli_v1_monitor_proto_rawDescGZIP(), []int{23}
 }
 
 type DeleteClusterRequest struct {
@@ -1467,7 +1547,7 @@ type DeleteClusterRequest struct {
 
 func (x *DeleteClusterRequest) Reset() {
 	*x = DeleteClusterRequest{}
-	mi := &file_patchouli_v1_monitor_proto_msgTypes[22]
+	mi := &file_patchouli_v1_monitor_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1479,7 +1559,7 @@ func (x *DeleteClusterRequest) String() string {
 func (*DeleteClusterRequest) ProtoMessage() {}
 
 func (x *DeleteClusterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_monitor_proto_msgTypes[22]
+	mi := &file_patchouli_v1_monitor_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1492,7 +1572,7 @@ func (x *DeleteClusterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteClusterRequest.ProtoReflect.Descriptor instead.
 func (*DeleteClusterRequest) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_monitor_proto_rawDescGZIP(), []int{22}
+	return file_patchouli_v1_monitor_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *DeleteClusterRequest) GetName() string {
@@ -1510,7 +1590,7 @@ type DeleteClusterResponse struct {
 
 func (x *DeleteClusterResponse) Reset() {
 	*x = DeleteClusterResponse{}
-	mi := &file_patchouli_v1_monitor_proto_msgTypes[23]
+	mi := &file_patchouli_v1_monitor_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1522,7 +1602,7 @@ func (x *DeleteClusterResponse) String() string {
 func (*DeleteClusterResponse) ProtoMessage() {}
 
 func (x *DeleteClusterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_monitor_proto_msgTypes[23]
+	mi := &file_patchouli_v1_monitor_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1535,7 +1615,7 @@ func (x *DeleteClusterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteClusterResponse.ProtoReflect.Descriptor instead.
 func (*DeleteClusterResponse) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_monitor_proto_rawDescGZIP(), []int{23}
+	return file_patchouli_v1_monitor_proto_rawDescGZIP(), []int{25}
 }
 
 var File_patchouli_v1_monitor_proto protoreflect.FileDescriptor
@@ -1622,7 +1702,10 @@ const file_patchouli_v1_monitor_proto_rawDesc = "" +
 	"\acluster\x18\x02 \x01(\tR\acluster\"\x14\n" +
 	"\x12SetWebhookResponse\"\x14\n" +
 	"\x12TestWebhookRequest\"\x15\n" +
-	"\x13TestWebhookResponse\"\x15\n" +
+	"\x13TestWebhookResponse\"\x13\n" +
+	"\x11GetSummaryRequest\"L\n" +
+	"\x12GetSummaryResponse\x126\n" +
+	"\asummary\x18\x01 \x01(\v2\x1c.patchouli.v1.ClusterSummaryR\asummary\"\x15\n" +
 	"\x13ListClustersRequest\"~\n" +
 	"\x14ListClustersResponse\x126\n" +
 	"\bclusters\x18\x01 \x03(\v2\x1a.patchouli.v1.OtherClusterR\bclusters\x12.\n" +
@@ -1652,7 +1735,7 @@ const file_patchouli_v1_monitor_proto_rawDesc = "" +
 	"\x12PutClusterResponse\"*\n" +
 	"\x14DeleteClusterRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"\x17\n" +
-	"\x15DeleteClusterResponse2\xb2\x05\n" +
+	"\x15DeleteClusterResponse2\x83\x06\n" +
 	"\aMonitor\x12O\n" +
 	"\n" +
 	"GetHistory\x12\x1f.patchouli.v1.GetHistoryRequest\x1a .patchouli.v1.GetHistoryResponse\x12O\n" +
@@ -1661,7 +1744,9 @@ const file_patchouli_v1_monitor_proto_rawDesc = "" +
 	"\x0fUpdateAlertRule\x12$.patchouli.v1.UpdateAlertRuleRequest\x1a%.patchouli.v1.UpdateAlertRuleResponse\x12O\n" +
 	"\n" +
 	"SetWebhook\x12\x1f.patchouli.v1.SetWebhookRequest\x1a .patchouli.v1.SetWebhookResponse\x12R\n" +
-	"\vTestWebhook\x12 .patchouli.v1.TestWebhookRequest\x1a!.patchouli.v1.TestWebhookResponse\x12U\n" +
+	"\vTestWebhook\x12 .patchouli.v1.TestWebhookRequest\x1a!.patchouli.v1.TestWebhookResponse\x12O\n" +
+	"\n" +
+	"GetSummary\x12\x1f.patchouli.v1.GetSummaryRequest\x1a .patchouli.v1.GetSummaryResponse\x12U\n" +
 	"\fListClusters\x12!.patchouli.v1.ListClustersRequest\x1a\".patchouli.v1.ListClustersResponse\x12O\n" +
 	"\n" +
 	"PutCluster\x12\x1f.patchouli.v1.PutClusterRequest\x1a .patchouli.v1.PutClusterResponse\x12X\n" +
@@ -1680,7 +1765,7 @@ func file_patchouli_v1_monitor_proto_rawDescGZIP() []byte {
 	return file_patchouli_v1_monitor_proto_rawDescData
 }
 
-var file_patchouli_v1_monitor_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_patchouli_v1_monitor_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_patchouli_v1_monitor_proto_goTypes = []any{
 	(*GetHistoryRequest)(nil),       // 0: patchouli.v1.GetHistoryRequest
 	(*GetHistoryResponse)(nil),      // 1: patchouli.v1.GetHistoryResponse
@@ -1698,56 +1783,61 @@ var file_patchouli_v1_monitor_proto_goTypes = []any{
 	(*SetWebhookResponse)(nil),      // 13: patchouli.v1.SetWebhookResponse
 	(*TestWebhookRequest)(nil),      // 14: patchouli.v1.TestWebhookRequest
 	(*TestWebhookResponse)(nil),     // 15: patchouli.v1.TestWebhookResponse
-	(*ListClustersRequest)(nil),     // 16: patchouli.v1.ListClustersRequest
-	(*ListClustersResponse)(nil),    // 17: patchouli.v1.ListClustersResponse
-	(*OtherCluster)(nil),            // 18: patchouli.v1.OtherCluster
-	(*ClusterSummary)(nil),          // 19: patchouli.v1.ClusterSummary
-	(*PutClusterRequest)(nil),       // 20: patchouli.v1.PutClusterRequest
-	(*PutClusterResponse)(nil),      // 21: patchouli.v1.PutClusterResponse
-	(*DeleteClusterRequest)(nil),    // 22: patchouli.v1.DeleteClusterRequest
-	(*DeleteClusterResponse)(nil),   // 23: patchouli.v1.DeleteClusterResponse
-	(*timestamppb.Timestamp)(nil),   // 24: google.protobuf.Timestamp
+	(*GetSummaryRequest)(nil),       // 16: patchouli.v1.GetSummaryRequest
+	(*GetSummaryResponse)(nil),      // 17: patchouli.v1.GetSummaryResponse
+	(*ListClustersRequest)(nil),     // 18: patchouli.v1.ListClustersRequest
+	(*ListClustersResponse)(nil),    // 19: patchouli.v1.ListClustersResponse
+	(*OtherCluster)(nil),            // 20: patchouli.v1.OtherCluster
+	(*ClusterSummary)(nil),          // 21: patchouli.v1.ClusterSummary
+	(*PutClusterRequest)(nil),       // 22: patchouli.v1.PutClusterRequest
+	(*PutClusterResponse)(nil),      // 23: patchouli.v1.PutClusterResponse
+	(*DeleteClusterRequest)(nil),    // 24: patchouli.v1.DeleteClusterRequest
+	(*DeleteClusterResponse)(nil),   // 25: patchouli.v1.DeleteClusterResponse
+	(*timestamppb.Timestamp)(nil),   // 26: google.protobuf.Timestamp
 }
 var file_patchouli_v1_monitor_proto_depIdxs = []int32{
-	24, // 0: patchouli.v1.GetHistoryRequest.since:type_name -> google.protobuf.Timestamp
-	24, // 1: patchouli.v1.GetHistoryResponse.now:type_name -> google.protobuf.Timestamp
+	26, // 0: patchouli.v1.GetHistoryRequest.since:type_name -> google.protobuf.Timestamp
+	26, // 1: patchouli.v1.GetHistoryResponse.now:type_name -> google.protobuf.Timestamp
 	2,  // 2: patchouli.v1.GetHistoryResponse.series:type_name -> patchouli.v1.HistorySeries
 	3,  // 3: patchouli.v1.HistorySeries.points:type_name -> patchouli.v1.HistoryPoint
 	6,  // 4: patchouli.v1.ListAlertsResponse.firing:type_name -> patchouli.v1.Alert
 	6,  // 5: patchouli.v1.ListAlertsResponse.cleared:type_name -> patchouli.v1.Alert
 	7,  // 6: patchouli.v1.ListAlertsResponse.rules:type_name -> patchouli.v1.AlertRule
 	11, // 7: patchouli.v1.ListAlertsResponse.webhook:type_name -> patchouli.v1.WebhookStatus
-	24, // 8: patchouli.v1.Alert.fired:type_name -> google.protobuf.Timestamp
-	24, // 9: patchouli.v1.Alert.cleared:type_name -> google.protobuf.Timestamp
+	26, // 8: patchouli.v1.Alert.fired:type_name -> google.protobuf.Timestamp
+	26, // 9: patchouli.v1.Alert.cleared:type_name -> google.protobuf.Timestamp
 	8,  // 10: patchouli.v1.AlertRule.settings:type_name -> patchouli.v1.AlertSettings
 	8,  // 11: patchouli.v1.AlertRule.defaults:type_name -> patchouli.v1.AlertSettings
 	7,  // 12: patchouli.v1.UpdateAlertRuleResponse.rule:type_name -> patchouli.v1.AlertRule
-	24, // 13: patchouli.v1.WebhookStatus.last_delivered:type_name -> google.protobuf.Timestamp
-	24, // 14: patchouli.v1.WebhookStatus.last_failed:type_name -> google.protobuf.Timestamp
-	18, // 15: patchouli.v1.ListClustersResponse.clusters:type_name -> patchouli.v1.OtherCluster
-	19, // 16: patchouli.v1.ListClustersResponse.own:type_name -> patchouli.v1.ClusterSummary
-	19, // 17: patchouli.v1.OtherCluster.summary:type_name -> patchouli.v1.ClusterSummary
-	0,  // 18: patchouli.v1.Monitor.GetHistory:input_type -> patchouli.v1.GetHistoryRequest
-	4,  // 19: patchouli.v1.Monitor.ListAlerts:input_type -> patchouli.v1.ListAlertsRequest
-	9,  // 20: patchouli.v1.Monitor.UpdateAlertRule:input_type -> patchouli.v1.UpdateAlertRuleRequest
-	12, // 21: patchouli.v1.Monitor.SetWebhook:input_type -> patchouli.v1.SetWebhookRequest
-	14, // 22: patchouli.v1.Monitor.TestWebhook:input_type -> patchouli.v1.TestWebhookRequest
-	16, // 23: patchouli.v1.Monitor.ListClusters:input_type -> patchouli.v1.ListClustersRequest
-	20, // 24: patchouli.v1.Monitor.PutCluster:input_type -> patchouli.v1.PutClusterRequest
-	22, // 25: patchouli.v1.Monitor.DeleteCluster:input_type -> patchouli.v1.DeleteClusterRequest
-	1,  // 26: patchouli.v1.Monitor.GetHistory:output_type -> patchouli.v1.GetHistoryResponse
-	5,  // 27: patchouli.v1.Monitor.ListAlerts:output_type -> patchouli.v1.ListAlertsResponse
-	10, // 28: patchouli.v1.Monitor.UpdateAlertRule:output_type -> patchouli.v1.UpdateAlertRuleResponse
-	13, // 29: patchouli.v1.Monitor.SetWebhook:output_type -> patchouli.v1.SetWebhookResponse
-	15, // 30: patchouli.v1.Monitor.TestWebhook:output_type -> patchouli.v1.TestWebhookResponse
-	17, // 31: patchouli.v1.Monitor.ListClusters:output_type -> patchouli.v1.ListClustersResponse
-	21, // 32: patchouli.v1.Monitor.PutCluster:output_type -> patchouli.v1.PutClusterResponse
-	23, // 33: patchouli.v1.Monitor.DeleteCluster:output_type -> patchouli.v1.DeleteClusterResponse
-	26, // [26:34] is the sub-list for method output_type
-	18, // [18:26] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	26, // 13: patchouli.v1.WebhookStatus.last_delivered:type_name -> google.protobuf.Timestamp
+	26, // 14: patchouli.v1.WebhookStatus.last_failed:type_name -> google.protobuf.Timestamp
+	21, // 15: patchouli.v1.GetSummaryResponse.summary:type_name -> patchouli.v1.ClusterSummary
+	20, // 16: patchouli.v1.ListClustersResponse.clusters:type_name -> patchouli.v1.OtherCluster
+	21, // 17: patchouli.v1.ListClustersResponse.own:type_name -> patchouli.v1.ClusterSummary
+	21, // 18: patchouli.v1.OtherCluster.summary:type_name -> patchouli.v1.ClusterSummary
+	0,  // 19: patchouli.v1.Monitor.GetHistory:input_type -> patchouli.v1.GetHistoryRequest
+	4,  // 20: patchouli.v1.Monitor.ListAlerts:input_type -> patchouli.v1.ListAlertsRequest
+	9,  // 21: patchouli.v1.Monitor.UpdateAlertRule:input_type -> patchouli.v1.UpdateAlertRuleRequest
+	12, // 22: patchouli.v1.Monitor.SetWebhook:input_type -> patchouli.v1.SetWebhookRequest
+	14, // 23: patchouli.v1.Monitor.TestWebhook:input_type -> patchouli.v1.TestWebhookRequest
+	16, // 24: patchouli.v1.Monitor.GetSummary:input_type -> patchouli.v1.GetSummaryRequest
+	18, // 25: patchouli.v1.Monitor.ListClusters:input_type -> patchouli.v1.ListClustersRequest
+	22, // 26: patchouli.v1.Monitor.PutCluster:input_type -> patchouli.v1.PutClusterRequest
+	24, // 27: patchouli.v1.Monitor.DeleteCluster:input_type -> patchouli.v1.DeleteClusterRequest
+	1,  // 28: patchouli.v1.Monitor.GetHistory:output_type -> patchouli.v1.GetHistoryResponse
+	5,  // 29: patchouli.v1.Monitor.ListAlerts:output_type -> patchouli.v1.ListAlertsResponse
+	10, // 30: patchouli.v1.Monitor.UpdateAlertRule:output_type -> patchouli.v1.UpdateAlertRuleResponse
+	13, // 31: patchouli.v1.Monitor.SetWebhook:output_type -> patchouli.v1.SetWebhookResponse
+	15, // 32: patchouli.v1.Monitor.TestWebhook:output_type -> patchouli.v1.TestWebhookResponse
+	17, // 33: patchouli.v1.Monitor.GetSummary:output_type -> patchouli.v1.GetSummaryResponse
+	19, // 34: patchouli.v1.Monitor.ListClusters:output_type -> patchouli.v1.ListClustersResponse
+	23, // 35: patchouli.v1.Monitor.PutCluster:output_type -> patchouli.v1.PutClusterResponse
+	25, // 36: patchouli.v1.Monitor.DeleteCluster:output_type -> patchouli.v1.DeleteClusterResponse
+	28, // [28:37] is the sub-list for method output_type
+	19, // [19:28] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_patchouli_v1_monitor_proto_init() }
@@ -1762,7 +1852,7 @@ func file_patchouli_v1_monitor_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_patchouli_v1_monitor_proto_rawDesc), len(file_patchouli_v1_monitor_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   24,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
