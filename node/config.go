@@ -167,7 +167,7 @@ func (c Config) checkPort(s setup, port net.Addr) error {
 func (c Config) plan(machine string) (founding.Plan, error) {
 	plan := founding.Plan{
 		Name: cmp.Or(c.Name, defaultName), Zone: c.Zone, Router: c.Router, Join: c.Join, Idle: c.Idle, Machine: machine,
-		Pool: c.Pool, Capacity: cmp.Or(c.Capacity, capacity.Default()),
+		Level: layout.ReleaseLevel, Pool: c.Pool, Capacity: cmp.Or(c.Capacity, capacity.Default()),
 		Shards: cmp.Or(c.Shards, 1),
 		Quota:  cmp.Or(c.MemoryQuota, DefaultMemoryQuota),
 		Settings: layout.Settings{

@@ -38,6 +38,8 @@ type Status struct {
 	Survival *shardctl.Survival `json:"survival,omitempty"`
 	// Splits are the last few automatic ones, made or not, oldest first.
 	Splits []shardctl.Split `json:"splits"`
+	// Level names the formats that the cluster uses: the highest that all its nodes have known.
+	Level int `json:"level"`
 	// Plans are the last few, oldest first.
 	Plans []shardctl.Plan `json:"plans"`
 	// Alarms are conditions that need an operator, in words.
@@ -70,6 +72,8 @@ type PeerStatus struct {
 	// Router says that it holds no data, and Draining that it gets no new replicas.
 	Router   bool `json:"router,omitempty"`
 	Draining bool `json:"draining,omitempty"`
+	// Level is the highest that its release knows.
+	Level int `json:"level"`
 	// Reachable says that it answers the reporting node.
 	Reachable bool `json:"reachable"`
 	// ClockAhead is how far its clock is ahead of the time that the cluster agrees on.
@@ -167,6 +171,7 @@ func hasLiveMajority(local core.Status, g *layout.Group) bool {
 
 func (s *Status) describe(local core.Status, o *shardctl.Overview) {
 	s.Settings, s.Plans = Settings(o.Map.Settings), append(s.Plans, o.Plans...)
+	s.Level = int(o.Map.Level)
 	if local.ClockAlarm {
 		s.alarm("no majority of clocks agrees, so deadlines may come early or late")
 	}
@@ -180,7 +185,7 @@ func (s *Status) describe(local core.Status, o *shardctl.Overview) {
 		}
 		s.Nodes = append(s.Nodes, PeerStatus{
 			Name: n.Name, Addr: n.Addr, Zone: n.Zone, Router: n.Router, Draining: n.State == layout.Draining,
-			Reachable: peer.Reachable, ClockAhead: peer.ClockAhead, Pool: n.Pool,
+			Level: int(n.Level), Reachable: peer.Reachable, ClockAhead: peer.ClockAhead, Pool: n.Pool,
 		})
 		if peer.ClockAhead.Abs() > tuning.Default().ClockSkew {
 			s.alarm("the clock of node %s is off by %v, and is ignored", n.Name, peer.ClockAhead.Round(time.Second))

@@ -35,7 +35,7 @@ type editKind byte
 // The numbers are stored: add kinds at the end.
 const (
 	editAdmit      editKind = iota // join, superseding the node that has its name
-	editAddress                    // node takes the boot, address, zone, pool and capacity of join
+	editAddress                    // node takes the boot, address, zone, pool, capacity and level of join
 	editRemoveNode                 // node
 	editQuota                      // quota
 	editAddShard                   // group, on nodes and in pool
@@ -53,6 +53,7 @@ const (
 	editPrefer                     // zone is the preferred one, and not on standby
 	editStandby                    // zone is the standby one
 	editSplit                      // split is recorded, and starts plan if it says so
+	editLevel                      // the level rises to what all nodes know
 )
 
 func (e edit) append(dst []byte) []byte {
@@ -136,6 +137,8 @@ func (s *state) edit(e edit) error {
 		return s.updateStep(e.index, e.step)
 	case editFinishPlan:
 		return s.finishPlan()
+	case editLevel:
+		return s.raiseLevel()
 	case editPrefer, editStandby:
 		return s.setZone(e.kind, e.zone)
 	}
@@ -185,6 +188,9 @@ func (s *state) admit(j layout.Join) error {
 	if err := checkJoin(j); err != nil {
 		return err
 	}
+	if err := m.CheckLevel(j.Level); err != nil {
+		return err
+	}
 	if slices.Contains(s.departed, j.Store) || slices.ContainsFunc(m.Nodes, func(n layout.Node) bool { return n.Store == j.Store }) {
 		return errors.New("the store has joined before")
 	}
@@ -219,7 +225,16 @@ func (s *state) readdress(id wire.NodeID, j layout.Join) error {
 		s.reshape()
 	}
 	n.Boot, n.Addr, n.Zone, s.mapChanged = j.Boot, j.Addr, j.Zone, true
-	n.Pool, n.Capacity = j.Pool, j.Capacity
+	n.Pool, n.Capacity, n.Level = j.Pool, j.Capacity, j.Level
+	return nil
+}
+
+func (s *state) raiseLevel() error {
+	common := s.layout.CommonLevel()
+	if common <= s.layout.Level {
+		return errors.New("a node knows no higher level")
+	}
+	s.layout.Level, s.mapChanged = common, true
 	return nil
 }
 

@@ -40,6 +40,8 @@ func Found(cluster uint64, machine string, founders []layout.Join, shards int, q
 		m.Founders, m.Nodes = append(m.Founders, j.Name), append(m.Nodes, newNode(wire.NodeID(i+1), j))
 	}
 
+	m.Level = m.CommonLevel()
+
 	board := placement.New(m, allLive{})
 	for id := range wire.GroupID(shards + 1) {
 		board.Place(id, settings.Wanted(id), placement.Need{})

@@ -114,10 +114,11 @@ func (r *review) recordReports() {
 		}
 		if last := heard.last; last.Addr != n.Addr || last.Zone != n.Zone || last.Pool != n.Pool || last.Capacity != n.Capacity || last.Boot > n.Boot {
 			r.do(edit{kind: editAddress, node: n.ID, join: layout.Join{
-				Boot: last.Boot, Addr: last.Addr, Zone: last.Zone, Pool: last.Pool, Capacity: last.Capacity,
+				Boot: last.Boot, Addr: last.Addr, Zone: last.Zone, Pool: last.Pool, Capacity: last.Capacity, Level: last.Level,
 			}})
 		}
 	}
+	r.do(edit{kind: editLevel})
 	r.do(edit{kind: editQuota, quota: r.driver.quota})
 	for _, move := range slices.Clone(r.m.Moves) {
 		if report := r.driver.report(move.From); report.Finished == move.ID {

@@ -111,7 +111,10 @@ func (s *state) appendGroup(id wire.GroupID, nodes []wire.NodeID, served slots.R
 }
 
 func newNode(id wire.NodeID, j layout.Join) layout.Node {
-	return layout.Node{ID: id, Name: j.Name, Store: j.Store, Zone: j.Zone, Pool: j.Pool, Capacity: j.Capacity, Router: j.Router, Addr: j.Addr, Boot: j.Boot}
+	return layout.Node{
+		ID: id, Name: j.Name, Store: j.Store, Zone: j.Zone, Pool: j.Pool, Capacity: j.Capacity, Level: j.Level,
+		Router: j.Router, Addr: j.Addr, Boot: j.Boot,
+	}
 }
 
 func checkJoin(j layout.Join) error {

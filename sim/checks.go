@@ -142,7 +142,7 @@ func (c *cluster) unfinishedIn(o *shardctl.Overview) error {
 			return fmt.Errorf("no recovery: the map keeps node %s (%d), which is gone", n.Name, n.ID)
 		}
 	}
-	return nil
+	return c.checkUpgraded(o.Map)
 }
 
 // checkService has every node take a write, and then reads back all that the

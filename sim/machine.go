@@ -41,6 +41,7 @@ type machine struct {
 	// out says that the machine is no member and is not started: it has yet to join,
 	// or has been removed. dismissed allows the cluster to remove it.
 	out, dismissed bool
+	release
 	// rejoins says that a founder was removed, and comes back as any other node.
 	rejoins bool
 	// damaged allows the node to stop for that reason.
@@ -79,7 +80,7 @@ func (m *machine) plan() founding.Plan {
 	s := &m.scenario
 	plan := founding.Plan{
 		Name: m.name, Addr: m.addr, Zone: m.zone(), Router: m.index >= s.nodes-s.routers,
-		Machine: core.StoreMachine, Shards: s.shards, Settings: s.settings,
+		Level: m.level, Machine: core.StoreMachine, Shards: s.shards, Settings: s.settings,
 	}
 	if s.custom {
 		plan.Machine = core.CustomMachine
@@ -113,6 +114,7 @@ func (m *machine) boot() {
 	}
 	p := &process{machine: m, started: m.now, bootEra: m.era, audience: audience.NewTable()}
 	m.process = p
+	m.chooseRelease()
 	p.spawn(func() {
 		files, plan := m.disk.Mount(p.awaitDisk), m.plan()
 		p.contacts = plan.Contacts()

@@ -56,6 +56,7 @@ func (r *reporter) send() {
 		Zone:       n.cfg.Plan.Zone,
 		Pool:       n.cfg.Plan.Pool,
 		Capacity:   n.cfg.Plan.Capacity,
+		Level:      n.cfg.Plan.Level,
 		MapVersion: n.folder.Map.Version,
 		Led:        slices.Concat(r.led...),
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/patchouli/patchouli/internal/founding"
 	"github.com/patchouli/patchouli/internal/journal"
 	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/probe"
 	"github.com/patchouli/patchouli/internal/pubsub"
 	"github.com/patchouli/patchouli/internal/steward"
 	"github.com/patchouli/patchouli/internal/wire"
@@ -67,6 +68,14 @@ func (n *Node) superviseWith(peers *wire.Peers) {
 			n.toWorkers(func(w *worker) { w.peers.All = all })
 		},
 		OnMap: func(m *layout.Map) {
+			if err := m.CheckLevel(n.cfg.Plan.Level); err != nil {
+				n.cfg.World.Stop(err) // it went back to an old release just as the level rose
+				return
+			}
+			if m.Level > n.folder.Map.Level {
+				n.supervisor.Reach(probe.LevelRaised)
+				n.cfg.Logger.Info("every node has been upgraded", "level", m.Level)
+			}
 			n.folder.Map = m
 			n.announceMap()
 			n.routing.Post(func() { n.router.SetMap(m) })

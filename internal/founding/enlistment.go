@@ -26,7 +26,7 @@ type Seat struct {
 // Describe returns what a node with this plan and identity tells others of itself.
 func (p Plan) Describe(id Identity) layout.Join {
 	return layout.Join{
-		Name: p.Name, Zone: p.Zone, Pool: p.Pool, Capacity: p.Capacity, Addr: p.Addr, Router: p.Router,
+		Name: p.Name, Zone: p.Zone, Pool: p.Pool, Capacity: p.Capacity, Level: p.Level, Addr: p.Addr, Router: p.Router,
 		Store: id.Store, Boot: id.Boot,
 	}
 }

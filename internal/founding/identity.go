@@ -29,6 +29,8 @@ type Plan struct {
 	Name, Zone, Pool string
 	// Capacity is how many bytes of data the node may be given. Zero means any number.
 	Capacity int64
+	// Level is that of the release that runs.
+	Level layout.Level
 	// Addr is where the others reach the node; empty if it has no port.
 	Addr string
 	// Router says that the node is to hold no data.
@@ -84,7 +86,7 @@ func (p Plan) fits(m *layout.Map) error {
 	case p.Addr == "" && len(m.Nodes) > 1:
 		return errors.New("its cluster has other nodes, but the node was started with no peer address")
 	default:
-		return nil
+		return m.CheckLevel(p.Level)
 	}
 }
 

@@ -16,7 +16,7 @@ const format = 2
 
 // Append encodes the map.
 func (m *Map) Append(dst []byte) []byte {
-	dst = codec.AppendUvarints(append(dst, format), m.Cluster, m.Version)
+	dst = codec.AppendUvarints(append(dst, format), m.Cluster, m.Version, uint64(m.Level))
 	dst = codec.AppendBytes(dst, m.Machine)
 	dst = AppendList(dst, m.Founders, func(name string, dst []byte) []byte { return codec.AppendBytes(dst, name) })
 	dst = binary.AppendVarint(dst, m.FoundingQuota)
@@ -35,7 +35,7 @@ func (m *Map) Append(dst []byte) []byte {
 func DecodeMap(b []byte) (*Map, error) {
 	m, err := decode("map", b, func(in *codec.Reader) *Map {
 		return &Map{
-			Cluster: in.Uvarint(), Version: in.Uvarint(), Machine: in.Text(),
+			Cluster: in.Uvarint(), Version: in.Uvarint(), Level: ReadID[Level](in), Machine: in.Text(),
 			Founders:      ReadList(in, (*codec.Reader).Text),
 			FoundingQuota: in.Varint(), Quota: ReadQuota(in),
 			Settings: Settings{
@@ -109,7 +109,7 @@ func ReadQuota(in *codec.Reader) Quota { return Quota{in.Uvarint(), in.Varint()}
 func (n Node) append(dst []byte) []byte {
 	dst = codec.AppendUvarints(dst, uint64(n.ID), n.Store, n.Boot)
 	dst = codec.AppendBytes(codec.AppendBytes(codec.AppendBytes(dst, n.Name), n.Zone), n.Addr)
-	dst = codec.AppendUvarints(codec.AppendBytes(dst, n.Pool), uint64(n.Capacity))
+	dst = codec.AppendUvarints(codec.AppendBytes(dst, n.Pool), uint64(n.Capacity), uint64(n.Level))
 	return append(codec.AppendBool(dst, n.Router), byte(n.State))
 }
 
@@ -117,7 +117,7 @@ func readNode(in *codec.Reader) Node {
 	n := Node{
 		ID: ReadID[wire.NodeID](in), Store: in.Uvarint(), Boot: in.Uvarint(),
 		Name: in.Text(), Zone: in.Text(), Addr: in.Text(), Pool: in.Text(), Capacity: int64(in.Uvarint()),
-		Router: in.Bool(), State: NodeState(in.Byte()),
+		Level: ReadID[Level](in), Router: in.Bool(), State: NodeState(in.Byte()),
 	}
 	if n.State > Superseded {
 		in.Fail()
@@ -169,7 +169,7 @@ func readMove(in *codec.Reader) Move {
 func (r Report) Append(dst []byte) []byte {
 	dst = codec.AppendUvarints(append(dst, format), uint64(r.Node), r.Boot, r.Serial, r.MapVersion)
 	dst = codec.AppendBytes(codec.AppendBytes(dst, r.Addr), r.Zone)
-	dst = codec.AppendUvarints(codec.AppendBytes(dst, r.Pool), uint64(r.Capacity))
+	dst = codec.AppendUvarints(codec.AppendBytes(dst, r.Pool), uint64(r.Capacity), uint64(r.Level))
 	return AppendList(dst, r.Led, GroupReport.Append)
 }
 
@@ -178,7 +178,8 @@ func DecodeReport(b []byte) (Report, error) {
 	return decode("report", b, func(in *codec.Reader) Report {
 		return Report{
 			Node: ReadID[wire.NodeID](in), Boot: in.Uvarint(), Serial: in.Uvarint(), MapVersion: in.Uvarint(),
-			Addr: in.Text(), Zone: in.Text(), Pool: in.Text(), Capacity: int64(in.Uvarint()), Led: ReadList(in, ReadGroupReport),
+			Addr: in.Text(), Zone: in.Text(), Pool: in.Text(), Capacity: int64(in.Uvarint()),
+			Level: ReadID[Level](in), Led: ReadList(in, ReadGroupReport),
 		}
 	})
 }
@@ -208,7 +209,7 @@ func ReadGroupReport(in *codec.Reader) GroupReport {
 // Append encodes the request.
 func (j Join) Append(dst []byte) []byte {
 	dst = codec.AppendBytes(codec.AppendBytes(codec.AppendBytes(append(dst, format), j.Name), j.Zone), j.Addr)
-	dst = codec.AppendUvarints(codec.AppendBytes(dst, j.Pool), uint64(j.Capacity))
+	dst = codec.AppendUvarints(codec.AppendBytes(dst, j.Pool), uint64(j.Capacity), uint64(j.Level))
 	return codec.AppendBool(codec.AppendUvarints(dst, j.Store, j.Boot), j.Router)
 }
 
@@ -217,7 +218,7 @@ func DecodeJoin(b []byte) (Join, error) {
 	return decode("request to join", b, func(in *codec.Reader) Join {
 		return Join{
 			Name: in.Text(), Zone: in.Text(), Addr: in.Text(), Pool: in.Text(), Capacity: int64(in.Uvarint()),
-			Store: in.Uvarint(), Boot: in.Uvarint(), Router: in.Bool(),
+			Level: ReadID[Level](in), Store: in.Uvarint(), Boot: in.Uvarint(), Router: in.Bool(),
 		}
 	})
 }
@@ -253,7 +254,7 @@ func ReadList[T any](in *codec.Reader, readItem func(*codec.Reader) T) (items []
 	return items
 }
 
-// ReadID decodes the ID of a node or a group from an unsigned varint.
+// ReadID decodes the ID of a node or a group, or a level, from an unsigned varint.
 func ReadID[T ~uint32](in *codec.Reader) T {
 	n := in.Uvarint()
 	if n > math.MaxUint32 {

@@ -27,6 +27,8 @@ type Map struct {
 	Cluster uint64
 	// Version is 1 at founding, and grows with every change.
 	Version uint64
+	// Level is the highest that all its nodes have known. It never falls.
+	Level Level
 	// Machine names the kind of state machine that the shards run.
 	Machine string
 	// Founders are the names that the cluster was founded with.
@@ -83,6 +85,8 @@ type Node struct {
 	Pool string
 	// Capacity is how many bytes of data the node may be given. Zero means any number.
 	Capacity int64
+	// Level is that of the release that it last ran.
+	Level Level
 	// Router says that the node holds no replicas.
 	Router bool
 	// Addr is where the node listened in its boot number Boot.

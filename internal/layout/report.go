@@ -18,6 +18,7 @@ type Report struct {
 	Addr, Zone   string
 	Pool         string
 	Capacity     int64
+	Level        Level
 	// MapVersion is that of the map by which the node routes.
 	MapVersion uint64
 	// Led describes the groups that the node believes it leads.
@@ -68,4 +69,5 @@ type Join struct {
 	Router           bool
 	Pool             string
 	Capacity         int64
+	Level            Level
 }

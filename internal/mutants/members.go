@@ -20,6 +20,11 @@ var memberBugs = []Mutant{
 		Edits: []Edit{replace("internal/founding/protocol.go", "return n.Store == p.Identity.Store", "return n.Name == p.Plan.Name")},
 	},
 	{
+		Name:  "level raised by the first upgraded node",
+		Does:  "The cluster takes the highest of its nodes' levels, not the lowest.",
+		Edits: []Edit{replace("internal/layout/level.go", "n.Level < common", "n.Level > common")},
+	},
+	{
 		Name: "removed leader goes on leading",
 		Does: "A leader removes itself without handing over, and does not step down.",
 		Seen: Report{"etcd", "https://github.com/etcd-io/etcd/issues/11038"},

@@ -77,6 +77,8 @@ type GetStatusResponse struct {
 	Free     int64 `protobuf:"varint,13,opt,name=free,proto3" json:"free,omitempty"`
 	// The last few automatic splits, made or not, oldest first.
 	Splits []*Split `protobuf:"bytes,14,rep,name=splits,proto3" json:"splits,omitempty"`
+	// The highest level of formats that all nodes have known.
+	Level int32 `protobuf:"varint,15,opt,name=level,proto3" json:"level,omitempty"`
 	// Absent if the status is partial.
 	Survival      *Survival `protobuf:"bytes,20,opt,name=survival,proto3" json:"survival,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -209,6 +211,13 @@ func (x *GetStatusResponse) GetSplits() []*Split {
 		return x.Splits
 	}
 	return nil
+}
+
+func (x *GetStatusResponse) GetLevel() int32 {
+	if x != nil {
+		return x.Level
+	}
+	return 0
 }
 
 func (x *GetStatusResponse) GetSurvival() *Survival {
@@ -484,8 +493,10 @@ type NodeStatus struct {
 	// The bytes of data that it may be given, or zero if no limit is known.
 	Capacity int64 `protobuf:"varint,9,opt,name=capacity,proto3" json:"capacity,omitempty"`
 	// The bytes of its replicas, and what is left of its capacity.
-	Used          int64 `protobuf:"varint,10,opt,name=used,proto3" json:"used,omitempty"`
-	Free          int64 `protobuf:"varint,11,opt,name=free,proto3" json:"free,omitempty"`
+	Used int64 `protobuf:"varint,10,opt,name=used,proto3" json:"used,omitempty"`
+	Free int64 `protobuf:"varint,11,opt,name=free,proto3" json:"free,omitempty"`
+	// The highest level of formats that its release knows.
+	Level         int32 `protobuf:"varint,12,opt,name=level,proto3" json:"level,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -593,6 +604,13 @@ func (x *NodeStatus) GetUsed() int64 {
 func (x *NodeStatus) GetFree() int64 {
 	if x != nil {
 		return x.Free
+	}
+	return 0
+}
+
+func (x *NodeStatus) GetLevel() int32 {
+	if x != nil {
+		return x.Level
 	}
 	return 0
 }
@@ -2559,7 +2577,7 @@ var File_patchouli_v1_admin_proto protoreflect.FileDescriptor
 const file_patchouli_v1_admin_proto_rawDesc = "" +
 	"\n" +
 	"\x18patchouli/v1/admin.proto\x12\fpatchouli.v1\"\x12\n" +
-	"\x10GetStatusRequest\"\xaa\x04\n" +
+	"\x10GetStatusRequest\"\xc0\x04\n" +
 	"\x11GetStatusResponse\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05ready\x18\x02 \x01(\bR\x05ready\x12\x18\n" +
@@ -2577,7 +2595,8 @@ const file_patchouli_v1_admin_proto_rawDesc = "" +
 	"\bcapacity\x18\v \x01(\x03R\bcapacity\x12\x12\n" +
 	"\x04used\x18\f \x01(\x03R\x04used\x12\x12\n" +
 	"\x04free\x18\r \x01(\x03R\x04free\x12+\n" +
-	"\x06splits\x18\x0e \x03(\v2\x13.patchouli.v1.SplitR\x06splits\x122\n" +
+	"\x06splits\x18\x0e \x03(\v2\x13.patchouli.v1.SplitR\x06splits\x12\x14\n" +
+	"\x05level\x18\x0f \x01(\x05R\x05level\x122\n" +
 	"\bsurvival\x18\x14 \x01(\v2\x16.patchouli.v1.SurvivalR\bsurvival\"\xab\x01\n" +
 	"\x05Split\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\tR\x04time\x12\x14\n" +
@@ -2597,7 +2616,7 @@ const file_patchouli_v1_admin_proto_rawDesc = "" +
 	"\fZoneSurvival\x12\x12\n" +
 	"\x04zone\x18\x01 \x01(\tR\x04zone\x12\x1a\n" +
 	"\bsurvives\x18\x02 \x01(\bR\bsurvives\x12\x14\n" +
-	"\x05stops\x18\x03 \x03(\x05R\x05stops\"\x98\x02\n" +
+	"\x05stops\x18\x03 \x03(\x05R\x05stops\"\xae\x02\n" +
 	"\n" +
 	"NodeStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
@@ -2611,7 +2630,8 @@ const file_patchouli_v1_admin_proto_rawDesc = "" +
 	"\bcapacity\x18\t \x01(\x03R\bcapacity\x12\x12\n" +
 	"\x04used\x18\n" +
 	" \x01(\x03R\x04used\x12\x12\n" +
-	"\x04free\x18\v \x01(\x03R\x04free\"\x86\x03\n" +
+	"\x04free\x18\v \x01(\x03R\x04free\x12\x14\n" +
+	"\x05level\x18\f \x01(\x05R\x05level\"\x86\x03\n" +
 	"\vShardStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x16\n" +
 	"\x06leader\x18\x02 \x01(\tR\x06leader\x12\x1a\n" +

@@ -57,6 +57,7 @@ var (
 	Joined         = define(Members, "a node adopted its first map")
 	MembersChanged = define(Members, "a group's members changed")
 	SwapBegun      = define(Members, "a vote began to change hands")
+	LevelRaised    = define(Members, "an upgrade raised the level")
 	ReplicaDeleted = define(Members, "a replica was deleted")
 
 	RetryAnswered = define(Session, "a retry was answered from a session")
