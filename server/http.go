@@ -49,7 +49,9 @@ func startHTTP(listener net.Listener, n *node.Node, gate *access.Gate, watch *mo
 	d.server.Protocols.SetHTTP2(true)
 	d.server.Protocols.SetUnencryptedHTTP2(true)
 	d.server.RegisterOnShutdown(door.Drain)
-	listener = encrypted(netutil.LimitListener(listener, cfg.MaxConnections), cfg.TLS, "h2", "http/1.1")
+	port := &n.Backend().Instruments().HTTP
+	port.Limit.Store(int64(cfg.MaxConnections))
+	listener = encrypted(netutil.LimitListener(port.Watch(listener), cfg.MaxConnections), cfg.TLS, "h2", "http/1.1")
 	go func() {
 		defer close(d.done)
 		if err := d.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {

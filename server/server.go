@@ -22,6 +22,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/patchouli/patchouli/internal/access"
+	"github.com/patchouli/patchouli/internal/hoststat"
 	"github.com/patchouli/patchouli/internal/monitor"
 	"github.com/patchouli/patchouli/internal/respserver"
 	"github.com/patchouli/patchouli/internal/schedule"
@@ -68,6 +69,7 @@ func Start(n *node.Node, cfg Config) (*Server, error) {
 	}
 
 	s, gate := &Server{shutdownDelay: cfg.ShutdownDelay}, access.NewGate(n.Backend(), cfg.requiresAuth())
+	n.Backend().Instruments().WatchHost(new(hoststat.Reader).Read)
 	gate.LogScriptsTo(cfg.Logger)
 	gate.GuardWhileIdle(n.Backend(), cfg.AdminPassword)
 	if cfg.DumpDir != "" {

@@ -27,6 +27,7 @@ type listUsersCommand struct{ remote }
 type listedUser struct {
 	Name     string   `json:"name"`
 	Admin    bool     `json:"admin"`
+	Monitor  bool     `json:"monitor"`
 	Read     []string `json:"read"`
 	Write    []string `json:"write"`
 	Password bool     `json:"has_password"`
@@ -41,9 +42,9 @@ func (c *listUsersCommand) Run(ctx context.Context, out *console) error {
 	users, rows := []listedUser{}, [][]string{}
 	yes := map[bool]string{true: "yes", false: "no"}
 	for _, u := range response.Users {
-		user := listedUser{u.Name, u.Rights.GetAdmin(), append([]string{}, u.Rights.GetRead()...), append([]string{}, u.Rights.GetWrite()...), u.HasPassword, u.HasToken}
+		user := listedUser{u.Name, u.Rights.GetAdmin(), u.Rights.GetMonitor(), append([]string{}, u.Rights.GetRead()...), append([]string{}, u.Rights.GetWrite()...), u.HasPassword, u.HasToken}
 		users = append(users, user)
-		rows = append(rows, []string{u.Name, yes[user.Admin], yes[user.Password], yes[user.Token], strings.Join(user.Read, ","), strings.Join(user.Write, ",")})
+		rows = append(rows, []string{u.Name, yes[user.Admin], yes[user.Monitor], yes[user.Password], yes[user.Token], strings.Join(user.Read, ","), strings.Join(user.Write, ",")})
 	}
 	switch {
 	case c.JSON:
@@ -51,7 +52,7 @@ func (c *listUsersCommand) Run(ctx context.Context, out *console) error {
 	case len(users) == 0:
 		return out.print("The cluster has no users, so anyone who reaches a node may do anything.")
 	default:
-		printTable(out.results, "USER\tADMIN\tPASSWORD\tTOKEN\tREAD\tWRITE", rows)
+		printTable(out.results, "USER\tADMIN\tMONITOR\tPASSWORD\tTOKEN\tREAD\tWRITE", rows)
 		return nil
 	}
 }
@@ -59,6 +60,7 @@ func (c *listUsersCommand) Run(ctx context.Context, out *console) error {
 type setUserCommand struct {
 	Name            string     `arg:"" help:"The user's name."`
 	Admin           bool       `help:"May do anything."`
+	Monitor         bool       `help:"May read the status, metrics, history and alerts, but no key."`
 	Read            []string   `placeholder:"NAMESPACE" help:"Namespaces to read, or '*' for all."`
 	Write           []string   `placeholder:"NAMESPACE" help:"Namespaces to read and write, or '*' for all."`
 	NewPasswordFile secretFile `placeholder:"FILE" xor:"password" help:"A file with the user's new password."`
@@ -69,7 +71,7 @@ type setUserCommand struct {
 }
 
 func (c *setUserCommand) Help() string {
-	return "Any of --admin, --read and --write replaces all of the user's rights. The first user must be an " +
+	return "Any of --admin, --monitor, --read and --write replaces all of the user's rights. The first user must be an " +
 		"administrator, and from then on every node asks who is calling."
 }
 
@@ -77,9 +79,9 @@ func (c *setUserCommand) Run(ctx context.Context, out *console, line *kong.Conte
 	request := &pb.PutUserRequest{Name: c.Name}
 	// Even as --admin=false or --write=, which take rights away.
 	if slices.ContainsFunc(line.Path, func(p *kong.Path) bool {
-		return p.Flag != nil && slices.Contains([]string{"admin", "read", "write"}, p.Flag.Name)
+		return p.Flag != nil && slices.Contains([]string{"admin", "monitor", "read", "write"}, p.Flag.Name)
 	}) {
-		request.Rights = &pb.Rights{Admin: c.Admin, Read: c.Read, Write: c.Write}
+		request.Rights = &pb.Rights{Admin: c.Admin, Monitor: c.Monitor, Read: c.Read, Write: c.Write}
 	}
 	if c.NewPasswordFile != "" || c.DropPassword {
 		request.Password = new(string(c.NewPasswordFile))

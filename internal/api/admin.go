@@ -43,7 +43,7 @@ func isStatus(r *http.Request) bool {
 func (a admin) status(ctx context.Context) (node.Status, error) {
 	status, err := a.Node.Status(ctx)
 	if err == nil && len(status.Nodes) > 0 {
-		err = authorize(ctx, callerOf(ctx).session, true)
+		err = authorizeMonitor(ctx, callerOf(ctx).session)
 	}
 	return status, err
 }

@@ -30,6 +30,6 @@ func (i identity) GetCaller(ctx context.Context, _ *pb.GetCallerRequest) (*pb.Ge
 	}
 	return &pb.GetCallerResponse{
 		User: session.Name(), Node: i.backend.Name(),
-		Rights: &pb.Rights{Admin: rights.Admin, Read: rights.Read, Write: rights.Write},
+		Rights: rightsMessage(rights),
 	}, nil
 }

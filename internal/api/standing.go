@@ -43,5 +43,5 @@ func authorizeMonitor(ctx context.Context, session access.Session) error {
 }
 
 func rightsMessage(r access.Rights) *pb.Rights {
-	return &pb.Rights{Admin: r.Admin, Read: r.Read, Write: r.Write}
+	return &pb.Rights{Admin: r.Admin, Monitor: r.Monitor, Read: r.Read, Write: r.Write}
 }

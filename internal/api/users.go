@@ -14,7 +14,7 @@ func (a admin) ListUsers(ctx context.Context, _ *pb.ListUsersRequest) (*pb.ListU
 	return &pb.ListUsersResponse{Users: convert(slices.Sorted(maps.Keys(users)), func(name string) *pb.User {
 		u := users[name]
 		return &pb.User{
-			Name: name, Rights: &pb.Rights{Admin: u.Admin, Read: u.Read, Write: u.Write},
+			Name: name, Rights: rightsMessage(u.Rights),
 			HasPassword: u.Password != "", HasToken: u.Token != "",
 		}
 	})}, err
@@ -23,7 +23,7 @@ func (a admin) ListUsers(ctx context.Context, _ *pb.ListUsersRequest) (*pb.ListU
 func (a admin) PutUser(ctx context.Context, r *pb.PutUserRequest) (*pb.PutUserResponse, error) {
 	response, edit := new(pb.PutUserResponse), access.Edit{Password: r.Password}
 	if rights := r.Rights; rights != nil {
-		edit.Rights = &access.Rights{Admin: rights.Admin, Read: rights.Read, Write: rights.Write}
+		edit.Rights = &access.Rights{Admin: rights.Admin, Monitor: rights.Monitor, Read: rights.Read, Write: rights.Write}
 	}
 	if r.Token != nil {
 		if edit.Token = &response.Token; *r.Token {

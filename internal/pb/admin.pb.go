@@ -1982,8 +1982,10 @@ type Rights struct {
 	// May do anything.
 	Admin bool `protobuf:"varint,1,opt,name=admin,proto3" json:"admin,omitempty"`
 	// Names of namespaces, or "*" for all. Writing includes reading.
-	Read          []string `protobuf:"bytes,2,rep,name=read,proto3" json:"read,omitempty"`
-	Write         []string `protobuf:"bytes,3,rep,name=write,proto3" json:"write,omitempty"`
+	Read  []string `protobuf:"bytes,2,rep,name=read,proto3" json:"read,omitempty"`
+	Write []string `protobuf:"bytes,3,rep,name=write,proto3" json:"write,omitempty"`
+	// May read the status, metrics, history and alerts, but no key.
+	Monitor       bool `protobuf:"varint,4,opt,name=monitor,proto3" json:"monitor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2037,6 +2039,13 @@ func (x *Rights) GetWrite() []string {
 		return x.Write
 	}
 	return nil
+}
+
+func (x *Rights) GetMonitor() bool {
+	if x != nil {
+		return x.Monitor
+	}
+	return false
 }
 
 type User struct {
@@ -2754,11 +2763,12 @@ const file_patchouli_v1_admin_proto_rawDesc = "" +
 	"\x11_split_max_shardsB\x11\n" +
 	"\x0f_split_pause_nsB\r\n" +
 	"\v_split_pool\"\x18\n" +
-	"\x16UpdateSettingsResponse\"H\n" +
+	"\x16UpdateSettingsResponse\"b\n" +
 	"\x06Rights\x12\x14\n" +
 	"\x05admin\x18\x01 \x01(\bR\x05admin\x12\x12\n" +
 	"\x04read\x18\x02 \x03(\tR\x04read\x12\x14\n" +
-	"\x05write\x18\x03 \x03(\tR\x05write\"\x88\x01\n" +
+	"\x05write\x18\x03 \x03(\tR\x05write\x12\x18\n" +
+	"\amonitor\x18\x04 \x01(\bR\amonitor\"\x88\x01\n" +
 	"\x04User\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12,\n" +
 	"\x06rights\x18\x02 \x01(\v2\x14.patchouli.v1.RightsR\x06rights\x12!\n" +
