@@ -298,3 +298,15 @@ func TestShrinkKeepsWhatItPromises(t *testing.T) {
 		t.Error("no plan removed both a shard and a node")
 	}
 }
+
+func TestANewFolderTakesItsOwnPlaceBeforeThatOfASilentNode(t *testing.T) {
+	joins := founders(5, 1)
+	joins[0].Capacity = 10000 // Once it has lost its replica, it can be given none.
+	c := newToy(t, 1, joins, 1, layout.Settings{Replicas: 5, ReplaceAfter: 5 * time.Second})
+	c.nodes[0].up, c.nodes[4].up = false, false
+	c.run(10 * time.Second)
+	c.start("n5", "z0")
+	c.run(20 * time.Second)
+	c.restart(c.nodes[0])
+	c.until("all is repaired", time.Minute, c.whole)
+}

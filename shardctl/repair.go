@@ -22,17 +22,12 @@ func (r *review) repair() {
 			r.turnBack(g)
 		}
 	}
-	var lost []wire.NodeID
-	for _, n := range r.m.Nodes {
-		if r.lost(&n) {
-			lost = append(lost, n.ID)
-		}
-	}
+	lost := r.lostNodes()
 	for i := range r.m.Groups {
 		g := &r.m.Groups[i]
 		var from wire.NodeID
-		if i := slices.IndexFunc(g.Voters, func(id wire.ReplicaID) bool { return slices.Contains(lost, id.Node()) }); i >= 0 {
-			from = g.Voters[i].Node()
+		if i := slices.IndexFunc(lost, func(id wire.NodeID) bool { return votes(g, id) }); i >= 0 {
+			from = lost[i]
 		}
 		whole := from == 0 && len(g.Voters) >= r.m.Settings.Wanted(g.ID)
 		if whole || g.Retiring || !settled(g) || !r.working(g) {
@@ -42,6 +37,21 @@ func (r *review) repair() {
 			_ = r.moveReplica(g, from, to) // The board picks only what the state accepts.
 		}
 	}
+}
+
+// lostNodes puts first the folders that have a live successor. That may be the only node
+// with a place for their replicas, and another's must not take it or stand in its way.
+func (r *review) lostNodes() []wire.NodeID {
+	var succeeded, others []wire.NodeID
+	for _, n := range r.m.Nodes {
+		switch {
+		case n.State == layout.Superseded && r.Live(r.idOf(n.Name)):
+			succeeded = append(succeeded, n.ID)
+		case r.lost(&n):
+			others = append(others, n.ID)
+		}
+	}
+	return append(succeeded, others...)
 }
 
 // lost reports whether a node's replicas are to be made anew.

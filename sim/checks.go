@@ -43,6 +43,7 @@ const (
 	checkBlocking    = "blocking"
 	checkPubSub      = "pub/sub"
 	checkScripts     = "scripts"
+	checkGrowth      = "growth"
 	checkOther       = "invariant"
 )
 
@@ -81,6 +82,7 @@ func (c *cluster) checkAll() error {
 		{checkLiveness, c.checkRecovery},
 		{checkLiveness, func() error { return c.awaitRepair(planBound) }},
 		{checkZones, c.awaitZones},
+		{checkGrowth, func() error { return c.undisturbed(c.concludeGrowth) }},
 		{checkConvergence, c.awaitConvergence},
 		{checkLiveness, func() error { return c.undisturbed(c.checkService) }},
 		{checkSurvival, c.trySurvival},
@@ -138,7 +140,7 @@ func (c *cluster) unfinishedIn(o *shardctl.Overview) error {
 		}
 	}
 	for _, n := range o.Map.Nodes {
-		if n.State == layout.Superseded || !o.Nodes[n.ID].Live {
+		if superseded := n.State == layout.Superseded; superseded && !hasNoPlace(o, n) || !superseded && !o.Nodes[n.ID].Live {
 			return fmt.Errorf("no recovery: the map keeps node %s (%d), which is gone", n.Name, n.ID)
 		}
 	}

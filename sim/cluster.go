@@ -26,6 +26,7 @@ type cluster struct {
 	byAddr   map[string]*machine // nil for an address that has been given up
 	subject  subject
 	deployer deployer
+	surveyor *surveyor
 	moments  int64
 
 	// leader is the last node to say that it leads; faults like to aim at it.
@@ -81,7 +82,7 @@ func newCluster(s scenario, w Workload, trace io.Writer) *cluster {
 		reached:   map[*probe.Probe]int{},
 		happened:  map[string]int{},
 	}
-	c.network = newNetwork(c)
+	c.network, c.surveyor = newNetwork(c), newSurveyor(c)
 	for i := range s.nodes {
 		c.machines = append(c.machines, newMachine(c, i))
 	}

@@ -86,6 +86,9 @@ func (c *cluster) coverage() Coverage {
 	for _, name := range slices.Concat(ownProbes, zoneProbes) {
 		all[name] = 0
 	}
+	for _, name := range growthProbes {
+		all[name] = 0
+	}
 	for _, p := range probe.All() {
 		all[p.String()] = c.reached[p]
 	}

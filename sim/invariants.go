@@ -49,14 +49,17 @@ func (m *machine) checkState(group wire.GroupID, index, hash uint64, state raftn
 		now.serving, now.idle = state.Source().Serving(), state.Source().Idle() && len(state.Participant().Traces()) == 0
 		now.time, now.tenancy = time.UnixMilli(state.Time()), tenancyOf(state)
 		m.checkTenancy(group, before, now)
+		m.surveyor.measure(group, state)
 		now.hoard = hoardOf(state)
 		m.violate(checkEviction, m.checkHoard(group, before, now))
-	case interface{ Map() *layout.Map }:
+	case controllerState:
+		previous := m.layout
 		m.noteRoles(m.layout, state.Map())
 		missed := m.missesANode()
 		if m.layout = state.Map(); missed && !m.missesANode() {
 			m.troubleFor(0) // its successor's clock counts at once, but has yet to be heard
 		}
+		m.surveyor.survey(previous, state)
 	}
 	m.latest[group] = now
 	if gained := now.serving.Without(before.serving...); len(gained) > 0 {

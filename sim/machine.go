@@ -82,6 +82,7 @@ func (m *machine) plan() founding.Plan {
 		Name: m.name, Addr: m.addr, Zone: m.zone(), Router: m.index >= s.nodes-s.routers,
 		Level: m.level, Machine: core.StoreMachine, Shards: s.shards, Settings: s.settings,
 	}
+	plan.Pool, plan.Capacity = m.labels()
 	if s.custom {
 		plan.Machine = core.CustomMachine
 	}

@@ -35,6 +35,7 @@ var operationKinds = []*faultKind{
 var plannedChanges = []shardctl.Kind{
 	shardctl.MoveSlots, shardctl.AddShards, shardctl.RemoveShard, shardctl.Rebalance, shardctl.TransferLeadership,
 	shardctl.DrainNode, shardctl.UndrainNode, shardctl.RemoveNode, shardctl.ReplaceNode, shardctl.SwitchZone, shardctl.StandbyZone,
+	shardctl.SplitShard, shardctl.Shrink,
 }
 
 var slotMove = &faultKind{"move slots", strike.moveSlots}
@@ -92,9 +93,7 @@ func (s strike) change(change shardctl.Change) {
 			s.tracef("not planned: %v: %v", change, err)
 			return
 		}
-		if change.Kind == shardctl.RemoveNode || change.Kind == shardctl.ReplaceNode {
-			s.victim.dismissed = true
-		}
+		s.dismiss(plan)
 		s.askController(p, o.Submit(plan), router.Write, func(reply []byte) {
 			id, err := shardctl.ParseReply(reply)
 			s.tracef("submitted plan %d (error: %v): %v", id, err, plan)

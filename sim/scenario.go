@@ -22,6 +22,8 @@ type scenario struct {
 	idleFounders, idleJoiners bool
 	// zones has a digit for each node in turn. Empty means evenZones.
 	zones string
+	// growth is nil unless the nodes have capacities and pools.
+	growth *growth
 	// custom says that the shard is a user's state machine, and not the store.
 	custom bool
 	// The clients begin at workFrom.

@@ -21,6 +21,7 @@ func (ownWorkload) validate() error { return nil }
 
 func (ownWorkload) fit(s *scenario) {
 	s.drawPool()
+	s.drawGrowth()
 	if treasury, _ := s.sidelines(); treasury && !s.scripted {
 		s.drawDumpStalls()
 	}
@@ -60,6 +61,9 @@ func (s *storeSubject) newShard(quota int64, served slots.Range) raftnode.StateM
 func (s *storeSubject) start() {
 	for _, client := range s.clients {
 		s.after(s.scenario.workFrom, client.work)
+	}
+	if s.scenario.growth != nil {
+		s.after(s.scenario.workFrom, newGrower(s.cluster).work)
 	}
 	s.sidelines = newSidelines(s.cluster)
 	for _, sideline := range s.sidelines {
