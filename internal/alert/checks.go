@@ -146,8 +146,8 @@ func (v *Vitals) figure(f history.Figure) float64 {
 }
 
 func noLeader(f *Facts) []finding {
-	// A node without a replica of the group may go on believing in a leader that is gone.
-	return f.groups(func(s node.ShardStatus) bool { return s.Leader == "" || f.Status.Partial && !f.reachable(s.Leader) }, "no leader")
+	// A node without a replica of the group may go on believing in a leader that has lost its majority.
+	return f.groups(func(s node.ShardStatus) bool { return s.Leader == "" || 2*f.liveReplicas(s) <= len(s.Replicas) }, "no leader")
 }
 
 func nodeDown(f *Facts) (all []finding) {
@@ -158,7 +158,7 @@ func nodeDown(f *Facts) (all []finding) {
 }
 
 func tooFewReplicas(f *Facts) []finding {
-	// A cluster that has never had enough nodes is as its operator made it.
+	// Not against the cluster's setting: one that has never had enough nodes is as its operator made it.
 	return f.groups(func(s node.ShardStatus) bool { return f.liveReplicas(s) < len(s.Replicas) }, "too few live replicas")
 }
 

@@ -34,6 +34,9 @@ func (l *Ledger) Pending() (count int) {
 	return count
 }
 
+// Failing reports whether messages wait after a try that has failed.
+func (l *Ledger) Failing() bool { return l.Attempt.Error != "" && l.Pending() > 0 }
+
 // Attempted records a try at the webhook, and its error if it failed.
 func (l *Ledger) Attempted(now time.Time, err error) {
 	if l.Attempt = (Attempt{Serial: l.Attempt.Serial + 1, At: now.Unix()}); err != nil {
@@ -54,6 +57,9 @@ func (l *Ledger) Delivered(n Notice) {
 // Forgo gives up the messages of alerts that have cleared, for a cluster without a webhook.
 // One that is set later then hears only of what still fires.
 func (l *Ledger) Forgo() {
+	if l.Attempt.Error != "" {
+		l.Attempt = Attempt{Serial: l.Attempt.Serial + 1}
+	}
 	for i, incident := range l.Incidents {
 		if incident.Cleared != 0 {
 			l.Incidents[i].Told = 2

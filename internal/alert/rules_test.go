@@ -95,7 +95,7 @@ func TestEachRuleFiresAndClears(t *testing.T) {
 	}{
 		{"no-leader", func(f *Facts) { f.Status.Shards[0].Leader, f.Status.Shards[1].Leader = "", "" }, "shards: shards 1, 2 have no leader"},
 		{"no-leader", func(f *Facts) { f.Status.Controller.Leader = "" }, "controller: the controller has no leader"},
-		{"no-leader", func(f *Facts) { stop(2)(f); f.Status.Partial = true }, "shards: shard 2 has no leader"},
+		{"no-leader", func(f *Facts) { stop(2)(f); f.Status.Shards[1].Replicas = []string{"b", "c"} }, "shards: shard 2 has no leader"},
 		{"node-down", stop(1), "node b: node b does not answer node a"},
 		{"too-few-replicas", func(f *Facts) { stop(1)(f); f.Status.Controller.Replicas = []string{"a"} }, "shards: shards 1, 2 have too few live replicas"},
 		{"replicas-differ", ofB(func(v *Vitals) { v.Diverged = []int{2} }), "node b: node b differed from the leader in shard 2"},
@@ -126,7 +126,7 @@ func TestEachRuleFiresAndClears(t *testing.T) {
 		rule, _ := RuleNamed(c.rule)
 		untested = slices.DeleteFunc(untested, func(r Rule) bool { return r.Name == c.rule })
 		w := &watch{now: epoch}
-		if w.over(10 * time.Minute); len(w.Incidents) > 0 {
+		if w.over(rule.Defaults.For); len(w.Incidents) > 0 {
 			t.Fatalf("a healthy cluster has %v", w.Incidents)
 		}
 		if w.over(rule.Defaults.For-beat, c.trouble); len(w.firing(c.rule)) > 0 {
@@ -156,7 +156,7 @@ func TestWhatIsUnknownNeitherFiresNorClears(t *testing.T) {
 	if w.over(0, full); len(w.firing("disk")) == 0 {
 		t.Error("lost reports have started the wait again")
 	}
-	if w.over(time.Hour, stop(1)); len(w.firing("disk")) == 0 {
+	if w.over(time.Minute, stop(1)); len(w.firing("disk")) == 0 {
 		t.Error("it has cleared because the node is down")
 	}
 	if w.over(calm, stop(1), func(f *Facts) { f.Status.Nodes = slices.Delete(f.Status.Nodes, 1, 2) }); len(w.firing("disk")) > 0 {

@@ -101,7 +101,7 @@ func webhookMessage(w alert.Webhook, l *alert.Ledger) *pb.WebhookStatus {
 		return status
 	}
 	status.Pending, status.Dropped, status.LastDelivered = int32(l.Pending()), int64(l.Dropped), secondMessage(l.LastDelivered)
-	if l.Attempt.Error != "" && status.Pending > 0 {
+	if l.Failing() {
 		status.Error, status.LastFailed = l.Attempt.Error, secondMessage(l.Attempt.At)
 	}
 	return status

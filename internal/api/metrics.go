@@ -29,7 +29,7 @@ type metrics struct{ *Door }
 // serveMetrics adds that service, Prometheus's route and the profiles.
 func (d *Door) serveMetrics(options connect.HandlerOption) {
 	d.admin.Handle(pb.NewMetricsHandler(metrics{d}, options))
-	d.admin.Handle("GET "+metricsPath, exposition.Handler(exposition.Source{Reading: d.backend.Reading, Clients: d.backend.Instruments().Clients.List}))
+	d.admin.Handle("GET "+metricsPath, exposition.Handler(exposition.Source{Reading: d.backend.Reading, Clients: d.backend.Instruments().Clients.List, Alerts: d.Monitor.Ledger}))
 	d.admin.HandleFunc("GET "+profilesPath+"{name...}", d.serveProfile)
 }
 

@@ -18,6 +18,7 @@ var forMonitors = map[string]bool{
 	pb.MetricsGetFiguresProcedure:  true,
 	pb.MetricsListClientsProcedure: true,
 	pb.MonitorGetHistoryProcedure:  true,
+	pb.MonitorGetSummaryProcedure:  true,
 	pb.MonitorListAlertsProcedure:  true,
 }
 

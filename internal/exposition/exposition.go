@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/patchouli/patchouli/internal/alert"
 	"github.com/patchouli/patchouli/internal/figures"
 )
 
@@ -29,6 +30,7 @@ type Source struct {
 	// Reading is that of backend.Node.
 	Reading func(context.Context) (figures.Reading, error)
 	Clients func(now time.Time) []figures.Client
+	Alerts  func() *alert.Ledger
 }
 
 // Handler serves the metrics of a node, of its Go runtime and of its process.
@@ -43,6 +45,7 @@ type scrape struct {
 	figures.Reading
 	responsive bool
 	clients    []figures.Client
+	alerts     *alert.Ledger
 }
 
 type collector struct{ Source }
@@ -57,7 +60,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), loopTimeout)
 	defer cancel()
 	reading, err := c.Reading(ctx)
-	s := &scrape{Reading: reading, responsive: err == nil, clients: c.Clients(reading.At)}
+	s := &scrape{Reading: reading, responsive: err == nil, clients: c.Clients(reading.At), alerts: c.Alerts()}
 	for _, f := range families {
 		f.collect(s, series{f.desc(), f.kind, out})
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 // families are in the order of docs/metrics.md, whose tables a test compares with them.
-var families = slices.Concat(ofNode, ofCommands, ofPorts, ofData, ofRaft, ofHost, ofClients)
+var families = slices.Concat(ofNode, ofCommands, ofPorts, ofData, ofRaft, ofHost, ofClients, ofAlerts)
 
 type number interface{ int | int64 | uint64 | float64 }
 
