@@ -122,7 +122,7 @@ function elementTable(type, actions) {
   const { parts } = type;
   return table({
     label: `${type.noun}s`,
-    pageSize: Infinity,
+    pageSize: Number.MAX_SAFE_INTEGER, // the node does the paging
     key: (element) => (parts.name ? element.name : element.position),
     none: () => empty('search', `No ${type.noun}s here`),
     columns: [
