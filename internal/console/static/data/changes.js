@@ -1,10 +1,10 @@
-// The dialogs that change data. None writes over what its user has not seen, unless told so twice.
+// The dialogs that change data. None writes over another's change without a warning.
 //
 // A subject is { ref, type, length, version, refresh }: the key as the page shows it.
 
 import { fromText } from '../lib/bytes.js';
 import { h } from '../lib/dom.js';
-import { counted, parseDuration, relative } from '../lib/format.js';
+import { counted, parseDuration } from '../lib/format.js';
 import { button } from '../ui/button.js';
 import { bytesField, showBytes } from '../ui/bytes.js';
 import { dialog, formDialog } from '../ui/dialog.js';
@@ -12,12 +12,13 @@ import { checkbox, field, form, select } from '../ui/form.js';
 import { notice } from '../ui/layout.js';
 import { empty, loaded } from '../ui/states.js';
 import { toast } from '../ui/toast.js';
+import { timeLeft } from './labels.js';
 import { transact } from './store.js';
 import { typeChoices, types } from './types.js';
 
 const maxFileSize = 32 * 2 ** 20;
 
-const ttlField = (label, hint) => field(label, 'ttl', { placeholder: 'Never', hint: hint ?? 'Such as 90 s, 30 min or 7 d.' });
+const ttlField = () => field('Expires in', 'ttl', { placeholder: 'Never', hint: 'Such as 90 s, 30 min or 7 d.' });
 
 function parseTTL(text = '') {
   if (text.trim() === '') return null;
@@ -114,8 +115,8 @@ export function changeExpiry(subject, expires, element) {
   dialog({ title: 'Change the expiry' }, ({ close }) => guardedForm(subject, close, {
     ...(element ? testsOf(subject, element) : { test: { version }, anyway: { exists: true } }), action: 'Save', done: 'The expiry has been changed.',
     fields: () => [
-      h('p', element ? ['At present ', named(subject, element)] : 'At present the key', expires ? ` expires ${relative(expires)}.` : ' does not expire.'),
-      ttlField('Expires in', 'Such as 90 s, 30 min or 7 d. Leave it empty for never.'),
+      h('p', element ? ['At present ', named(subject, element)] : 'At present the key', expires ? ` expires ${timeLeft(expires)}.` : ' does not expire.'),
+      ttlField(),
     ],
     commands: ({ ttl }) => (element ? type.expire(element, parseTTL(ttl)) : expireKey(parseTTL(ttl))),
   }));
@@ -134,7 +135,7 @@ export function addElement({ type, ref, refresh }) {
   const inputs = elementFields(type.parts);
   formDialog({
     title: `Add a ${type.noun}`, action: 'Add', wide: Boolean(type.parts.value),
-    fields: () => [inputs.view(), type.expire && ttlField('Expires in'), !type.has && checkbox('Put it at the front', 'atFront')],
+    fields: () => [inputs.view(), type.expire && ttlField(), !type.has && checkbox('Put it at the front', 'atFront')],
     submit: async (values) => {
       const element = inputs.read(values);
       // A key that had expired would come back without its TTL.
@@ -158,7 +159,7 @@ export function createKey(namespace, created) {
       h('div.fields',
         select('Type', 'kind', typeChoices),
         field('Namespace', null, { required: true, value: namespace, oninput: (event) => { namespace = event.target.value; } }),
-        ttlField('Expires in')),
+        ttlField()),
       h('div.form', { key: kind }, inputs[kind].view(),
         types[kind].spreadAs && field('Buckets', 'buckets', { type: 'number', min: 1, max: 1024, placeholder: 'None', hint: 'Spreads a key that will be very large or busy over the shards.' })),
     ],

@@ -65,13 +65,13 @@ export function keyPane(scope, ref, changed) {
         button('All keys', { kind: 'quiet', icon: 'left', class: 'quiet back', href: dataLink({ ...place(), key: null }) }),
         h('h2', showBytes(ref.key, { most: 1024 }))),
       h('div.actions',
-        iconButton('refresh', 'Read the key again', { onclick: refresh }),
         type && mayWrite() && [
           type.remove ? button(`Add a ${type.noun}`, { icon: 'plus', onclick: () => addElement(subject()) })
             : button('Edit', { icon: 'edit', onclick: () => editElement(subject(), {}) }),
           button('Expiry', { icon: 'clock', onclick: () => changeExpiry(subject(), summary.expires) }),
           iconButton('trash', 'Delete the key', { onclick: () => deleteKey(subject()) }),
-        ]));
+        ]),
+      h('span.reread', iconButton('refresh', 'Read the key again', { onclick: refresh })));
   }
 
   function atom({ value, valueBytes }) {
@@ -104,7 +104,7 @@ export function keyPane(scope, ref, changed) {
       latest?.summary && h('div.card-body.key-facts', keyFacts(latest.summary)),
       type?.remove && (latest.summary.length > 10 || search || start !== '0') && tools(type),
       h('div.flush', loaded(page, content)),
-      buttons(),
+      buttons(type?.ordered && !search),
     ];
   };
 }
@@ -113,7 +113,7 @@ function keyFacts(summary) {
   return facts([
     ['Type', [typeBadge(summary.type), summary.buckets > 0 && ` in ${counted(summary.buckets, 'bucket')}`]],
     ['Holds', extent(summary)],
-    ['Size', bytes(summary.bytes)],
+    ['Logical size', bytes(summary.bytes)],
     ['Expires', expiry(summary.expires)],
   ]);
 }

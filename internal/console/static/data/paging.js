@@ -26,8 +26,8 @@ export function paging(scope, count, fetch, first = '0') {
     page.refresh();
   };
 
-  const buttons = () => (cursors.length > 1 || page.value?.cursor) && h('footer.pager',
-    h('span.muted', `Page ${cursors.length}`),
+  const buttons = (inOrder) => (cursors.length > 1 || page.value?.cursor) && h('footer.pager',
+    h('span.muted', `Page ${cursors.length}`, !inOrder && ', in hash order'),
     iconButton('left', 'Previous page', { disabled: cursors.length === 1, onclick: turning(() => cursors.pop()) }),
     iconButton('right', 'Next page', { disabled: !page.value?.cursor, onclick: turning(() => cursors.push(page.value.cursor)) }));
 

@@ -25,8 +25,9 @@ function plot({ figure, title, unit: unitName, points: given = [] }, frame) {
   const runs = unbroken(points, frame.step);
   return {
     ...frame, figure, title, unit, points, ticks, x, y,
-    // A line of no length is a dot, so a point between two gaps shows.
-    line: runs.map((run) => `M${trace(run, 'mean')}h0`).join(''),
+    line: runs.map((run) => `M${trace(run, 'mean')}`).join(''),
+    // A point between two gaps makes no line.
+    dots: runs.filter((run) => run.length === 1).map((run) => `M${trace(run, 'mean')}h0`).join(''),
     band: runs.map((run) => `M${trace(run, 'max')}L${trace(run.toReversed(), 'min')}Z`).join(''),
   };
 }
@@ -85,6 +86,6 @@ export function chart(plotted, cursor) {
     h('div.plot', { tabindex: 0, role: 'group', 'aria-roledescription': 'chart, which the arrow keys read out', 'aria-label': title, ...listeners },
       plotted.ticks.map((value) => h('span.value-tick', { style: { top: `${y(value)}%` }, 'aria-hidden': true }, h('span', points.length > 0 && (value ? unit.show(value) : '0')))),
       plotted.timeTicks.filter((tick) => x(tick.time) < 96).map((tick) => h('span.time-tick', { style: { left: `${x(tick.time)}%` }, 'aria-hidden': true }, tick.label)),
-      h('svg', { viewBox: '0 0 100 100', preserveAspectRatio: 'none', 'aria-hidden': true }, h('path.band', { d: plotted.band }), h('path.line', { d: plotted.line })),
+      h('svg', { viewBox: '0 0 100 100', preserveAspectRatio: 'none', 'aria-hidden': true }, ['band', 'line', 'dots'].map((part) => h('path', { class: part, d: plotted[part] }))),
       time !== null && h('span.cursor', { style: { left: `${x(time)}%` } }, pointed && h('span', { style: { top: `${y(pointed.mean)}%` } }))));
 }

@@ -25,9 +25,9 @@ export default function charts(scope) {
   const histories = perChoice(scope, (inner, { resolution, span, interval }, node) => inner.poll(
     async (signal) => plots(await call('Monitor/GetHistory', { resolution, node }, { signal }), span), interval * 1000));
 
-  function grid(all, range) {
+  function grid(all) {
     if (all.some(({ points }) => points.length > 0)) return h('div.charts', all.map((plotted) => chart(plotted, cursor)));
-    return card({}, empty('chart', 'There are no figures for this time yet', `The cluster records a point for each ${range.each.replace(/^an? /, '')} that it runs.`));
+    return card({}, empty('chart', 'There are no figures for this time yet', 'A new cluster has its first after a few seconds, and one for the longer ranges after a minute.'));
   }
 
   return () => {
@@ -35,8 +35,8 @@ export default function charts(scope) {
     return [
       pageHeader('Charts', `Each point is ${range.each}: a line for the mean, in a band from least to greatest.`,
         nodePicker('Whole cluster'),
-        segmented('Range', ranges.map(({ name, label }) => [name, label]), range.name, (name) => go('/charts', { range: name, node: chosenNode() }))),
-      loaded(histories(range, chosenNode()), (all) => grid(all, range)),
+        h('div.ranges', segmented('Range', ranges.map(({ name, label }) => [name, label]), range.name, (name) => go('/charts', { range: name, node: chosenNode() })))),
+      loaded(histories(range, chosenNode()), grid),
     ];
   };
 }

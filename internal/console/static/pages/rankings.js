@@ -37,7 +37,7 @@ function ranking(label, rows) {
   const name = ({ namespace, key, truncated }) => (truncated ? h('span', showBytes(key, { most: 120 }))
     : h('a', { href: dataLink({ namespace, key }) }, showBytes(key, { most: 120 })));
   return h('ol.ranking', { 'aria-label': label }, rows.map((row) => h('li', { key: JSON.stringify([row.namespace, row.key, row.truncated]) },
-    name(row), h('strong', row.figure), h('span.hint', row.detail, ` in ${row.namespace}`), meter('Share of the first', row.amount / rows[0].amount))));
+    name(row), h('strong', row.figure), h('span.hint', row.detail, ` · namespace ${row.namespace}`), meter('Share of the first', row.amount / rows[0].amount))));
 }
 
 function hottest(scope, namespace) {

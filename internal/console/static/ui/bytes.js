@@ -30,7 +30,8 @@ export function download(bytes, name) {
 
 /**
  * Returns { view, bytes } for a field that takes any bytes, so make it once. bytes() throws if
- * what is typed spells none. With maxFileSize it has many lines, and also takes a file.
+ * what is typed spells none. With maxFileSize it has many lines, and also takes a file. Without, it is
+ * for a name, and an empty one takes another notation than text, so that none is made by accident.
  */
 export function bytesField(label, initial = '', { maxFileSize } = {}) {
   const multiline = Boolean(maxFileSize);
@@ -71,7 +72,7 @@ export function bytesField(label, initial = '', { maxFileSize } = {}) {
   });
 
   const control = () => h(multiline ? 'textarea' : 'input.mono', {
-    'aria-label': label, rows: multiline && 8, value: typed, autocomplete: 'off', autocapitalize: 'off', spellcheck: 'false',
+    'aria-label': label, rows: multiline && 8, required: !multiline && notation === 'text', value: typed, autocomplete: 'off', autocapitalize: 'off', spellcheck: 'false',
     oninput: (event) => { [typed, problem] = [event.target.value, null]; },
   });
 
