@@ -100,7 +100,8 @@ func (b *tab) act(row, action string) {
 }
 
 func TestBrowserEditsEveryTypeWithHTMLInIt(t *testing.T) {
-	a := startCluster(t, 1, withAdmin, withShards(2))[0]
+	a := startCluster(t, 1, withShards(2))[0]
+	a.call(t, "Admin/PutUser", `{"name": "admin", "rights": {"admin": true}, "password": %q}`, adminPassword)
 	s := shelf{t, a.Client().Namespace(markup("shop"))}
 	atom, dict, set, list, sorted := markup("atom"), markup("dict"), markup("set"), markup("list"), markup("sorted")
 	one, two := markup("1"), markup("2")

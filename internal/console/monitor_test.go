@@ -139,7 +139,7 @@ func TestBrowserDrawsLongRangesWithTheirGaps(t *testing.T) {
 }
 
 func TestBrowserListsAnotherCluster(t *testing.T) {
-	a, other := startCluster(t, 1)[0], startCluster(t, 1, withAdmin, withShards(2))[0]
+	a, other := startCluster(t, 1)[0], startCluster(t, 1, withShards(2))[0]
 	must(t, other.Client().Atom("k").Set(make([]byte, 5<<20), client.Never).Run(t.Context()))
 	var user struct{ Token string }
 	must(t, json.Unmarshal([]byte(other.call(t, "Admin/PutUser", `{"name": "watcher", "rights": {"admin": true}, "token": true}`)), &user))
