@@ -104,9 +104,9 @@ func TestBrowserShowsTheAlertOfAKilledNode(t *testing.T) {
 	b.shoot("alerts-clear")
 
 	must(t, c.Kill())
-	b.see("What to do: Start the node again", "docs/runbook.md#node-down", "Alerts 1")
-	if firing := evaluate[string](b, `document.querySelector('.firing h2').textContent`); !strings.Contains(strings.ToLower(firing), "node c") {
-		t.Errorf("the alert says %q", firing)
+	b.see("What to do: Start the node again", "docs/runbook.md#node-down", "A node does not answer. Firing", "Alerts 1")
+	if firing := evaluate[string](b, `document.querySelector('[aria-label=Firing]').textContent`); !strings.Contains(firing, "Node c does not answer") {
+		t.Errorf("the alerts say %q", firing)
 	}
 	b.until("the webhook has heard", func() bool {
 		mu.Lock()
@@ -129,6 +129,7 @@ func TestBrowserShowsTheAlertOfAKilledNode(t *testing.T) {
 	if rules := strings.ReplaceAll(a.call(t, "Monitor/ListAlerts", "{}"), " ", ""); !strings.Contains(rules, `"settings":{"enabled":true,"threshold":2147483648,"forSeconds":300}`) {
 		t.Errorf("the rules are %s", rules)
 	}
+	b.click("Use the dark theme")
 	b.shoot("alerts-cleared")
 	b.click("Edit traffic")
 	b.click("Go back to the defaults")

@@ -422,5 +422,6 @@ func TestBrowserPagesSearchesAndRanksKeys(t *testing.T) {
 	b.see("secret 1 MiB")
 	b.click("catalog")
 	b.see("Holds 400 fields", "price:")
+	b.click("Use the dark theme")
 	b.shoot("data")
 }

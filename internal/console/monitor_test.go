@@ -49,6 +49,7 @@ func TestBrowserShowsTheFiguresOfRealTraffic(t *testing.T) {
 		}
 	}
 
+	b.click("Use the dark theme")
 	b.click("Charts")
 	b.until("the charts have the traffic and the data", func() bool {
 		work()

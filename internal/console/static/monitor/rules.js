@@ -1,8 +1,9 @@
 // The rules of the alerts.
 
+import { firingAlerts } from '../cluster/watch.js';
 import { call } from '../lib/api.js';
 import { h } from '../lib/dom.js';
-import { exactDuration, parseDuration } from '../lib/format.js';
+import { capitalized, exactDuration, parseDuration } from '../lib/format.js';
 import { forAdmins } from '../lib/session.js';
 import { iconButton } from '../ui/button.js';
 import { formDialog } from '../ui/dialog.js';
@@ -17,6 +18,11 @@ export const toneOf = (severity) => (severity === 'critical' ? 'bad' : 'warn');
 const settingsOf = ({ enabled = false, threshold = 0, forSeconds = 0 } = {}) => ({ enabled, threshold, forSeconds });
 const isDefault = (rule) => JSON.stringify(settingsOf(rule.settings)) === JSON.stringify(settingsOf(rule.defaults));
 const wait = ({ forSeconds = 0 } = {}) => exactDuration(forSeconds * 1000);
+
+function state({ name, severity, settings }) {
+  if (firingAlerts().some(({ rule }) => rule === name)) return badge('Firing', toneOf(severity));
+  return settings?.enabled ? badge('Quiet', 'ok') : badge('Off');
+}
 
 function edit(rule, refresh) {
   const [unit, now, defaults] = [unitOf(rule.unit), settingsOf(rule.settings), settingsOf(rule.defaults)];
@@ -49,8 +55,9 @@ export function ruleTable(refresh) {
     label: 'Rules',
     key: (rule) => rule.name,
     columns: [
-      { title: 'Rule', cell: (rule) => [h('strong', rule.name), ' ', !isDefault(rule) && badge('changed', 'info'), h('p.muted.small', rule.description)] },
-      { title: 'Severity', cell: (rule) => (rule.settings?.enabled ? badge(rule.severity, toneOf(rule.severity)) : badge('off')) },
+      { title: 'Rule', cell: (rule) => [h('strong', rule.name), ' ', !isDefault(rule) && badge('Changed', 'info'), h('p.muted.small', rule.description)] },
+      { title: 'State', cell: state },
+      { title: 'Severity', cell: (rule) => capitalized(rule.severity) },
       { title: 'Threshold', numeric: true, cell: (rule) => rule.unit && unitOf(rule.unit).show(settingsOf(rule.settings).threshold) },
       { title: 'Must last', numeric: true, cell: (rule) => wait(rule.settings) },
       { actions: true, cell: (rule) => forAdmins(iconButton('edit', `Edit ${rule.name}`, { onclick: () => edit(rule, refresh) })) },

@@ -15,10 +15,10 @@ const size = { show: bytes, write: exactBytes, read: parseBytes, binary: true, f
 
 const units = {
   count: { ...plain, finest: 1 },
-  per_second: { ...plain, show: (value) => `${compact(value)}/s`, hint: 'A second.' },
+  per_second: { ...plain, show: (value) => `${compact(value)}/s`, hint: 'Per second.' },
   percent: { ...plain, show: (value) => `${compact(value)}%`, hint: 'In percent.' },
   bytes: { ...size, hint: 'Such as 512 MiB.' },
-  bytes_per_second: { ...size, show: (value) => `${bytes(value)}/s`, hint: 'A second, such as 100 MiB.' },
+  bytes_per_second: { ...size, show: (value) => `${bytes(value)}/s`, hint: 'A size per second.' },
   seconds: {
     show: (value) => duration(value * 1000), write: (value) => exactDuration(value * 1000), read: (text) => parseDuration(text) / 1000,
     hint: 'Such as 250 ms or 30 s.', finest: 1e-6,

@@ -48,12 +48,12 @@ export function webhookCard(refresh) {
       iconButton('trash', 'Remove the webhook', { onclick: () => remove(status) }));
     return card({ title: 'Webhook', summary: 'It is told when an alert fires and when it clears.', actions },
       error && notice('bad', `A delivery failed ${relative(lastFailed)}, and will be tried again. ${sentence(error)}`),
-      facts([
+      h('div.webhook', facts([
         ['Sent to', h('span.mono', origin)],
         cluster && ['As the cluster', cluster],
         ['Last delivery', lastDelivered ? relative(lastDelivered) : 'None yet'],
         ['Waiting', counted(pending, 'message')],
         dropped > 0 && ['Given up', counted(dropped, 'message')],
-      ]));
+      ])));
   };
 }

@@ -1,6 +1,6 @@
 import { alerts } from '../cluster/watch.js';
 import { h } from '../lib/dom.js';
-import { dateTime, duration, relative, sentence } from '../lib/format.js';
+import { capitalized, dateTime, duration, relative, sentence } from '../lib/format.js';
 import { ruleTable, toneOf } from '../monitor/rules.js';
 import { webhookCard } from '../monitor/webhook.js';
 import { badge, card, pageHeader, toneIcon } from '../ui/layout.js';
@@ -16,7 +16,7 @@ function firingAlert(alert) {
     h('div',
       h('h2', sentence(alert.summary)),
       h('p', h('strong', 'What to do: '), alert.remedy),
-      h('p.row.muted.small', badge(alert.severity, tone), h('span', `${alert.rule}, fired `, when(alert.fired)), h('span', 'More in ', h('code', alert.runbook)))));
+      h('p.row.muted.small', badge(capitalized(alert.severity), tone), h('span', 'Fired ', when(alert.fired), '. More in ', h('code', alert.runbook)))));
 }
 
 function firingAlerts(firing) {
@@ -32,7 +32,7 @@ export default function alertsPage() {
     label: 'Cleared alerts', key: keyOf, pageSize: 5,
     columns: [
       { title: 'Alert', cell: (alert) => [sentence(alert.summary), h('p.muted.small', alert.rule)] },
-      { title: 'Severity', cell: (alert) => badge(alert.severity) },
+      { title: 'Severity', cell: (alert) => capitalized(alert.severity) },
       { title: 'Lasted', numeric: true, cell: (alert) => duration(new Date(alert.cleared) - new Date(alert.fired)) },
       { title: 'Cleared', numeric: true, cell: (alert) => when(alert.cleared) },
     ],
