@@ -10,7 +10,6 @@ import (
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/patchouli/patchouli/internal/access"
 	"github.com/patchouli/patchouli/internal/exposition"
 	"github.com/patchouli/patchouli/internal/figures"
 	"github.com/patchouli/patchouli/internal/instrument"
@@ -83,12 +82,11 @@ func (m metrics) GetSlowLog(ctx context.Context, r *pb.GetSlowLogRequest) (*pb.G
 	if r.Limit < 0 || r.Limit > instrument.MaxSlowEntries {
 		return nil, refuse(http.StatusBadRequest, "the limit is not from 0 to %d", instrument.MaxSlowEntries)
 	}
-	rights, err := callerOf(ctx).session.Rights(ctx)
+	all, named, err := readable(ctx)
 	if err != nil {
 		return nil, err
 	}
-	q := instrument.SlowLogQuestion{Limit: cmp.Or(int(r.Limit), defaultSlowEntries), Namespaces: slices.Concat(rights.Read, rights.Write)}
-	q.Everywhere = rights.Admin || slices.Contains(q.Namespaces, access.Everywhere)
+	q := instrument.SlowLogQuestion{Limit: cmp.Or(int(r.Limit), defaultSlowEntries), Namespaces: named, Everywhere: all}
 	var newest []*pb.SlowEntry
 	silent, err := gather(ctx, m.Door, instrument.SlowEntries, r.Node, q, func(node string, entries []figures.SlowEntry) {
 		for _, e := range entries {

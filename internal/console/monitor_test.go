@@ -143,7 +143,8 @@ func TestBrowserListsAnotherCluster(t *testing.T) {
 	a, other := startCluster(t, 1)[0], startCluster(t, 1, withShards(2))[0]
 	must(t, other.Client().Atom("k").Set(make([]byte, 5<<20), client.Never).Run(t.Context()))
 	var user struct{ Token string }
-	must(t, json.Unmarshal([]byte(other.call(t, "Admin/PutUser", `{"name": "watcher", "rights": {"admin": true}, "token": true}`)), &user))
+	other.call(t, "Admin/PutUser", `{"name": "admin", "rights": {"admin": true}, "password": %q}`, adminPassword)
+	must(t, json.Unmarshal([]byte(other.call(t, "Admin/PutUser", `{"name": "watcher", "rights": {"monitor": true}, "token": true}`)), &user))
 	b := openTab(t, a.url()+"#/clusters")
 	b.see("This cluster", "No other cluster is listed")
 

@@ -38,7 +38,7 @@ export default function clusters(scope) {
     fields: ({ tls }) => [
       field('Name', 'name', { required: true, hint: 'Lower-case letters, digits, dashes and underscores.' }),
       field('Address', 'addr', { required: true, placeholder: 'host:7379', hint: 'The HTTP port of one of its nodes, as this cluster reaches it.' }),
-      field('Token', 'token', { type: 'password', hint: 'One of that cluster, if it has users. It is never shown again.' }),
+      field('Token', 'token', { type: 'password', hint: 'If that cluster has users: of one with the right to monitor. It is never shown again.' }),
       checkbox('It uses TLS', 'tls'),
       tls && textArea('Certificate authority', 'ca', { hint: 'In PEM. Leave it empty to trust the system’s.' }),
     ],
