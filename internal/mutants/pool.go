@@ -2,12 +2,9 @@ package mutants
 
 var poolBugs = []Mutant{
 	{
-		Name: "idle node follows the latest invitation",
-		Does: "An idle node takes any seat with its name, although another deployment holds it or has had it.",
-		Edits: []Edit{
-			replace("internal/pool/term.go", "p.busy || id.Enlistment != nil || e.Sealed", "p.busy || e.Sealed"),
-			replace("internal/pool/term.go", "return s.From == id.Store", "return s.Name == id.Name && s.To != id.Store"),
-		},
+		Name:  "deployment goes ahead with most machines",
+		Does:  "Machines found or join a cluster once most of them have enlisted, although a rival may have the rest.",
+		Edits: []Edit{replace("internal/pool/term.go", "!t.seats.any(unheard, left, forfeited)", "2*len(t.seats.names(taken)) > len(t.seats)")},
 	},
 	{
 		Name:  "enlisted node waits for ever",
