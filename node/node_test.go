@@ -84,6 +84,8 @@ func TestBadConfigurations(t *testing.T) {
 		"1 to 1024 shards":        {Shards: -1},
 		"not both":                {Name: "a", Cluster: []node.Member{a}, Join: b.Addr},
 		"needs a peer address":    {Join: b.Addr},
+		"an idle node needs":      {Idle: true},
+		"nor a router":            {Idle: true, Router: true, Join: b.Addr, Listen: ":0"},
 		"not found one":           {Router: true},
 		`zone "a b"`:              {Zone: "a b"},
 		"negative":                {MemoryQuota: -1},

@@ -62,6 +62,8 @@ func TestBadFlags(t *testing.T) {
 		serve + "--join|1|--peer|:1":         "this node's own address",
 		serve + "--join|h:1|--cluster|b=h:2": "--join needs --peer",
 		serve + "--shutdown-delay=-1s":       "--shutdown-delay",
+		serve + "--idle":                     "--idle needs --peer",
+		serve + "--idle|--router":            "neither --cluster nor --router",
 		serve + "--router":                   "--router needs --join",
 
 		serve + "--peer|0.0.0.0:1":                 "give --advertise too",
@@ -93,6 +95,7 @@ func TestBadFlags(t *testing.T) {
 		"settings|--addr|1|--replace-after=-1s": "must not be negative",
 
 		"dev|--nodes|0":               "from 1 to 64",
+		"dev|--idle|62":               "from 0 to 61",
 		"dev|--nodes|65":              "from 1 to 64",
 		"dev|--data=":                 "--data: the path is empty",
 		"dev|--resp|65534":            "the last port is 65535",

@@ -82,9 +82,11 @@ func TestMessagesHaveTheFieldsOfWhatTheyMirror(t *testing.T) {
 		}
 	}
 	for of, message := range map[reflect.Type]proto.Message{
-		reflect.TypeFor[node.Status](): new(pb.GetStatusResponse),
-		reflect.TypeFor[Settings]():    new(pb.Settings),
-		reflect.TypeFor[Patch]():       new(pb.UpdateSettingsRequest),
+		reflect.TypeFor[node.Status]():   new(pb.GetStatusResponse),
+		reflect.TypeFor[node.Proposal](): new(pb.ProposeDeploymentResponse),
+		reflect.TypeFor[node.Deployed](): new(pb.DeployResponse),
+		reflect.TypeFor[Settings]():      new(pb.Settings),
+		reflect.TypeFor[Patch]():         new(pb.UpdateSettingsRequest),
 	} {
 		check(of, message.ProtoReflect().Descriptor())
 	}

@@ -58,7 +58,7 @@ func Propose(machines []Card, w Wish) (Proposal, error) {
 	if w.Cluster != nil {
 		s.Replicas = w.Cluster.Settings.Replicas
 		for _, n := range w.Cluster.Nodes {
-			if n.State == layout.Active && !n.Router {
+			if n.State == layout.Active && !n.Router && !s.onStandby(n.Zone) {
 				s.nodes = append(s.nodes, layout.Join{Name: n.Name, Zone: n.Zone, Pool: n.Pool})
 			}
 		}
@@ -87,7 +87,7 @@ type selection struct {
 	machines []Card
 	// shards is how many the cluster will have.
 	shards int
-	// nodes are those that will hold data: the cluster's, and the choices so far.
+	// nodes are those that will hold voters: the cluster's, and the choices so far.
 	nodes []layout.Join
 }
 
@@ -151,7 +151,21 @@ func (s *selection) take(c Card, reason string) {
 		choice.Handle = c.Addr
 	}
 	s.Choices = append(s.Choices, choice)
-	s.nodes = append(slices.DeleteFunc(s.nodes, func(n layout.Join) bool { return n.Name == c.Name }), c.Join)
+	if s.nodes = slices.DeleteFunc(s.nodes, func(n layout.Join) bool { return n.Name == c.Name }); !s.onStandby(c.Zone) {
+		s.nodes = append(s.nodes, c.Join)
+	}
+}
+
+func (s *selection) onStandby(zone string) bool {
+	return s.Cluster != nil && s.Cluster.Settings.OnStandby(&layout.Node{Zone: zone})
+}
+
+// checkRelease says why the cluster would not admit a machine.
+func (s *selection) checkRelease(c Card) error {
+	if s.Cluster == nil {
+		return nil
+	}
+	return s.Cluster.CheckLevel(c.Level)
 }
 
 func (s *selection) matching(handle string) []Card {
@@ -174,6 +188,9 @@ func (s *selection) takeNamed() error {
 		case 0:
 			return fmt.Errorf("the pool has no machine %.80q", handle)
 		case 1:
+			if err := s.checkRelease(found[0]); err != nil {
+				return fmt.Errorf("%s cannot join: %w", handle, err)
+			}
 			s.take(found[0], "asked for by name")
 		default:
 			return fmt.Errorf("the machines at %s and %s are both named %s: give the address", found[0].Addr, found[1].Addr, handle)
@@ -191,7 +208,8 @@ func (s *selection) choose() error {
 		return badCount(wanted)
 	}
 	candidates := slices.DeleteFunc(slices.Clone(s.machines), func(c Card) bool {
-		return c.Stage != Free || s.isMember(c.Name) || s.Pool != "" && c.Pool != s.Pool || s.Zone != "" && c.Zone != s.Zone
+		inZone := c.Zone == s.Zone || s.Zone == "" && !s.onStandby(c.Zone)
+		return c.Stage != Free || s.isMember(c.Name) || s.checkRelease(c) != nil || !inZone || s.Pool != "" && c.Pool != s.Pool
 	})
 	for len(s.Choices) < wanted {
 		if len(candidates) == 0 {
@@ -256,6 +274,8 @@ func (s *selection) reasonFor(c Card, candidates []Card) string {
 	var reasons []string
 	switch n := s.inZone(c.Zone); {
 	case c.Zone == "":
+	case s.onStandby(c.Zone):
+		reasons = append(reasons, "in the standby zone")
 	case n == 0:
 		reasons = append(reasons, fmt.Sprintf("zone %s has no node yet", c.Zone))
 	default:

@@ -25,6 +25,8 @@ func TestProposals(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	standby, upgraded := *cluster, *cluster
+	standby.Settings.StandbyZone, upgraded.Level = "west", cluster.Level+1
 	const tight = "w1 has 4.0 GiB of memory free, which is less than its capacity of 6.0 GiB"
 	for name, c := range map[string]struct {
 		wish     Wish
@@ -33,17 +35,21 @@ func TestProposals(t *testing.T) {
 		warnings []string
 		refusal  string
 	}{
-		"zones before room":  {wish: Wish{Replicas: 3}, chosen: "e2 n1 w1", shards: 1, warnings: []string{tight}},
-		"one zone":           {wish: Wish{Replicas: 3, Zone: "east"}, chosen: "e2 e1:1 e3", shards: 1, warnings: []string{"3 of 3 nodes are in zone east", "e2 and e3 have different pool labels"}},
-		"two of three":       {wish: Wish{Replicas: 3, Named: []string{"twin:1", "e2", "n1"}}, chosen: "twin:1 e2 n1", shards: 1, warnings: []string{"2 of 3 nodes are in zone east"}},
-		"a pool":             {wish: Wish{Replicas: 1, Pool: "ssd"}, chosen: "e3", shards: 1, warnings: []string{"one replica"}},
-		"too few to be safe": {wish: Wish{Replicas: 3, Nodes: 2}, chosen: "e2 n1", shards: 1, warnings: []string{"fewer than 3 nodes"}},
-		"a new zone":         {wish: Wish{Cluster: cluster}, chosen: "w1", shards: 1, warnings: []string{tight}},
-		"a large zone":       {wish: Wish{Cluster: cluster, Named: []string{"e2", "twin:1"}}, chosen: "e2 twin:1", shards: 2},
-		"no more shards":     {wish: Wish{Cluster: cluster, Zone: "north", Shards: new(0)}, chosen: "n1", warnings: []string{"only 3 of 4 nodes will hold data"}},
-		"a member's name":    {wish: Wish{Cluster: cluster, Named: []string{"old"}}, chosen: "old", warnings: []string{"old takes the place of the member"}},
+		"zones before room":    {wish: Wish{Replicas: 3}, chosen: "e2 n1 w1", shards: 1, warnings: []string{tight}},
+		"one zone":             {wish: Wish{Replicas: 3, Zone: "east"}, chosen: "e2 e1:1 e3", shards: 1, warnings: []string{"3 of 3 nodes are in zone east", "e2 and e3 have different pool labels"}},
+		"two of three":         {wish: Wish{Replicas: 3, Named: []string{"twin:1", "e2", "n1"}}, chosen: "twin:1 e2 n1", shards: 1, warnings: []string{"2 of 3 nodes are in zone east"}},
+		"a pool":               {wish: Wish{Replicas: 1, Pool: "ssd"}, chosen: "e3", shards: 1, warnings: []string{"one replica"}},
+		"too few to be safe":   {wish: Wish{Replicas: 3, Nodes: 2}, chosen: "e2 n1", shards: 1, warnings: []string{"fewer than 3 nodes"}},
+		"a new zone":           {wish: Wish{Cluster: cluster}, chosen: "w1", shards: 1, warnings: []string{tight}},
+		"a large zone":         {wish: Wish{Cluster: cluster, Named: []string{"e2", "twin:1"}}, chosen: "e2 twin:1", shards: 2},
+		"not the standby zone": {wish: Wish{Cluster: &standby}, chosen: "e2", shards: 1},
+		"the standby zone":     {wish: Wish{Cluster: &standby, Zone: "west"}, chosen: "w1", warnings: []string{"only copies", tight}},
+		"no more shards":       {wish: Wish{Cluster: cluster, Zone: "north", Shards: new(0)}, chosen: "n1", warnings: []string{"only 3 of 4 nodes will hold data"}},
+		"a member's name":      {wish: Wish{Cluster: cluster, Named: []string{"old"}}, chosen: "old", warnings: []string{"old takes the place of the member"}},
 
 		"members are not chosen": {wish: Wish{Cluster: cluster, Zone: "south"}, refusal: `too few free machines in zone "south": 0, of 1`},
+		"an old release":         {wish: Wish{Cluster: &upgraded, Named: []string{"e2"}}, refusal: "e2 cannot join"},
+		"only old releases":      {wish: Wish{Cluster: &upgraded}, refusal: "too few free machines"},
 		"too many":               {wish: Wish{Replicas: 3, Nodes: 7}, refusal: "too few free machines: 6, of 7"},
 		"a negative number":      {wish: Wish{Replicas: 3, Nodes: -1}, refusal: "1 to 32 machines, not -1"},
 		"even replicas":          {wish: Wish{Replicas: 2}, refusal: "1, 3 or 5 replicas"},

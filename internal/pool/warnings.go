@@ -30,6 +30,9 @@ func (s *selection) review() {
 		if s.isMember(c.Name) {
 			s.warn("%s takes the place of the member with that name", c.Name)
 		}
+		if s.onStandby(c.Zone) {
+			s.warn("%s is in the standby zone, so it gets only copies that do not vote", c.Name)
+		}
 		if c.FreeMemory > 0 && c.FreeMemory < c.Capacity {
 			s.warn("%s has %s of memory free, which is less than its capacity of %s", c.Name, size(c.FreeMemory), size(c.Capacity))
 		}
