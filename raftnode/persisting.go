@@ -20,6 +20,8 @@ type persisting struct {
 
 type write struct {
 	began time.Duration
+	// installs says that the state is ahead of the disk until then.
+	installs bool
 	// waiting are the messages to deliver once this write is synced.
 	waiting []*pb.Message
 }
@@ -57,7 +59,7 @@ func (r *replica) persist(m *pb.Message, voted bool) {
 // write logs an update, with the current hard state. afterSync may be nil.
 func (r *replica) write(update wal.Update, afterSync func()) *write {
 	update.Replica, update.HardState = uint64(r.ID), r.hard
-	w := &write{began: r.Loop.Now()}
+	w := &write{began: r.Loop.Now(), installs: update.Installed != nil}
 	r.unsynced = append(r.unsynced, w)
 	r.Journal.Write(r.Loop, update, func() {
 		r.unsynced = slices.Delete(r.unsynced, 0, 1)

@@ -197,7 +197,7 @@ func (d *Driver) report(id wire.GroupID) layout.GroupReport {
 func (d *Driver) Decide(m *Machine, founding *layout.Map, now time.Duration) []byte {
 	s := m.state
 	if s == nil {
-		if founding == nil || founding.Version != 1 {
+		if founding == nil || !founding.IsFirst() {
 			return nil
 		}
 		return founding.Append([]byte{opFound})

@@ -82,9 +82,9 @@ func (s *state) seal(previous *state) {
 // reshape notes a change that both nodes and planners must see.
 func (s *state) reshape() { s.mapChanged, s.shapeChanged = true, true }
 
-// firstState returns the state of a cluster that has only been founded.
+// firstState returns the state of a cluster that has only been founded, or recovered.
 func firstState(m *layout.Map) (*state, error) {
-	if m.Version != 1 || len(m.Shards()) == 0 || len(m.Moves) > 0 {
+	if !m.IsFirst() || len(m.Shards()) == 0 || len(m.Moves) > 0 {
 		return nil, errors.New("that is not a cluster's first map")
 	}
 	s := &state{layout: m, counters: counters{lastNode: m.Nodes[len(m.Nodes)-1].ID, lastGroup: m.Groups[len(m.Groups)-1].ID}}

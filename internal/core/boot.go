@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/patchouli/patchouli/internal/directory"
 	"github.com/patchouli/patchouli/internal/founding"
@@ -102,7 +101,7 @@ func (n *Node) recover() {
 		if n.folder = folder; folder.Map == nil {
 			n.boot()
 		} else {
-			n.run(stored)
+			n.resume(stored)
 		}
 	})
 }
@@ -121,11 +120,7 @@ func (n *Node) readReplicas(ctx context.Context, folder founding.Folder) (map[wi
 	if n.log = log; n.cfg.OnRecovery != nil {
 		n.cfg.OnRecovery(folder.Identity.Node, logged)
 	}
-	var all []raftnode.Assignment
-	for _, w := range n.workers {
-		all = slices.Concat(all, n.assignments(w, folder.Map, folder.Identity.Node))
-	}
-	return raftnode.Recover(ctx, log, logged, n.files, all)
+	return raftnode.Recover(ctx, log, logged, n.files, n.allAssignments(folder.Map, folder.Identity.Node))
 }
 
 // stopDamaged ends a node that has found damage while running. Its next start rejoins.

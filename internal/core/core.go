@@ -23,6 +23,7 @@ import (
 	"github.com/patchouli/patchouli/internal/pool"
 	"github.com/patchouli/patchouli/internal/probe"
 	"github.com/patchouli/patchouli/internal/pubsub"
+	"github.com/patchouli/patchouli/internal/recovery"
 	"github.com/patchouli/patchouli/internal/router"
 	"github.com/patchouli/patchouli/internal/slots"
 	"github.com/patchouli/patchouli/internal/snapshot"
@@ -79,7 +80,8 @@ type Node struct {
 	founding   *founding.Protocol
 	pool       *pool.Pool
 	log        *wal.Log
-	// These are nil until the replicas are recovered.
+	// These are nil until the replicas are read, and all but the first while a recovery halts the node.
+	recovery  *recovery.Agent
 	directory *directory.Directory
 	clock     *clock.Exchange
 	reporter  *reporter
@@ -165,6 +167,8 @@ func (n *Node) Deliver(frame []byte, handled func()) {
 	switch h.Kind {
 	case wire.FoundingQuestion, wire.FoundingAnswer, wire.Gossip, wire.Hearsay, wire.ClockPing, wire.ClockPong, wire.Detour, wire.PoolCard:
 		target, receive = n.supervisor, (*Node).toSupervisor
+	case wire.Recovery:
+		target, receive = n.supervisor, (*Node).toRecovery
 	case wire.Outcome, wire.LeaderClaim, wire.Ring:
 		target, receive = n.routing, (*Node).toRouter
 	case wire.Broadcast, wire.BroadcastAck:
@@ -199,7 +203,7 @@ func (n *Node) HungUp(last []byte) {
 }
 
 func (n *Node) toSupervisor(h wire.Header, body []byte) {
-	switch {
+	switch n.overhear(h, body); {
 	case n.founding == nil:
 	case h.Kind == wire.FoundingQuestion || h.Kind == wire.FoundingAnswer:
 		n.founding.Receive(h, body)

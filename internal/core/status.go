@@ -39,6 +39,9 @@ func (n *Node) Status(done func(Status)) {
 			if n.founding != nil {
 				s.Waiting = cmp.Or(n.pool.Waiting(), n.founding.Waiting(), s.Waiting)
 			}
+			if n.recovery != nil {
+				s.Waiting = n.recovery.Waiting()
+			}
 			done(s)
 			return
 		}

@@ -85,6 +85,7 @@ func (f *Folder) SetAside(newStore uint64) error {
 		return err
 	}
 	id := &f.Identity
+	f.Decree, f.Charter = nil, nil
 	f.Map, id.Store, id.Node, id.Damaged, id.Rejoining = nil, newStore, 0, false, true
 	return f.SaveIdentity()
 }

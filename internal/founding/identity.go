@@ -9,6 +9,7 @@
 package founding
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -76,12 +77,16 @@ func (p Plan) names() []string {
 	return names
 }
 
+func (p Plan) isOf(founders []string) bool {
+	return slices.Equal(slices.Sorted(slices.Values(founders)), slices.Sorted(slices.Values(p.names())))
+}
+
 // fits reports why a node with this plan cannot be in the cluster of a map.
 func (p Plan) fits(m *layout.Map) error {
 	switch {
 	case m.Machine != p.Machine:
 		return fmt.Errorf("its cluster runs %s, not %s", m.Machine, p.Machine)
-	case p.Join == "" && !p.Idle && !slices.Equal(slices.Sorted(slices.Values(m.Founders)), slices.Sorted(slices.Values(p.names()))):
+	case p.Join == "" && !p.Idle && !p.isOf(m.Founders):
 		return fmt.Errorf("it belongs to the cluster of nodes %q, but the node was started for one of %q", m.Founders, p.names())
 	case p.Addr == "" && len(m.Nodes) > 1:
 		return errors.New("its cluster has other nodes, but the node was started with no peer address")
@@ -117,6 +122,8 @@ type Folder struct {
 	Identity Identity
 	// Map is nil unless the folder is in a cluster.
 	Map *layout.Map
+	// Decree and Charter are nil unless a recovery has left them.
+	Decree, Charter []byte
 }
 
 // Open checks a folder against the plan and durably counts one more start. An empty
@@ -142,6 +149,9 @@ func Open(files vfs.FS, plan Plan, newStore uint64) (Folder, error) {
 }
 
 func (f *Folder) read(plan Plan) error {
+	if err := requireUnfenced(f.FS); err != nil {
+		return err
+	}
 	data, err := readChecked(f.FS, identityFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return requireEmpty(f.FS)
@@ -168,7 +178,7 @@ func (f *Folder) read(plan Plan) error {
 	if f.Map, err = readMap(f.FS); err != nil {
 		return err
 	}
-	return plan.fits(f.Map)
+	return cmp.Or(plan.fits(f.Map), f.readRecovery())
 }
 
 func requireEmpty(folder vfs.FS) error {

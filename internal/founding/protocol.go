@@ -62,6 +62,8 @@ type Protocol struct {
 	// members are the last addresses from which a member has been heard.
 	members []string
 	adopted bool
+	// warned says that the cluster of its flags exists, and has been recovered.
+	warned bool
 	// seen is a map of the cluster, which has no place for this node yet.
 	seen *layout.Map
 	// willing holds the founders that know of no cluster, by name.
@@ -130,7 +132,7 @@ func (p *Protocol) meet(member string) {
 }
 
 func (p *Protocol) mayFound() bool {
-	return !p.adopted && p.seen == nil && !p.Identity.Rejoining && len(p.Plan.Founders) > 0
+	return !p.adopted && p.seen == nil && !p.warned && !p.Identity.Rejoining && len(p.Plan.Founders) > 0
 }
 
 func (p *Protocol) ask() {
@@ -174,7 +176,7 @@ func (p *Protocol) Receive(h wire.Header, body []byte) {
 		p.answer(m)
 	case p.adopted || m.Asker != p.Identity.Store:
 	case m.Map != nil:
-		if current, err := layout.DecodeMap(m.Map); err == nil {
+		if current, err := layout.DecodeMap(m.Map); err == nil && !p.isSuperseded(current) {
 			p.meet(m.Addr)
 			p.consider(current, m.Addr)
 		}

@@ -49,7 +49,10 @@ func (s *Store) unlink(k Key) Record {
 // markDeletion sets the version of every absent key of the slot.
 func (s *Store) markDeletion(slot int, version uint64) { s.putNumber(slot, tableDeletion, version) }
 
-func (s *Store) lastDeletion(slot int) uint64 { return s.numberAt(slot, tableDeletion) }
+// lastDeletion counts a recovery as one, since that may have lost keys.
+func (s *Store) lastDeletion(slot int) uint64 {
+	return max(s.numberAt(slot, tableDeletion), s.firstVersion())
+}
 
 // putNumber and numberAt serve the tables that have one number for each slot.
 func (s *Store) putNumber(slot int, table byte, n uint64) {

@@ -19,7 +19,7 @@ func (m *Map) Append(dst []byte) []byte {
 	dst = codec.AppendUvarints(append(dst, format), m.Cluster, m.Version, uint64(m.Level))
 	dst = codec.AppendBytes(dst, m.Machine)
 	dst = AppendList(dst, m.Founders, func(name string, dst []byte) []byte { return codec.AppendBytes(dst, name) })
-	dst = binary.AppendVarint(dst, m.FoundingQuota)
+	dst = binary.AppendVarint(m.Lineage.append(dst), m.FoundingQuota)
 	dst = m.Quota.Append(dst)
 	dst = codec.AppendUvarints(dst, uint64(m.Settings.Replicas), uint64(m.Settings.MoveRate), uint64(m.Settings.ReplaceAfter))
 	dst = codec.AppendUvarints(dst, uint64(m.Settings.SplitSize), uint64(m.Settings.SplitMaxShards), uint64(m.Settings.SplitPause))
@@ -37,6 +37,7 @@ func DecodeMap(b []byte) (*Map, error) {
 		return &Map{
 			Cluster: in.Uvarint(), Version: in.Uvarint(), Level: ReadID[Level](in), Machine: in.Text(),
 			Founders:      ReadList(in, (*codec.Reader).Text),
+			Lineage:       readLineage(in),
 			FoundingQuota: in.Varint(), Quota: ReadQuota(in),
 			Settings: Settings{
 				Replicas: int(read32(in)), MoveRate: int64(in.Uvarint()), ReplaceAfter: time.Duration(in.Uvarint()),

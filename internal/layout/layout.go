@@ -33,6 +33,7 @@ type Map struct {
 	Machine string
 	// Founders are the names that the cluster was founded with.
 	Founders []string
+	Lineage  Lineage
 	// FoundingQuota is what every shard starts with. Quota replaces it.
 	FoundingQuota int64
 	Quota         Quota

@@ -27,6 +27,7 @@ const (
 	Transaction Area = "transaction"
 	Dump        Area = "dump"
 	PubSub      Area = "pubsub"
+	Recovery    Area = "recovery"
 	Pool        Area = "pool"
 )
 
@@ -103,6 +104,14 @@ var (
 	BroadcastDropped = define(PubSub, "what waited for a node was dropped")
 	EventsMissed     = define(PubSub, "a hole showed in a shard's events")
 	EventsRepeated   = define(PubSub, "a new leader made up for the last one's events")
+
+	Halted         = define(Recovery, "a decree was recorded")
+	DecreeReplaced = define(Recovery, "a later decree took another's place")
+	Drafted        = define(Recovery, "all had pledged")
+	Mended         = define(Recovery, "a node mended its copies")
+	Chartered      = define(Recovery, "a node began to rebuild")
+	Rebuilt        = define(Recovery, "a node saved the new map")
+	Fenced         = define(Recovery, "an old member heard of it")
 )
 
 var all []*Probe

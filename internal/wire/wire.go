@@ -66,6 +66,8 @@ const (
 
 	PeerQuestion // of package peercall, which is outside the core
 	PeerAnswer
+
+	Recovery // between the survivors of a cluster, and from those to its lost members
 )
 
 // mayDetour holds for what passes between a group and its users. Raft has its own answer

@@ -1,0 +1,140 @@
+package recovery
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/patchouli/patchouli/internal/keyspace"
+	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/snapshot"
+	"github.com/patchouli/patchouli/internal/txn"
+	"github.com/patchouli/patchouli/internal/wal"
+	"github.com/patchouli/patchouli/internal/wire"
+	"github.com/patchouli/patchouli/raftnode"
+)
+
+// Storage is a halted node's replicas, as it has read them.
+type Storage struct {
+	Log       *wal.Log
+	Files     *snapshot.Store
+	ChunkSize int
+	Stored    map[wire.ReplicaID]raftnode.Stored
+	// Assign returns the replicas that a map gives to the node.
+	Assign func(*layout.Map) []raftnode.Assignment
+}
+
+// A salvage is a halted node's work on its replicas. Its methods take long, so they run as
+// jobs, one at a time.
+type salvage struct {
+	Storage
+	remains map[wire.GroupID]*raftnode.Remains
+	// committed describes them without the ends of their logs, as a running node would.
+	committed []Copy
+	pledge    pledge
+	// census is set once a draft has changed them, and founded is then those that it has chosen.
+	census  *census
+	founded []raftnode.Assignment
+}
+
+func (s *salvage) replay(ctx context.Context, m *layout.Map) error {
+	s.remains = map[wire.GroupID]*raftnode.Remains{}
+	s.pledge.Map, s.pledge.Debts = m.Append(nil), map[wire.GroupID][]txn.Debt{}
+	for _, a := range s.Assign(m) {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		r, err := raftnode.Exhume(a, s.Stored[a.ID])
+		if err != nil {
+			return err
+		}
+		machine, _ := r.Machine()
+		s.remains[a.Group], s.committed = r, append(s.committed, Describe(r.Holding, machine))
+		if err := r.ApplyTail(); err != nil {
+			return err
+		}
+		s.addToPledge(r)
+	}
+	s.Stored = nil
+	return nil
+}
+
+func (s *salvage) addToPledge(r *raftnode.Remains) {
+	machine, now := r.Machine()
+	p, c := &s.pledge, Describe(r.Holding, machine)
+	c.Time = now
+	p.Copies = append(p.Copies, c)
+	switch machine := machine.(type) {
+	case store:
+		p.Debts[c.Group], p.Allowances = machine.Participant().Debts(), max(p.Allowances, machine.AllowancesSerial())
+	case interface{ Map() *layout.Map }:
+		if c.Group == layout.Controller && machine.Map() != nil {
+			p.Controllers = machine.Map().Append(nil)
+		}
+	}
+}
+
+// mend carries out a draft in memory, unless that has been done. The controller needs
+// nothing, since it starts from the map.
+func (s *salvage) mend(c *charter, m *layout.Map) (err error) {
+	if s.census != nil {
+		return nil
+	}
+	var buckets []keyspace.Bucket
+	chosen := map[wire.GroupID]*raftnode.Remains{}
+	for _, a := range s.Assign(m) {
+		if a.Group == layout.Controller {
+			continue
+		}
+		r := s.remains[a.Group]
+		if r == nil {
+			if r, err = raftnode.Exhume(a, raftnode.Stored{}); err != nil {
+				return err
+			}
+		}
+		chosen[a.Group], s.founded = r, append(s.founded, a)
+		p, ok := participantOf(r)
+		if !ok {
+			continue
+		}
+		if err := p.Conclude(c.Debts); err != nil {
+			return fmt.Errorf("ending the transactions of shard %d: %w", a.Group, err)
+		}
+		p.Shard.Reseat(m.Group(a.Group).Slots)
+		p.Store.BeginGeneration(c.Ballot.Generation, c.Exposed)
+		buckets = append(buckets, p.Store.Buckets()...)
+	}
+	s.remains, s.census = chosen, &census{c.Ballot, buckets}
+	return nil
+}
+
+func participantOf(r *raftnode.Remains) (txn.Participant, bool) {
+	machine, _ := r.Machine()
+	if s, ok := machine.(store); ok {
+		return s.Participant(), true
+	}
+	return txn.Participant{}, false
+}
+
+// rebuild stores the new replicas beside the old. A start with the old map deletes the
+// former, and one with the new map the latter.
+func (s *salvage) rebuild(ctx context.Context, c *charter, m *layout.Map) error {
+	if err := s.mend(c, m); err != nil {
+		return err
+	}
+	var updates []wal.Update
+	for _, a := range s.founded {
+		r, now := s.remains[a.Group], int64(0)
+		if p, ok := participantOf(r); ok {
+			p.Store.Respread(c.Spreads)
+		}
+		if len(c.Exposed.Intersect(m.Group(a.Group).Slots)) > 0 {
+			now = c.Time
+		}
+		update, err := r.Refound(ctx, s.Files, a.ID, now, s.ChunkSize)
+		if err != nil {
+			return err
+		}
+		updates = append(updates, update)
+	}
+	return s.Log.Append(updates)
+}

@@ -1,0 +1,81 @@
+package raftnode
+
+import (
+	"context"
+	"fmt"
+
+	pb "go.etcd.io/raft/v3/raftpb"
+
+	"github.com/patchouli/patchouli/internal/probe"
+	"github.com/patchouli/patchouli/internal/snapshot"
+	"github.com/patchouli/patchouli/internal/wal"
+	"github.com/patchouli/patchouli/internal/wire"
+)
+
+// Remains are a replica that no Host runs, from which a recovery may found its group anew.
+type Remains struct {
+	// Holding is as it was stored.
+	Holding Holding
+	state   *state
+	tail    []*pb.Entry
+}
+
+// Exhume applies what a stored replica knows to be committed. It takes the replica over.
+func Exhume(a Assignment, stored Stored) (r *Remains, err error) {
+	r = &Remains{state: stored.state}
+	if r.state == nil {
+		r.state = a.firstState()
+	}
+	if stored.log != nil {
+		r.tail = stored.log.Entries
+		if err := r.applyThrough(stored.log.HardState.GetCommit()); err != nil {
+			return nil, err
+		}
+	}
+	r.Holding, err = r.state.holding(a.ID, r.tail)
+	return r, err
+}
+
+// ApplyTail takes the rest of the log as committed too.
+func (r *Remains) ApplyTail() error { return r.applyThrough(r.state.applied.Index + uint64(len(r.tail))) }
+
+func (r *Remains) applyThrough(index uint64) error {
+	for ; len(r.tail) > 0 && r.tail[0].GetIndex() <= index; r.tail = r.tail[1:] {
+		if err := r.state.replay(r.tail[0]); err != nil {
+			return fmt.Errorf("entry %d of group %d: %w", r.tail[0].GetIndex(), r.state.group, err)
+		}
+	}
+	return nil
+}
+
+func (s *state) replay(logged *pb.Entry) error {
+	s.applied = wal.Position{Index: logged.GetIndex(), Term: logged.GetTerm()}
+	data := logged.GetData()
+	if logged.GetType() != pb.EntryNormal || len(data) == 0 || data[0] == targetEntry || data[0] == settledEntry {
+		return s.members.follow(logged)
+	}
+	e, err := decodeEntry(data)
+	if err == nil {
+		s.apply(e, func(wire.Result) {}, func(*probe.Probe) {})
+	}
+	return err
+}
+
+// Machine returns the state, which the caller may change, and the group's time.
+func (r *Remains) Machine() (machine StateMachine, unixMilli int64) {
+	return r.state.machine, r.state.time
+}
+
+// Refound saves the machine as the first snapshot of a group whose only founder is id, at
+// a time no earlier than the one given. It returns what the log must then be told.
+func (r *Remains) Refound(ctx context.Context, files *snapshot.Store, id wire.ReplicaID, unixMilli int64, chunkSize int) (wal.Update, error) {
+	s, founders := newState(r.state.machine), []wire.ReplicaID{id}
+	s.group, s.time = r.state.group, max(r.state.time, unixMilli)
+	if carrier, ok := s.machine.(timeCarrier); ok {
+		s.time = max(s.time, carrier.Time())
+	}
+	s.applied = wal.Position{Index: foundingIndex + 1, Term: foundingTerm}
+	s.members = members{voters: founders, target: founders, epoch: 1, settled: 1}
+	_, err := saveView(ctx, files, id, s.view(), chunkSize)
+	return wal.Update{Replica: uint64(id), Installed: &s.applied, HardState: &pb.HardState{Term: &s.applied.Term, Commit: &s.applied.Index}}, err
+}
