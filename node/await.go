@@ -41,14 +41,15 @@ func (m *member) await(ctx context.Context, task router.Task, w *waiter) {
 		<-w.finished
 		return
 	}
-	m.core.Submit(task)
+	in := m.core.Load()
+	in.Submit(task)
 	for giveUp := ctx.Done(); ; giveUp = nil {
 		select {
 		case <-w.finished:
 			return
 		case <-giveUp:
-			m.core.Cancel(task, whyCancelled(ctx))
-		case <-live.Ended(m.core.Routing()):
+			in.Cancel(task, whyCancelled(ctx))
+		case <-live.Ended(in.Routing()):
 			task.Abandon("the node has stopped")
 			<-w.finished
 			return

@@ -23,7 +23,7 @@ func (n inside) Execute(ctx context.Context, requests []request.Request) {
 	w := getWaiter()
 	if call := router.NewCall(requests, w.finish); call != nil {
 		if r := call.Blocking(); r != nil && r.Unblock != nil {
-			defer context.AfterFunc(r.Unblock, func() { n.core.Routing().Post(call.Unblock) })()
+			defer context.AfterFunc(r.Unblock, func() { n.core.Load().Routing().Post(call.Unblock) })()
 		}
 		n.await(ctx, call, w)
 	}

@@ -31,7 +31,8 @@ func relay[T any](ctx context.Context, m *member, start func(r *pubsub.Relay, do
 	}
 	results, early := make(chan T, 1), make(chan struct{}, 1)
 	for ; ctx.Err() == nil && m.reason() == nil; pause(ctx) {
-		m.core.WithRelay(func(r *pubsub.Relay) {
+		in := m.core.Load()
+		in.WithRelay(func(r *pubsub.Relay) {
 			if r.Connected() {
 				start(r, func(result T) { results <- result })
 			} else {
@@ -44,7 +45,7 @@ func relay[T any](ctx context.Context, m *member, start func(r *pubsub.Relay, do
 		case <-early:
 		case <-ctx.Done():
 			return result, failure(true, "not every node answered in time")
-		case <-m.world.Context().Done():
+		case <-in.world.Context().Done():
 			return result, failure(true, "the node has stopped")
 		}
 	}

@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 
+	"github.com/patchouli/patchouli/internal/core"
 	"github.com/patchouli/patchouli/internal/figures"
 	"github.com/patchouli/patchouli/internal/instrument"
 	"github.com/patchouli/patchouli/internal/peercall"
@@ -24,8 +25,6 @@ func (n inside) Instruments() *instrument.Set { return n.instruments }
 func (n inside) Peers() *peercall.Exchange { return n.peers }
 
 func (n inside) Reading(ctx context.Context) (figures.Reading, error) {
-	gathered := make(chan figures.Core, 1)
-	n.core.Figures(func(c figures.Core) { gathered <- c })
 	r := n.instruments.Read()
 	r.Node, r.Ready, r.Host = n.name, n.Ready(), n.instruments.Host(n.dir)
 	r.Events = figures.Events{
@@ -33,12 +32,7 @@ func (n inside) Reading(ctx context.Context) (figures.Reading, error) {
 		SnapshotsWritten:   n.world.Reached(probe.SnapshotSaved),
 		SnapshotsInstalled: n.world.Reached(probe.SnapshotInstalled),
 	}
-	select {
-	case r.Core = <-gathered:
-		return r, nil
-	case <-n.world.Context().Done():
-		return r, n.reason()
-	case <-ctx.Done():
-		return r, ctx.Err()
-	}
+	var err error
+	r.Core, err = fromCore(ctx, n.member, (*core.Node).Figures)
+	return r, err
 }

@@ -15,7 +15,7 @@ import (
 // once that is done for every shard that another node could lead. The node goes on
 // serving, voting and following.
 func (m *member) HandOver(ctx context.Context) error {
-	m.core.Retire()
+	m.core.Load().Retire()
 	for {
 		local, err := m.localStatus(ctx)
 		if err != nil {

@@ -14,8 +14,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/patchouli/patchouli/internal/audience"
 	"github.com/patchouli/patchouli/internal/capacity"
 	"github.com/patchouli/patchouli/internal/core"
@@ -69,9 +67,8 @@ type member struct {
 	log       *slog.Logger
 	folder    *osfs.Dir
 	world     *live.World
-	core      *core.Node
+	core      atomic.Pointer[incarnation]
 	transport *transport.Transport
-	inbound   *semaphore.Weighted
 	audience  *audience.Table
 
 	instruments *instrument.Set
@@ -130,7 +127,6 @@ func start(cfg Config, machine string, newShard func(int64, slots.Range) raftnod
 		dir:         cfg.Dir,
 		log:         cmp.Or(cfg.Logger, slog.Default()).With("node", plan.Name),
 		folder:      folder,
-		inbound:     semaphore.NewWeighted(maxInbound),
 		audience:    audience.NewTable(),
 		instruments: instrument.New(),
 		hotKeys:     hotkeys.NewSampler(),
@@ -146,17 +142,19 @@ func start(cfg Config, machine string, newShard func(int64, slots.Range) raftnod
 
 func (m *member) launch(listener net.Listener, security *tls.Config, cfg core.Config) {
 	m.world = live.NewWorld(m.send)
-	m.peers = peercall.NewExchange(m.world.Context(), m.name, func(use func(*wire.Peers)) { m.core.WithPeers(use) })
+	m.peers = peercall.NewExchange(m.world.Context(), m.name, func(use func(*wire.Peers)) { m.core.Load().WithPeers(use) })
 	m.instruments.Serve(m.peers, inside{m}.Reading)
 	m.hotKeys.Serve(m.peers)
-	cfg.World, cfg.Engine, cfg.Workers = m.world, bolt.Engine(m.dir), min(runtime.GOMAXPROCS(0), maxWorkers)
+	cfg.Engine, cfg.Workers = bolt.Engine(m.dir), min(runtime.GOMAXPROCS(0), maxWorkers)
 	cfg.OnSync = m.instruments.Synced
 	cfg.Tuning, cfg.Logger, cfg.OnReady, cfg.OnMap = tuning.Default(), m.log, m.setReady, m.setMap
 	cfg.FreeMemory = capacity.FreeMemory
-	m.core = core.New(cfg)
-	m.transport = transport.Start(transport.Config{Listener: listener, TLS: security, Deliver: m.deliver, HungUp: m.core.HungUp, Logger: m.log})
-	m.core.Start()
-	context.AfterFunc(m.world.Context(), m.windDown)
+	m.core.Store(m.incarnate(cfg))
+	m.transport = transport.Start(transport.Config{Listener: listener, TLS: security, Deliver: m.deliver, HungUp: m.hungUp, Logger: m.log})
+	m.core.Load().Start()
+	closed := make(chan error, 1)
+	go func() { closed <- m.supervise(cfg) }()
+	context.AfterFunc(m.world.Context(), func() { m.windDown(closed) })
 }
 
 func (m *member) send(addr string, frame []byte) {
@@ -167,16 +165,19 @@ func (m *member) send(addr string, frame []byte) {
 func (m *member) deliver(frame []byte) {
 	m.instruments.Peer.Received.Add(uint64(len(frame)))
 	weight := min(int64(len(frame))+frameOverhead, maxInbound)
-	if m.inbound.Acquire(m.world.Context(), weight) != nil {
+	in := m.core.Load()
+	if in.inbound.Acquire(in.world.Context(), weight) != nil {
 		return
 	}
-	if handled := func() { m.inbound.Release(weight) }; !m.peers.Deliver(frame, handled) {
-		m.core.Deliver(frame, handled)
+	if handled := func() { in.inbound.Release(weight) }; !m.peers.Deliver(frame, handled) {
+		in.Deliver(frame, handled)
 	}
 }
 
+func (m *member) hungUp(last []byte) { m.core.Load().HungUp(last) }
+
 // windDown runs once the world has stopped, for whatever reason.
-func (m *member) windDown() {
+func (m *member) windDown(coreClosed <-chan error) {
 	defer close(m.done)
 	if reason := m.reason(); !errors.Is(reason, ErrClosed) {
 		m.log.Error("the node has stopped", "reason", reason)
@@ -185,7 +186,7 @@ func (m *member) windDown() {
 	released := make(chan error, 1)
 	go func() {
 		// The folder stays locked for as long as anything might write to it.
-		released <- errors.Join(m.transport.Close(), m.world.Finish(m.core.Close), m.folder.Close())
+		released <- errors.Join(m.transport.Close(), <-coreClosed, m.folder.Close())
 	}()
 	select {
 	case m.closeErr = <-released:

@@ -103,12 +103,13 @@ func (n inside) Endow(documents func() []layout.Document) { n.endowment.Store(&d
 // askPool waits for the one answer that ask gives, on the pool's loop.
 func askPool[T any](ctx context.Context, m *member, ask func(p *pool.Pool, answer func(T))) (result T, err error) {
 	results := make(chan T, 1)
-	m.core.WithPool(func(p *pool.Pool) { ask(p, func(result T) { results <- result }) })
+	in := m.core.Load()
+	in.WithPool(func(p *pool.Pool) { ask(p, func(result T) { results <- result }) })
 	select {
 	case result = <-results:
 		return result, nil
-	case <-m.world.Context().Done():
-		return result, m.reason()
+	case <-in.world.Context().Done():
+		return result, context.Cause(in.world.Context())
 	case <-ctx.Done():
 		return result, ctx.Err()
 	}

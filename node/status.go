@@ -137,16 +137,7 @@ func (m *member) Status(ctx context.Context) (Status, error) {
 }
 
 func (m *member) localStatus(ctx context.Context) (core.Status, error) {
-	gathered := make(chan core.Status, 1)
-	m.core.Status(func(s core.Status) { gathered <- s })
-	select {
-	case s := <-gathered:
-		return s, nil
-	case <-m.world.Context().Done():
-		return core.Status{}, m.reason()
-	case <-ctx.Done():
-		return core.Status{}, ctx.Err()
-	}
+	return fromCore(ctx, m, (*core.Node).Status)
 }
 
 func peerOf(local core.Status, id wire.NodeID) core.PeerStatus {

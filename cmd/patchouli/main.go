@@ -30,6 +30,7 @@ type commandLine struct {
 	Node      nodeCommand      `cmd:"" help:"Drain, remove and replace nodes."`
 	Zone      zoneCommand      `cmd:"" help:"Choose the zone that leads, and one that holds non-voting copies."`
 	Plan      planCommand      `cmd:"" help:"Follow and steer the plan that carries out a change."`
+	Recover   recoverCommand   `cmd:"" help:"Rebuild the cluster from its survivors, when a majority is gone for good."`
 	Settings  settingsCommand  `cmd:"" help:"Show or change the cluster's settings."`
 	Keys      keysCommand      `cmd:"" help:"Find the largest and the hottest keys."`
 	Monitor   monitorCommands  `embed:""`

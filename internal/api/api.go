@@ -76,6 +76,7 @@ func New(cfg Config) *Door {
 
 	d.admin.Handle(pb.NewAdminHandler(admin{d}, small))
 	d.admin.Handle(pb.NewDumpsHandler(dumps{d}, small))
+	d.admin.Handle(pb.NewRecoveryHandler(recovery{d}, small))
 	_, restorer := pb.NewDumpsHandler(dumps{d}, large)
 	d.admin.Handle(pb.DumpsRestoreProcedure, restorer)
 	d.admin.Handle(pb.NewMonitorHandler(monitoring{d}, small))

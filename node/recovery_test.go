@@ -1,0 +1,51 @@
+package node_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/patchouli/patchouli/client"
+	"github.com/patchouli/patchouli/node"
+)
+
+func TestRecoveryRebuildsARunningNodeAndFencesTheRest(t *testing.T) {
+	t.Parallel()
+	nodes, configs := startThree(t)
+	ctx, survivor := within(t, time.Minute), nodes[0]
+	admin, greeting := survivor.Admin(), survivor.Client().Atom("greeting")
+	must(t, greeting.Set([]byte("hello"), client.Never).Run(ctx))
+	_, err := greeting.Get().Run(ctx) // so that its own replica has applied the write
+	must(t, err)
+	_, err = admin.PreviewRecovery(ctx)
+	wantError(t, err, "nothing to recover", node.ErrRefused)
+
+	must(t, nodes[1].Close())
+	must(t, nodes[2].Close())
+	preview, err := admin.PreviewRecovery(ctx)
+	must(t, err)
+	if shard := preview.Groups[1]; len(preview.Lost) != 2 || shard.Loss != node.RecentLoss || shard.Source != configs[0].Name || shard.KeptUntil.IsZero() {
+		t.Fatalf("the preview is %+v", preview)
+	}
+	_, err = admin.Recover(ctx, "another")
+	wantError(t, err, "not of the present preview", node.ErrRefused, client.ErrNotApplied)
+	for range 2 {
+		done, err := admin.Recover(ctx, preview.Confirmation)
+		must(t, err)
+		if done.Confirmation != preview.Confirmation || done.Groups[1].KeptUntil.Before(preview.Groups[1].KeptUntil) {
+			t.Fatalf("the recovery is %+v, after the preview %+v", done, preview)
+		}
+	}
+	must(t, survivor.WaitReady(ctx))
+	if got, err := greeting.Get().Run(ctx); err != nil || string(got) != "hello" {
+		t.Fatalf("the key holds %q: %v", got, err)
+	}
+
+	old := start(t, configs[1])
+	select {
+	case <-old.Done():
+	case <-ctx.Done():
+	}
+	wantError(t, old.Err(), "recovered without it", node.ErrFenced)
+	_, err = node.Start(configs[1])
+	wantError(t, err, "empty data folder", node.ErrFenced)
+}
