@@ -2,10 +2,17 @@ package api
 
 import (
 	"context"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
+	"time"
+
+	"github.com/patchouli/patchouli/internal/access"
+	"github.com/patchouli/patchouli/internal/pb"
+	"github.com/patchouli/patchouli/node"
 )
 
 func TestWhichPagesAndNamesReachANode(t *testing.T) {
@@ -50,4 +57,26 @@ func TestWhichPagesAndNamesReachANode(t *testing.T) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
+}
+
+func TestAReboundPageBeyondLoopbackGetsNothingWithUsersOrWithout(t *testing.T) {
+	n, err := node.Start(node.Config{Dir: t.TempDir(), Logger: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer n.Close()
+	door := New(Config{Node: n, Gate: access.NewGate(n.Backend(), false), RequestTimeout: time.Minute})
+	expect := func(host string, want int) {
+		t.Helper()
+		ctx := context.WithValue(t.Context(), http.LocalAddrContextKey, &net.TCPAddr{IP: net.ParseIP("192.0.2.1")})
+		body := strings.NewReader(`{"name": "root", "rights": {"admin": true}, "token": true}`)
+		r, w := httptest.NewRequestWithContext(ctx, http.MethodPost, "http://"+host+pb.AdminPutUserProcedure, body), httptest.NewRecorder()
+		r.Header = http.Header{"Origin": {"http://" + host}, "Content-Type": {"application/json"}}
+		if door.ServeHTTP(w, r); w.Code != want {
+			t.Errorf("a page of %s got %d %s, want %d", host, w.Code, w.Body, want)
+		}
+	}
+	expect("site.example", http.StatusForbidden)
+	expect("192.0.2.1", http.StatusOK)
+	expect("site.example", http.StatusUnauthorized)
 }

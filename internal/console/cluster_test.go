@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/patchouli/patchouli/client"
+	"github.com/patchouli/patchouli/internal/access"
 	"github.com/patchouli/patchouli/node"
 	"github.com/patchouli/patchouli/server"
 	"github.com/patchouli/patchouli/shardctl"
@@ -159,5 +160,14 @@ func (m *member) awaitCalm(b *tab) {
 		_, err := m.Admin().DryRun(b.t.Context(), shardctl.Change{Kind: shardctl.Rebalance})
 		return err == nil && !slices.ContainsFunc(s.Nodes, func(n node.PeerStatus) bool { return !n.Reachable }) &&
 			!slices.ContainsFunc(append(s.Shards, s.Controller), func(g node.ShardStatus) bool { return g.Leader == "" || g.Changing })
+	})
+}
+
+// awaitAdmin waits for the user that withAdmin has the nodes create in the background.
+func (m *member) awaitAdmin(b *tab) {
+	b.t.Helper()
+	b.until("there is an administrator", func() bool {
+		_, err := access.NewGate(m.Backend(), true).Login(b.t.Context(), access.FirstAdmin, adminPassword)
+		return err == nil
 	})
 }

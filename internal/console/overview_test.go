@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -34,13 +33,15 @@ func (m *member) browse(t *testing.T) {
 	})
 }
 
-// Its picture readme.png is docs/console.png.
+// Its picture overview-1440.png is docs/console.png.
 func TestBrowserShowsAndSwitchesThreeZones(t *testing.T) {
 	zones := []string{"dublin", "frankfurt", "paris"}
-	a := startCluster(t, 6, withShards(4), withZones(zones...), func(_ int, n *node.Config, _ *server.Config) { n.Capacity = 64 << 20 })[0]
+	a := startCluster(t, 6, withAdmin, withShards(4), withZones(zones...), func(_ int, n *node.Config, _ *server.Config) { n.Capacity = 64 << 20 })[0]
 	a.fill(t, "sessions", 2000, 16<<10)
 	a.browse(t)
 	b := openTab(t, a.url()+"#/zones")
+	a.awaitAdmin(b)
+	b.logIn("admin", adminPassword)
 	a.awaitCalm(b)
 	b.see("The cluster survives its loss.")
 	b.click("Switch here: frankfurt")
@@ -48,18 +49,18 @@ func TestBrowserShowsAndSwitchesThreeZones(t *testing.T) {
 	b.see("frankfurt Preferred Nodes up 2 of 2 Leaders 4")
 	b.shoot("zones")
 
-	a.call(t, "Admin/UpdateSettings", `{"moveRate": 20000}`)
+	a.call(t, "Admin/UpdateSettings", `{"moveRate": 100000}`)
 	b.click("Overview")
 	b.click("Add shards")
 	b.click("Show the plan")
 	b.click("Start the plan")
 	b.see("All is well", "in 3 zones", "Moving", "%")
-	b.seeNo("has started")
-	b.shoot("overview")
-	if dir := os.Getenv("PATCHOULI_SCREENSHOTS"); dir != "" {
-		b.do(chromedp.EmulateViewport(wide, 1040))
-		b.save(filepath.Join(dir, "readme.png"))
+	if os.Getenv("PATCHOULI_SCREENSHOTS") != "" { // for a livelier picture
+		b.see("3 of 5 steps done")
+		b.seeNo(" 0%")
+		a.call(t, "Admin/UpdateSettings", `{"moveRate": 1}`)
 	}
+	b.shoot("overview")
 	b.click("Use the dark theme")
 	b.shoot("overview-dark")
 	b.click("Use the light theme")

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/chromedp/chromedp/kb"
+
 	"github.com/patchouli/patchouli/node"
 	"github.com/patchouli/patchouli/shardctl"
 )
@@ -109,7 +111,14 @@ func TestBrowserChangesNodes(t *testing.T) {
 	b.see("Shard 1 Healthy " + heir)
 
 	b.click("Nodes")
-	b.choose("node b", "Drain…")
+	// By the keyboard alone: the menu, its second item, and back to where it was opened.
+	b.see("Clock ahead")
+	evaluate[bool](b, `!document.querySelector('[aria-label="Actions for node b"]').focus()`)
+	b.press(kb.Enter + kb.ArrowDown + kb.Enter)
+	b.see("Replace node b")
+	b.press(kb.Escape)
+	b.see("Clock ahead")
+	b.press(kb.Enter + kb.Enter)
 	b.confirm(a, "Close node b to new replicas")
 	b.see("Drained")
 	b.choose("node b", "Undrain…")

@@ -22,7 +22,7 @@ export const partialNotice = (model) => model.partial && notice('warn',
 export function withCluster(view) {
   return loaded(cluster, (model) => (model.nodes.length === 0
     ? empty('node', 'This node is not in a cluster yet', model.waiting && sentence(model.waiting))
-    : [partialNotice(model), model.activePlan && planCard(model.activePlan, 3), view(model)]));
+    : [partialNotice(model), model.activePlan && planCard(model.activePlan, { brief: true }), view(model)]));
 }
 
 export const stateBadge = ({ state }) => badge(state.label, state.tone);

@@ -16,8 +16,9 @@ const planTones = { running: 'info', paused: 'warn', cancelling: 'warn', done: '
 const stepIcons = { done: 'check', skipped: 'close', running: 'right' };
 
 /** Lists steps, in a box that scrolls. A long list starts at the first that has not ended. */
-export function stepList(steps, most = 2000) {
-  const first = Math.max(0, Math.min(steps.findIndex((step) => step.progress < 1), steps.length - most));
+export function stepList(steps, brief) {
+  const most = brief ? 2 : 2000;
+  const first = Math.max(0, Math.min(steps.findIndex((step) => step.state === 'running' || step.state === 'waiting'), steps.length - most));
   const item = (step, i) => h('li', { key: first + i, class: step.state },
     h('span.marker', stepIcons[step.state] ? icon(stepIcons[step.state]) : first + i + 1),
     h('span', describeStep(step), step.reason && h('span.hint', `Skipped. ${sentence(step.reason)}`)),
@@ -25,7 +26,7 @@ export function stepList(steps, most = 2000) {
     step.state === 'done' && h('span.visually-hidden', 'Done'));
   return [
     h('ol.steps', { tabindex: 0, 'aria-label': 'Steps' }, steps.slice(first, first + most).map(item)),
-    steps.length > most && h('p.muted.small', `These are steps ${number(first + 1)} to ${number(first + most)} of ${number(steps.length)}.`),
+    steps.length > most && !brief && h('p.muted.small', `These are steps ${number(first + 1)} to ${number(first + most)} of ${number(steps.length)}.`),
   ];
 }
 
@@ -47,10 +48,10 @@ function controls(plan) {
   return [button(verb, { icon: iconName, onclick: () => attempt(() => steer(verb, plan)) }), button('Cancel…', { onclick: cancel })];
 }
 
-/** most limits the steps that are listed. */
-export function planCard(plan, most) {
+/** A brief one lists only the next steps. */
+export function planCard(plan, { brief } = {}) {
   const tone = plan.state === 'done' && plan.skipped > 0 ? 'warn' : planTones[plan.state];
-  const steps = stepList(plan.steps, most);
+  const steps = stepList(plan.steps, brief);
   return card({
     title: h('span.row', describeChange(plan.change), badge(capitalized(plan.state), tone), plan.automatic && badge('Automatic')),
     summary: `Plan ${plan.id} · ${number(plan.done)} of ${counted(plan.steps.length, 'step')} done${plan.skipped ? `, ${number(plan.skipped)} skipped` : ''}`,

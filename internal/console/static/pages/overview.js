@@ -37,7 +37,7 @@ export default function overview(scope) {
       model.nodes.length > 0 && [
         figures(model, traffic.value ?? []),
         topology(model),
-        model.activePlan && planCard(model.activePlan, 3),
+        model.activePlan && planCard(model.activePlan, { brief: true }),
         card({ title: 'Slots and shards', actions: model.shards.length > mostShards && button(`All ${number(model.shards.length)} shards`, { href: link('/shards') }), flush: true },
           slotMap(model), shards(shortlist(model.shards))),
       ],
@@ -56,7 +56,7 @@ function health(model) {
     ? { tone: 'warn', title: 'The state of the cluster is unknown.', detail: 'Below is what was last known.' }
     : healthOf(model, firingAlerts());
   return h('section.health', { class: tone }, toneIcon(tone),
-    h('div', h('h2', { role: 'status' }, title), h('p.muted', detail ?? (model.survival?.summary ?? []).map(sentence).join(' '))),
+    h('div', { role: 'status' }, h('h2', title), h('p.muted', detail ?? (model.survival?.summary ?? []).map(sentence).join(' '))),
     needsRecovery && forAdmins(button('Recovery', { href: link('/recovery'), icon: 'recover' })));
 }
 
