@@ -198,7 +198,10 @@ func (s *Status) describe(local core.Status, o *shardctl.Overview) {
 func describeGroup(local core.Status, o *shardctl.Overview, g *layout.Group) ShardStatus {
 	health := o.Groups[g.ID]
 	leader, known := local.Leaders[g.ID]
-	if !known && len(g.Slots) == 0 { // routers do not keep track of those
+	// Routers do not keep track of groups without slots, and one with no replica of its own
+	// hears of a new leader only when it next writes there.
+	isGuess := known && !slices.ContainsFunc(local.Replicas, func(r wire.ReplicaStatus) bool { return r.Group == g.ID })
+	if !known && len(g.Slots) == 0 || isGuess && health.Leader != 0 {
 		leader = health.Leader
 	}
 	s := ShardStatus{
