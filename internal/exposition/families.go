@@ -7,8 +7,21 @@ import (
 	"github.com/patchouli/patchouli/internal/figures"
 )
 
-// families are in the order of docs/metrics.md, whose tables a test compares with them.
-var families = slices.Concat(ofNode, ofCommands, ofPorts, ofData, ofRaft, ofHost, ofClients, ofAlerts)
+// groups are the tables of docs/metrics.md, which a test writes from them.
+var groups = []struct {
+	title    string
+	families []family
+}{
+	{"The node", ofNode}, {"Commands", ofCommands}, {"Connections", ofPorts}, {"Data", ofData},
+	{"Replication", ofRaft}, {"The machine", ofHost}, {"Remote clients", ofClients}, {"Alerts", ofAlerts},
+}
+
+var families = func() (all []family) {
+	for _, group := range groups {
+		all = append(all, group.families...)
+	}
+	return all
+}()
 
 type number interface{ int | int64 | uint64 | float64 }
 
