@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
@@ -30,14 +29,6 @@ func noteSilent(out *console, silent []*pb.SilentNode) {
 	}
 }
 
-// word keeps a user's bytes to one word, which cannot steer the terminal.
-func word[T string | []byte](text T) string {
-	if quoted := strconv.Quote(string(text)); len(quoted) != len(text)+2 || len(text) == 0 || strings.Contains(quoted, " ") {
-		return quoted
-	}
-	return string(text)
-}
-
 func micros(ns int64) string { return time.Duration(ns).Round(time.Microsecond).String() }
 
 type showSlowlogCommand struct {
@@ -61,12 +52,12 @@ func (c *showSlowlogCommand) Run(ctx context.Context, out *console) error {
 	for _, e := range response.Entries {
 		words := make([]string, len(e.Args))
 		for i, arg := range e.Args {
-			words[i] = word(arg)
+			words[i] = shownName(arg)
 		}
 		if e.Commands > 1 {
 			words = append(words, fmt.Sprintf("(and %d more)", e.Commands-1))
 		}
-		rows = append(rows, []string{e.At.AsTime().Format(time.RFC3339), micros(e.DurationNs), e.Node, e.Door, e.Addr, e.User, word(e.Namespace), strings.Join(words, " ")})
+		rows = append(rows, []string{e.At.AsTime().Format(time.RFC3339), micros(e.DurationNs), e.Node, e.Door, e.Addr, e.User, shownName(e.Namespace), strings.Join(words, " ")})
 	}
 	printTable(out.results, "TIME\tTOOK\tNODE\tDOOR\tFROM\tUSER\tNAMESPACE\tCOMMAND", rows)
 	return nil
@@ -143,9 +134,11 @@ func (c *clientsCommand) Run(ctx context.Context, out *console) error {
 	var rows [][]string
 	for _, client := range response.Clients {
 		r := client.Report
-		rate := func(n uint64) string { return fmt.Sprintf("%.1f", float64(n)/time.Duration(r.GetIntervalNs()).Seconds()) }
+		rate := func(n uint64) string {
+			return fmt.Sprintf("%.1f", float64(n)/time.Duration(r.GetIntervalNs()).Seconds())
+		}
 		rows = append(rows, []string{
-			word(r.GetName()), client.User, client.Addr, rate(r.GetCalls()), rate(r.GetErrors()),
+			shownName([]byte(r.GetName())), client.User, client.Addr, rate(r.GetCalls()), rate(r.GetErrors()),
 			micros(r.GetP50Ns()), micros(r.GetP90Ns()), micros(r.GetP99Ns()), micros(r.GetP999Ns()),
 		})
 	}
