@@ -257,7 +257,7 @@ func TestEveryRouteChecksRights(t *testing.T) {
 					c.body, c.needed = `{"messages":[{"namespace":"theirs"}]}`, writer
 				case service.Name() == "Gateway", method.Name() == "Subscribe", method.Name() == "GetKeyspaceEvents":
 					c.needed = neighbour
-				case method.Name() == "ListReadableNamespaces", method.Name() == "GetCaller":
+				case method.Name() == "GetSlowLog", method.Name() == "ListReadableNamespaces", method.Name() == "GetCaller":
 					c.needed = neighbour
 				case service.Name() == "Keys":
 					c.body, c.needed = `{"namespace":"theirs"}`, reader

@@ -50,11 +50,14 @@ command getkeys blmpop 0 2 a b left; command getkeys zunionstore a 2 b c; comman
 command nothing; command count x; command info nothing; command docs nothing; command list x; command list filterby x y; command list filterby pattern CLI*ID
 command getkeys; command getkeys nothing; command getkeys get; command getkeys ping; command getkeys client id; command getkeys watch a b
 command getkeys mset a 1 b 2; command getkeys copy a b db 1; command getkeys sintercard 2 a b limit 1; command getkeys sintercard 5 a
+slowlog; slowlog nothing; slowlog get 0; slowlog get -2; slowlog get x; slowlog get 1 2; slowlog len x; slowlog reset x
+config set slowlog-log-slower-than -1 slowlog-max-len 7; slowlog reset; slowlog len; slowlog get; config get slowlog-max-len; config get slowlog-log-*
+config set slowlog-log-slower-than -2; config set slowlog-log-slower-than x; config set slowlog-max-len 1.5
 info nothing; info cluster; hello 3; info CLUSTER; config get save; command docs nothing; command info nothing
 `
 
 // These describe the server itself, so only the type of their replies is alike.
-const selfDescriptions = "time; info; waitaof 0 0 0; client id; client info; client list; client help; config help; command; command help; command count; command list"
+const selfDescriptions = "time; info; waitaof 0 0 0; client id; client info; client list; client help; config help; slowlog help; command; command help; command count; command list"
 
 var onlyInClusterMode = []string{"asking", "cluster", "cluster SLOTS", "cluster SHARDS", "cluster NODES", "cluster INFO", "cluster MYID", "cluster HELP"}
 

@@ -12,11 +12,5 @@ var ofAlerts = []family{
 			put(out, counts[rule.Name], rule.Name, string(rule.Severity))
 		}
 	}},
-	{gauge, "webhook_failing", "1 while messages wait for a webhook that did not take the last one.", "", func(s *scrape, out series) {
-		failing := 0
-		if s.alerts.Failing() {
-			failing = 1
-		}
-		put(out, failing)
-	}},
+	{gauge, "webhook_failing", "1 while messages wait for a webhook that did not take the last one.", "", one(func(s *scrape) int { return truth(s.alerts.Failing()) })},
 }

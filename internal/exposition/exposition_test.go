@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
+	"github.com/patchouli/patchouli/internal/alert"
 	"github.com/patchouli/patchouli/internal/figures"
 )
 
@@ -26,6 +27,7 @@ func scraped(t *testing.T, r figures.Reading, err error) string {
 	w := httptest.NewRecorder()
 	Handler(Source{
 		Reading: func(context.Context) (figures.Reading, error) { return r, err },
+		Alerts:  func() *alert.Ledger { return new(alert.Ledger) },
 		Clients: func(time.Time) []figures.Client {
 			return []figures.Client{{Caller: figures.Caller{Name: "shop"}, Interval: 10 * time.Second, Calls: 50, P999: time.Second}}
 		},
