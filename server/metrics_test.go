@@ -99,7 +99,7 @@ func TestEachDoorCountsItsCommands(t *testing.T) {
 		return nil
 	})
 	w := newWeb(t, s, true)
-	grpc := rpcDoor{ctx: ctx, namespace: "0", web: w, encoding: connect.WithGRPC()}
+	grpc := rpcDoor{ctx: ctx, ns: "0", web: w, encoding: connect.WithGRPC()}
 	ends(t, grpc.set("k", "v", 0), nil)
 	ends(t, plainDoor{grpc}.set("k", "v", 0), nil)
 	ends(t, n.Client().Atom("k").Set(nil, client.Never).Run(ctx), nil)

@@ -34,6 +34,7 @@ type commandLine struct {
 	Settings  settingsCommand  `cmd:"" help:"Show or change the cluster's settings."`
 	Keys      keysCommand      `cmd:"" help:"Find the largest and the hottest keys."`
 	Monitor   monitorCommands  `embed:""`
+	Metrics   metricsCommands  `embed:""`
 	Access    accessCommands   `embed:""`
 	Dumps     dumpCommands     `embed:""`
 	Import    importCommand    `cmd:"" help:"Copy keys from Redis, Valkey, another Patchouli or an RDB file."`

@@ -27,7 +27,9 @@ func (*recoverCommand) Help() string {
 		"A node that does not answer counts as lost, and is shut out for good."
 }
 
-func (c *recoverCommand) Run(ctx context.Context, out *console) error { return c.run(ctx, out, os.Stdin) }
+func (c *recoverCommand) Run(ctx context.Context, out *console) error {
+	return c.run(ctx, out, os.Stdin)
+}
 
 func (c *recoverCommand) run(ctx context.Context, out *console, typed io.Reader) error {
 	service, code := pb.NewRecoveryClient(&c.remote, c.root().String()), c.Confirm

@@ -81,6 +81,7 @@ func New(cfg Config) *Door {
 	d.admin.Handle(pb.DumpsRestoreProcedure, restorer)
 	d.admin.Handle(pb.NewMonitorHandler(monitoring{d}, small))
 	d.admin.Handle(pb.NewPoolHandler(pool{d}, small))
+	d.serveMetrics(small)
 	for pattern, handle := range (admin{d}).routes() {
 		d.admin.HandleFunc(pattern, d.plain(withoutQuery(handle)))
 	}
