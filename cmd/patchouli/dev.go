@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/patchouli/patchouli/internal/capacity"
 	"github.com/patchouli/patchouli/node"
 	"github.com/patchouli/patchouli/server"
 )
@@ -97,6 +98,7 @@ func (c *devCommand) start(ctx context.Context, dir string) (instances []*instan
 	for i, member := range members {
 		config := c.Node.config(member.Name, filepath.Join(dir, member.Name), level)
 		config.Listener, config.Idle = listeners[i], i >= c.Nodes
+		config.Capacity = capacity.Default() / int64(len(members)) // They share the machine.
 		if i < len(founders) {
 			config.Cluster = founders
 		} else {
