@@ -310,3 +310,11 @@ func TestANewFolderTakesItsOwnPlaceBeforeThatOfASilentNode(t *testing.T) {
 	c.restart(c.nodes[0])
 	c.until("all is repaired", time.Minute, c.whole)
 }
+
+func TestShrinkKeepsEmptyNodesThatFullOnesNeed(t *testing.T) {
+	c := sized(t, 1, 20000, 20000, 20000)
+	c.joinWith("a", "", 20000)
+	if p, err := c.overview().Plan(Change{Kind: Shrink}, nil); err != nil || len(p.Steps) > 0 || len(p.Warnings) != 1 {
+		t.Fatal(p, p.Warnings, err)
+	}
+}

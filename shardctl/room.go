@@ -28,7 +28,7 @@ func (o *Overview) Cramped() (shards []wire.GroupID) {
 		lacks := len(g.Voters) < o.Map.Settings.Replicas || slices.ContainsFunc(g.Voters, func(id wire.ReplicaID) bool {
 			return isLost(o.Map, o.Map.Node(id.Node()), o.Nodes[id.Node()].Silence)
 		})
-		if !lacks || !settled(&g) {
+		if !lacks || g.Retiring || !settled(&g) {
 			continue
 		}
 		if board == nil {

@@ -24,6 +24,9 @@ func (p *planner) shrink(keepShards, keepNodes int) error {
 	board := placement.New(p.Map, p)
 	board.KeepHeadroom()
 	gone := board.Vacate(func(id wire.NodeID) bool { return p.spare(board, id, keepNodes) })
+	if full := board.Overfull(); full != 0 {
+		p.omissions = append(p.omissions, "nodes with room stay, because node "+p.Map.Node(full).Name+" is more than three quarters full")
+	}
 	merges := board.Merges(max(1, keepShards), p.mergedLimit())
 
 	for _, name := range namesOf(p.Map, gone) {

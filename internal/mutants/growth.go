@@ -19,6 +19,6 @@ var growthBugs = []Mutant{
 	{
 		Name:  "shard's half goes stale",
 		Does:  "A leader goes on reporting where it would have split the slots that it used to serve, so no second split comes.",
-		Edits: []Edit{replace("internal/steward/halves.go", "now-known.at >= halfLife || !slices.Equal(known.served, store.Served())", "slices.Equal(known.served, nil)")},
+		Edits: []Edit{replace("internal/steward/halves.go", "; known.isStale(store, now)", "; known.served == nil")},
 	},
 }

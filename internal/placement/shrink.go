@@ -14,16 +14,33 @@ func (b *Board) KeepHeadroom() {
 	}
 }
 
-// Vacate empties and closes as many open nodes as it can, the emptiest first, and returns
-// them. No group loses a replica or any of its spread over zones. spare is asked before
-// each whether the cluster can do without it.
+// Overfull returns an open node that is past its capacity, or zero.
+func (b *Board) Overfull() wire.NodeID {
+	if i := slices.IndexFunc(b.nodes, (*node).overfull); i >= 0 {
+		return b.nodes[i].id
+	}
+	return 0
+}
+
+func (n *node) overfull() bool { return n.open && !n.hasRoom(0) }
+
+// Vacate empties and closes as many open nodes as it can, and returns them: those that are
+// overfull and, unless one of those stays and so needs the others, the emptiest. No group
+// loses a replica or any of its spread over zones. spare is asked before each whether the
+// cluster can do without it.
 func (b *Board) Vacate(spare func(wire.NodeID) bool) (gone []wire.NodeID) {
-	for _, n := range slices.SortedFunc(slices.Values(b.nodes), func(a, b *node) int {
+	order := slices.SortedFunc(slices.Values(b.nodes), func(a, b *node) int {
 		return cmp.Or(cmp.Compare(a.bytes, b.bytes), len(a.shards)-len(b.shards), cmp.Compare(b.id, a.id))
-	}) {
-		if n.open && spare(n.id) && b.vacate(n) {
-			gone = append(gone, n.id)
+	})
+	vacateAll := func(which func(*node) bool) {
+		for _, n := range order {
+			if which(n) && spare(n.id) && b.vacate(n) {
+				gone = append(gone, n.id)
+			}
 		}
+	}
+	if vacateAll((*node).overfull); b.Overfull() == 0 {
+		vacateAll(func(n *node) bool { return n.open })
 	}
 	return gone
 }

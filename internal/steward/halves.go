@@ -4,13 +4,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/patchouli/patchouli/internal/keyspace"
 	"github.com/patchouli/patchouli/internal/layout"
 	"github.com/patchouli/patchouli/internal/placement"
 	"github.com/patchouli/patchouli/internal/slots"
 )
 
-// halfLife is how long a shard's half is reported before it is worked out again, which
-// takes a look at each slot of each namespace.
+// halfLife is the longest that a shard's half is reported before it is worked out again,
+// which takes a look at each slot of each namespace.
 const halfLife = 5 * time.Second
 
 // A measuredHalf is where a shard's leader last found that it would be split.
@@ -20,12 +21,17 @@ type measuredHalf struct {
 	at     time.Duration
 }
 
+func (h *measuredHalf) isStale(store *keyspace.Store, now time.Duration) bool {
+	drift := max(store.Size()-h.Total, h.Total-store.Size())
+	return now-h.at >= halfLife || drift > h.Total/8 || !slices.Equal(h.served, store.Served())
+}
+
 // halfOf returns where to split a shard, or zero if it is not due.
 func (s *Steward) halfOf(shard *Store) layout.Half {
 	limit, store, known := s.layout.Settings.SplitSize, shard.Participant().Store, &shard.half
 	if limit == 0 || store.Size() <= limit {
 		*known = measuredHalf{}
-	} else if now := s.loop.Now(); now-known.at >= halfLife || !slices.Equal(known.served, store.Served()) {
+	} else if now := s.loop.Now(); known.isStale(store, now) {
 		sizes := store.SlotSizes()
 		*known = measuredHalf{placement.Halve(store.Served(), func(slot int) int64 { return sizes[slot] }), store.Served(), now}
 	}
