@@ -58,10 +58,10 @@ func (r *replica) tickPreferring() {
 		r.steadyTicks = 0
 		return
 	}
+	r.wake() // or it would be slow to notice that the heir has gone again
 	if r.steadyTicks++; r.steadyTicks < steady<<r.offers {
 		return
 	}
-	r.wake() // a resting leader does not know who is active
 	if r.offerOffice(func(id wire.ReplicaID) bool { return slices.Contains(heirs, id) }) {
 		r.Loop.Reach(probe.HandedBack)
 		r.steadyTicks, r.calmTicks, r.offers = 0, 0, min(r.offers+1, maxDoublings)

@@ -131,7 +131,7 @@ func (r *report) headlines() []string {
 	if h := r.healthOf(r.Controller); h != healthy && h != leaderless {
 		controller += ", " + h.String()
 	}
-	return append(slices.Concat(lines, []string{r.totals(), controller + "."}, r.growthLines()), r.safety()...)
+	return slices.Concat(lines, []string{r.totals(), controller + "."}, r.growthLines(), r.safety())
 }
 
 // safety says where the leaders belong, and which failures the cluster would survive.

@@ -11,9 +11,9 @@ var zoneBugs = []Mutant{
 			}`)},
 	},
 	{
-		Name:  "idle leader never hands back",
-		Does:  "A leader outside the preferred zone forgets the preference once it rests.",
-		Edits: []Edit{replace("raftnode/preferring.go", "|| r.Lead != 0 {", "|| r.Lead != 0 || r.atRest() {")},
+		Name:  "leader never hands back",
+		Does:  "A leader outside the preferred zone stays there when the zone has caught up again.",
+		Edits: []Edit{remove("raftnode/replica.go", "	r.tickPreferring()\n")},
 	},
 	{
 		Name:  "status counts dead voters",
