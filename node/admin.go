@@ -138,6 +138,9 @@ func (a Admin) command(ctx context.Context, command []byte) (planID uint64, err 
 func (a Admin) plan(ctx context.Context, change shardctl.Change) (*shardctl.Overview, shardctl.Plan, error) {
 	overview, err := a.member.overview(ctx)
 	if err != nil {
+		if change.Kind == shardctl.SwitchZone && change.Zone != "" {
+			err = fmt.Errorf("%w (if most of its nodes are gone for good, `patchouli recover` forces the switch)", err)
+		}
 		return nil, shardctl.Plan{}, err
 	}
 	sizes, err := a.slotSizes(ctx, overview.Measured(change))

@@ -1,24 +1,17 @@
 package node_test
 
 import (
+	"errors"
 	"testing"
 	"time"
 
-	"github.com/patchouli/patchouli/node"
+	"github.com/patchouli/patchouli/client"
 	"github.com/patchouli/patchouli/shardctl"
 )
 
-// A node with no replica of an idle shard has no cause to learn of its new leader.
-func TestARouterReportsALeaderThatMovedWithoutIt(t *testing.T) {
-	_, configs := startThree(t)
-	router := start(t, node.Config{Dir: t.TempDir(), Name: "r", Zone: "edge", Join: configs[0].Cluster[0].Addr, Listen: ":0", Router: true})
-	must(t, router.WaitReady(within(t, time.Minute)))
-	for _, cfg := range configs[:2] {
-		carryOut(t, router, shardctl.Change{Kind: shardctl.TransferLeadership, Shard: 1, Node: cfg.Name})
-		if status := statusAt(t, router); !status.Partial && status.Shards[0].Leader != cfg.Name {
-			t.Fatalf("the status says that %q leads, after %s took over", status.Shards[0].Leader, cfg.Name)
-		}
-	}
-	_, err := router.Admin().Start(t.Context(), shardctl.Change{Kind: shardctl.SwitchZone, Zone: "edge"})
-	wantError(t, err, "node r is a router", node.ErrRefused)
+func TestASwitchWithoutAMajorityPointsToRecovery(t *testing.T) {
+	nodes, _ := startThree(t)
+	must(t, errors.Join(nodes[1].Close(), nodes[2].Close()))
+	_, err := nodes[0].Admin().Start(within(t, 100*time.Millisecond), shardctl.Change{Kind: shardctl.SwitchZone, Zone: "east"})
+	wantError(t, err, "`patchouli recover` forces the switch", client.ErrNotApplied)
 }

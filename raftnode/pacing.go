@@ -12,13 +12,13 @@ const smallLag = 16
 // pacing tells a leader which followers keep up. That goes by time, since a distant one
 // is always a round trip behind, which under load is any number of entries.
 type pacing struct {
-	// pastCommit is what was committed between a quarter and a half of an election timeout
+	// pastCommit is what was committed between a half and a whole election timeout
 	// ago, and nextPastCommit takes its place. Both are zero early in a term.
 	pastCommit, nextPastCommit uint64
 }
 
 func (r *replica) tickPacing() {
-	if r.inOffice() && r.host.ticks%max(r.Tuning.ElectionTicks/4, 1) == 0 {
+	if r.inOffice() && r.host.ticks%max(r.Tuning.ElectionTicks/2, 1) == 0 {
 		r.pastCommit, r.nextPastCommit = r.nextPastCommit, r.hard.GetCommit()
 	}
 }

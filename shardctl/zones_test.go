@@ -260,6 +260,9 @@ func TestAPromotionThatFailsChangesNoSettingAndIsUndone(t *testing.T) {
 	c.submit(Change{Kind: SwitchZone, Zone: "r"})
 	c.stop("r2")
 	p := c.finish()
+	if slices.ContainsFunc(p.Steps, func(s Step) bool { return s.Kind == StepPromote && s.Node == "a1" }) {
+		t.Errorf("a leader was to lose its vote in %v", p)
+	}
 	promoted := func(s Step) bool { return s.Kind == StepPromote && s.State == StepDone }
 	if !slices.ContainsFunc(p.Steps, promoted) || p.Skipped == 0 || c.machine.Map().Settings != settings {
 		t.Fatalf("%v leaves %+v", p, c.machine.Map().Settings)

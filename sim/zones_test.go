@@ -165,7 +165,7 @@ func TestASwitchToADistantCopyFailsNoWrite(t *testing.T) {
 	delay = func() {
 		c.operator().eachLink(func(from, to int, l *link) {
 			if from == far.index || to == far.index {
-				l.heldUntil = c.now + 60*time.Millisecond
+				l.heldUntil = c.now + 100*time.Millisecond
 			}
 		})
 		c.after(time.Millisecond, delay)

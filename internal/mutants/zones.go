@@ -2,9 +2,8 @@ package mutants
 
 var zoneBugs = []Mutant{
 	{
-		Name:  "copy given a vote",
-		Quick: true,
-		Does:  "Raft is told that a non-voting copy is a voter.",
+		Name: "copy given a vote",
+		Does: "Raft is told that a non-voting copy is a voter.",
 		Edits: []Edit{before("raftnode/reshaping.go", "	r.raft.ApplyConfChange(change)\n", `
 			if change.GetType() == pb.ConfChangeAddLearnerNode && !r.state.members.wants(id) {
 				change.Type = pb.ConfChangeAddNode.Enum()
@@ -17,6 +16,7 @@ var zoneBugs = []Mutant{
 	},
 	{
 		Name:  "status counts dead voters",
+		Quick: true,
 		Does:  "The status says what the cluster survives from where its voters are, whether or not they answer.",
 		Edits: []Edit{replace("shardctl/survival.go", "if f.voters++; o.current(g, member.Replica) {", "if f.voters++; o.Map.Node(member.Replica.Node()) != nil {")},
 	},

@@ -82,10 +82,13 @@ func (g *group) costliest(among func(*node) bool) (worst *node) {
 	return worst
 }
 
-// Spare returns the holder of a group that should make way for a voter in a new zone.
+// Spare returns the holder of a group that should make way for a voter in a new zone: a
+// closed one, or else one of a crowded zone, and if possible not the leader.
 func (b *Board) Spare(id wire.GroupID) wire.NodeID {
 	g := b.byGroup[id]
-	return cmp.Or(g.costliest(func(n *node) bool { return !n.open }), g.costliest(func(*node) bool { return true })).id
+	worst := g.costliest(func(*node) bool { return true })
+	follower := func(n *node) bool { return n != g.leader && g.cost(n, n) == g.cost(worst, worst) }
+	return cmp.Or(g.costliest(func(n *node) bool { return !n.open }), g.costliest(follower), worst).id
 }
 
 // PickOr is Pick, except that it returns wish if that can take the replica and is as
