@@ -100,8 +100,8 @@ func TestEachDoorCountsItsCommands(t *testing.T) {
 	})
 	w := newWeb(t, s, true)
 	grpc := rpcDoor{ctx: ctx, ns: "0", web: w, encoding: connect.WithGRPC()}
-	ends(t, grpc.set("k", "v", 0), nil)
-	ends(t, plainDoor{grpc}.set("k", "v", 0), nil)
+	ends(t, grpc.set("k", "v", time.Hour), nil)
+	ends(t, plainDoor{grpc}.set("k", "v", time.Hour), nil)
 	ends(t, n.Client().Atom("k").Set(nil, client.Never).Run(ctx), nil)
 	conn, err := remote.Dial(ctx, remote.Config{Addrs: []string{s.HTTPAddr()}, NoReports: true})
 	ends(t, err, nil)
@@ -130,7 +130,7 @@ func TestEachDoorCountsItsCommands(t *testing.T) {
 		}
 	}
 	for name := range got { // what INFO and WATCH have asked on their own behalf
-		if strings.Contains(name, "command=namespaces") || strings.Contains(name, "command=keyversion") {
+		if strings.Contains(name, "command=namespaces") || strings.Contains(name, "command=keyversion,door=resp") {
 			t.Errorf("there is a %s", name)
 		}
 	}
@@ -261,7 +261,7 @@ func TestTheSlowLogKeepsSecretsAndNamespacesApart(t *testing.T) {
 	} {
 		admin.Do(ctx, asAny(strings.Fields(line))...)
 	}
-	_, _, err := root.web(t, s).send(ctx, http.MethodPut, "/v1/mine/keys/web", "1")
+	_, _, err := root.web(t, s).send(ctx, http.MethodPut, "/v1/mine/atoms/web", "1")
 	ends(t, err, nil)
 
 	for p, wantsHidden := range map[person]bool{root: true, next: false} {

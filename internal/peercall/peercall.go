@@ -127,7 +127,11 @@ func (x *Exchange) sendAnswer(to wire.NodeID, id uint64, o outcome) {
 }
 
 func (x *Exchange) send(kind wire.Kind, to wire.NodeID, body []byte) {
-	x.withPeers(func(peers *wire.Peers) { peers.Tell(kind, to, 0, body) })
+	x.withPeers(func(peers *wire.Peers) {
+		if peers != nil {
+			peers.Tell(kind, to, 0, body)
+		}
+	})
 }
 
 func (x *Exchange) receiveAnswer(in codec.Reader) {
