@@ -40,6 +40,10 @@ type cluster struct {
 	// trial, if set, is made once the cluster has recovered.
 	trial  *strike
 	healed bool
+	// archivist is set if a disaster is due, and disaster while that is played.
+	archivist *archivist
+	disaster  *disaster
+	current   generation
 	// era counts the boots at which no other node was running.
 	era int
 	// redirections counts the restarts with new flags.
@@ -100,11 +104,10 @@ func (c *cluster) run() error {
 			c.after(at, m.join)
 		}
 	}
-	c.subject.start()
 	for _, f := range c.scenario.faults {
 		c.after(f.At, func() { c.inject(f) })
 	}
-	c.runFor(c.scenario.duration)
+	c.runWorkload()
 
 	c.endFaults()
 	err := c.checkAll()

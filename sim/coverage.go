@@ -83,7 +83,7 @@ func (p *process) reach(at *probe.Probe) {
 
 func (c *cluster) coverage() Coverage {
 	all := Coverage{}
-	for _, name := range slices.Concat(ownProbes, zoneProbes) {
+	for _, name := range slices.Concat(ownProbes, disasterProbes, zoneProbes) {
 		all[name] = 0
 	}
 	for _, name := range growthProbes {

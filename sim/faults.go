@@ -11,7 +11,8 @@ const longestFault = 5 * time.Second
 
 // A Fault is one misfortune. Faults overlap freely: none of them, in any combination,
 // excuses a wrong answer or a lost write. One that would break what the store assumes,
-// such as the loss of a second disk, does nothing.
+// such as the loss of a second disk, does nothing. Only "majority lost for good" loses writes,
+// and only those that the preview of its recovery has named.
 type Fault struct {
 	// Kind is one of [FaultKinds].
 	Kind string
@@ -64,7 +65,7 @@ var (
 )
 
 func allKinds() []*faultKind {
-	return slices.Concat(faultKinds, ambushKinds, operationKinds, growthKinds, zoneKinds, []*faultKind{survivalTrial, badWeather, wrongClocks, lastingHarm, clientStall, dumpStall, deploymentAmbush, deploymentCut})
+	return slices.Concat(faultKinds, ambushKinds, operationKinds, growthKinds, zoneKinds, []*faultKind{survivalTrial, badWeather, wrongClocks, lastingHarm, majorityLost, clientStall, dumpStall, deploymentAmbush, deploymentCut})
 }
 
 // FaultKinds returns the names that a [Fault] may have.
@@ -85,6 +86,9 @@ type strike struct {
 
 func (c *cluster) inject(f Fault) {
 	kind := kindNamed(f.Kind)
+	if c.spares(kind) {
+		return
+	}
 	f.For = min(f.For, c.scenario.duration-f.At+longestFault)
 	s := strike{cluster: c, dice: newDice(f.Seed, "fault", 0), lasting: f.For}
 	s.victim = oneOf(s.dice, c.machines...)

@@ -83,7 +83,7 @@ func (c *cluster) missesANode() bool { return c.layout != nil && c.layout.Node(c
 
 // survivesALoss reports whether every group would keep a majority without any one node.
 func (c *cluster) survivesALoss() bool {
-	return c.layout != nil && !c.missesANode() &&
+	return c.layout != nil && !c.missesANode() && c.disaster == nil &&
 		!slices.ContainsFunc(c.layout.Groups, func(g layout.Group) bool { return len(g.Voters) < 3 || g.Settled < g.Epoch })
 }
 

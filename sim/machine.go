@@ -49,6 +49,9 @@ type machine struct {
 	// broken excuses the node from serving. If it is also keptDown it does not start,
 	// and if it is hung every disk operation takes for ever.
 	broken, keptDown, hung bool
+	// joined is the generation of its folder, if any, and fenced says that it has stopped for that.
+	joined generation
+	fenced bool
 }
 
 func newMachine(c *cluster, index int) *machine {
@@ -66,7 +69,9 @@ func newMachine(c *cluster, index int) *machine {
 	return m
 }
 
-func (m *machine) wipe() { m.disk, m.damaged = simdisk.New(m.media.split()), false }
+func (m *machine) wipe() {
+	m.disk, m.damaged, m.joined = simdisk.New(m.media.split()), false, generation{}
+}
 
 // relocate gives the machine an address that nobody has had.
 func (m *machine) relocate() {
@@ -136,9 +141,9 @@ func (m *machine) boot() {
 			Audience:   p.audience,
 			OnReady:    func(ready bool) { p.ready = ready },
 			OnMap:      p.noteMap,
-			OnState:    m.checkState,
-			OnWrite:    m.noteWrite,
-			OnRecovery: m.checkRecovered,
+			OnState:    m.watchState,
+			OnWrite:    m.watchWrite,
+			OnRecovery: m.watchRecovered,
 		})
 		p.node.Start()
 	})
@@ -147,6 +152,7 @@ func (m *machine) boot() {
 func (p *process) noteMap(m *layout.Map) {
 	p.announced = m.Version
 	p.deployer.noteMap(m)
+	p.noteGeneration(m)
 }
 
 // awaitDisk holds the running fiber for as long as a disk operation takes.
@@ -199,6 +205,7 @@ func (m *machine) crash(powerCut bool) {
 func (m *machine) exited(p *process, reason error) {
 	m.tracef("%s stops: %v", m.name, reason)
 	switch {
+	case m.exitedForRecovery(reason):
 	case errors.Is(reason, errDiskFault), errors.Is(reason, syscall.ENOSPC):
 		m.count(stoppedOnDiskError)
 		m.after(restartDelay, m.boot)

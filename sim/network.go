@@ -14,7 +14,7 @@ const resetsPerLoss = 5
 
 const maxChatter = 1000
 
-var chatterKinds = []wire.Kind{wire.FoundingQuestion, wire.FoundingAnswer, wire.Gossip, wire.Hearsay, wire.ClockPing, wire.ClockPong, wire.PoolCard}
+var chatterKinds = []wire.Kind{wire.FoundingQuestion, wire.FoundingAnswer, wire.Gossip, wire.Hearsay, wire.ClockPing, wire.ClockPong, wire.PoolCard, wire.Recovery}
 
 // A network carries frames between machines, by address.
 type network struct {

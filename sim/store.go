@@ -21,6 +21,9 @@ func (ownWorkload) validate() error { return nil }
 
 func (ownWorkload) fit(s *scenario) {
 	s.drawPool()
+	if !s.scripted {
+		s.drawDisaster()
+	}
 	s.drawGrowth()
 	if treasury, _ := s.sidelines(); treasury && !s.scripted {
 		s.drawDumpStalls()
