@@ -17,9 +17,6 @@ const (
 	maxPause = time.Minute
 )
 
-// ErrNoWebhook means that there is none to test.
-var ErrNoWebhook = errors.New("the cluster has no webhook")
-
 // Ledger returns a copy of the node's.
 func (m *Monitor) Ledger() (copied *alert.Ledger) {
 	m.withLedger(func(l *alert.Ledger) { copied = l.Clone() })
@@ -109,7 +106,7 @@ func (m *Monitor) deliver() {
 // TestWebhook sends a message that is no alert, from this node.
 func (m *Monitor) TestWebhook(ctx context.Context, w alert.Webhook) error {
 	if w.URL == "" {
-		return ErrNoWebhook
+		return errors.New("the cluster has no webhook")
 	}
 	err := alert.Post(ctx, w, alert.TestMessage(w, m.name))
 	if err == nil {
