@@ -80,7 +80,9 @@ func TestLedgersConvergeAndEveryIncidentIsTold(t *testing.T) {
 			t.Fatalf("%s differs from %s: %v", forwards.Encode(), backwards.Encode(), err)
 		}
 		last := &watch{Ledger: forwards}
-		for judge(last, calm); deliver(last); {
+		judge(last, calm)
+		for range last.Pending() {
+			deliver(last)
 		}
 		if len(heard) != len(last.Incidents) || last.Pending() > 0 {
 			t.Fatalf("the webhook has heard %v of %v", heard, last.Incidents)

@@ -30,7 +30,8 @@ func (m *Monitor) record(series history.Series, s history.Sample) {
 
 // enqueue needs the lock.
 func (m *Monitor) enqueue(series history.Series, samples ...history.Sample) {
-	queue := append(m.unstored[series], samples...)
+	queue := m.unstored[series]
+	queue = append(queue, samples...)
 	m.unstored[series] = queue[max(0, len(queue)-maxUnstored):]
 }
 
