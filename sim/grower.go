@@ -21,10 +21,12 @@ const (
 	somePool = "big"
 )
 
-// A growth is what a seed gives its nodes, by their index, if it exercises growth at all.
+// A growth is what a seed draws if it exercises growth. Nodes count by their index.
 type growth struct {
 	capacities []int64
 	pools      []string
+	// heaped is how many of the sacks share one slot.
+	heaped int
 }
 
 var growthKinds = []*faultKind{
@@ -52,14 +54,30 @@ func (s *scenario) drawGrowth() {
 		s.growth.capacities = append(s.growth.capacities, oneOf[int64](d, 0, 4<<10, 20<<10, 50<<10, 100<<10, 100<<10))
 		s.growth.pools = append(s.growth.pools, oneOf(d, "", somePool, somePool, somePool))
 	}
-	s.settings.SplitSize, s.settings.SplitMaxShards = drawSplitSize(d), s.shards+oneOf(d, 0, 1, 2, 4, 5)
-	s.settings.SplitPause, s.settings.SplitPool = oneOf(d, 0, 3*time.Second, 6*time.Second), oneOf(d, "", "", somePool)
-	s.settings.MoveRate = max(s.settings.MoveRate, oneOf[int64](d, 0, 64<<10, 64<<10))
-	// One plan runs at a time, so a busy operator leaves splits few chances.
-	if idleOperator := d.percent(60); !s.scripted {
-		s.faults = slices.DeleteFunc(s.faults, func(f Fault) bool { return idleOperator && slices.Contains(operationKinds, kindNamed(f.Kind)) })
+	s.settings.SplitPause = oneOf(d, 0, 3*time.Second, 6*time.Second)
+	if d.percent(45) {
+		s.clearTheWayForSplits(d)
+		return
+	}
+	s.growth.heaped = oneOf(d, 0, sacks*3/4)
+	s.settings.SplitSize, s.settings.SplitMaxShards = drawSplitSize(d), s.shards+oneOf(d, 0, 1, 2, 4)
+	s.settings.SplitPool = oneOf(d, "", "", somePool)
+	if !s.scripted {
 		s.drawSeries(newDice(s.seed, "growth", 1), growthKinds)
 		s.sortFaults()
+	}
+}
+
+// clearTheWayForSplits lets many meet the faults. One plan runs at a time, so a busy
+// operator would leave them few chances.
+func (s *scenario) clearTheWayForSplits(d dice) {
+	s.settings.SplitSize, s.settings.SplitMaxShards = oneOf[int64](d, 3<<10, 5<<10), s.shards+2+d.IntN(3)
+	s.settings.MoveRate = max(s.settings.MoveRate, 64<<10)
+	for i := range s.growth.capacities {
+		s.growth.capacities[i] *= 4
+	}
+	if !s.scripted {
+		s.faults = slices.DeleteFunc(s.faults, func(f Fault) bool { return slices.Contains(operationKinds, kindNamed(f.Kind)) })
 	}
 }
 
@@ -83,25 +101,22 @@ func (s strike) tuneSplits() {
 type grower struct {
 	*cluster
 	dice dice
-	// heaped is how many of the sacks share one slot.
-	heaped int
 }
 
 func newGrower(c *cluster) *grower {
-	d := newDice(c.scenario.seed, "grower", 0)
-	g := &grower{cluster: c, dice: d, heaped: oneOf(d, 0, sacks*3/4)}
+	g := &grower{c, newDice(c.scenario.seed, "grower", 0)}
 	c.surveyor.onSplit = g.cancelAtTimes
 	return g
 }
 
 func (g *grower) cancelAtTimes() {
-	if g.dice.percent(30) && !g.healed {
-		g.after(g.dice.spread(time.Millisecond, time.Second), func() { strike{cluster: g.cluster, dice: g.dice}.onLastPlan(shardctl.Cancel) })
+	if g.dice.percent(40) {
+		g.after(g.dice.spread(time.Millisecond, 300*time.Millisecond), func() { strike{cluster: g.cluster, dice: g.dice}.onLastPlan(shardctl.Cancel) })
 	}
 }
 
 func (g *grower) sack(i int) string {
-	if i < g.heaped {
+	if i < g.scenario.growth.heaped {
 		return fmt.Sprint("{heap}", i)
 	}
 	return fmt.Sprint("sack", i)
@@ -182,6 +197,7 @@ func (c *cluster) changeAtPeace(d dice) error {
 			return
 		}
 		c.dismiss(plan)
+		c.count(planProbe(change.Kind))
 		c.askController(p, o.Submit(plan), router.Write, func([]byte) { answered = true })
 	})
 	c.runUntil(c.now+3*adminTimeout, func() bool { return answered })
@@ -189,7 +205,8 @@ func (c *cluster) changeAtPeace(d dice) error {
 		return err
 	}
 	for _, p := range c.surveyor.plans {
-		if p.ID > before && p.Change.Kind == shardctl.Shrink && slices.ContainsFunc(p.Steps, func(s shardctl.Step) bool { return s.State == shardctl.StepSkipped }) {
+		if p.ID > before && p.Change.Kind == shardctl.Shrink && p.State == shardctl.PlanDone &&
+			slices.ContainsFunc(p.Steps, func(s shardctl.Step) bool { return s.State == shardctl.StepSkipped }) {
 			return fmt.Errorf("a cluster at peace did not shrink as planned: %v", p)
 		}
 	}
