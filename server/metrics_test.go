@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"net/http"
 	"slices"
@@ -205,12 +206,45 @@ func TestTheNodesCountEachEventOnce(t *testing.T) {
 		t.Errorf("a node that is none gives %v", err)
 	}
 
-	ends(t, errors.Join(members["b"].node.Close(), members["c"].node.Close()), nil)
+	ends(t, members["c"].node.Close(), nil)
+	eventually(t, "a dead replica lags", func() bool {
+		resp.Set(ctx, "{b}late", 1, 0) // in slot 3300, of shard 1
+		return scrape(t, doors[:2]...)["shard_lag_entries{shard=1}"] > 0
+	})
+	ends(t, members["b"].node.Close(), nil)
 	awaitSamples(t, samples{"ready": 0, "responsive": 1, "nodes": 3, "unreachable_nodes": 2, "leaderless_shards": 4, "keys": 0}, doors[0])
 	all, err = metrics.GetFigures(ctx, &pb.GetFiguresRequest{})
 	if err != nil || len(all.Nodes) != 1 || len(all.Silent) != 2 {
 		t.Errorf("without a quorum the figures are %v: %v", all, err)
 	}
+}
+
+func TestSnapshotsAreCountedAndAReplayedLogIsNot(t *testing.T) {
+	t.Parallel()
+	ctx, quiet := t.Context(), slog.New(slog.DiscardHandler)
+	open := func(cfg node.Config) (*node.Node, *server.Server) {
+		n, err := node.Start(cfg)
+		ends(t, err, nil)
+		t.Cleanup(func() { n.Close() })
+		ends(t, n.WaitReady(ctx), nil)
+		return n, start(t, n, server.Config{RESP: "0", HTTP: "0", RequestTimeout: time.Minute})
+	}
+	cfg := node.Config{Name: "a", Dir: t.TempDir(), Listen: ":0", Shards: 1, Logger: quiet}
+	n, s := open(cfg)
+	ends(t, dial(t, s).Set(ctx, "k", "v", time.Millisecond).Err(), nil)
+	awaitSamples(t, samples{"expired_keys_total": 1}, s)
+	ends(t, errors.Join(s.Close(), n.Close()), nil)
+
+	n, s = open(cfg)
+	awaitSamples(t, samples{"replica_leading{shard=1}": 1, "expired_keys_total": 0, "snapshots_written_total": 0}, s)
+	status, err := n.Status(ctx)
+	ends(t, err, nil)
+	_, joined := open(node.Config{Name: "b", Dir: t.TempDir(), Listen: ":0", Join: status.Nodes[0].Addr, Logger: quiet})
+	eventually(t, "the new node has its replicas", func() bool { return scrape(t, joined)["snapshots_installed_total"] >= 2 })
+	for range 3 { // more than a log may hold
+		ends(t, n.Client().Atom("k").Set(make([]byte, 22<<20), client.Never).Run(ctx), nil)
+	}
+	eventually(t, "a snapshot is written", func() bool { return scrape(t, s)["snapshots_written_total"] > 0 })
 }
 
 func TestAnIdleNodeHasMetrics(t *testing.T) {
