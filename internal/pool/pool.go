@@ -224,14 +224,19 @@ func (p *Pool) answer(greeting message) {
 	}
 	switch m := p.Folder().Map; {
 	case m == nil || other.Machine != m.Machine:
-	case greeting.Joining == m.Cluster && placeOf(m, other.Store) != 0:
+	case continues(m, greeting.Joining) && placeOf(m, other.Store) != 0:
 		answer.Map = m.Append(nil)
-	case greeting.Joining == m.Cluster:
+	case continues(m, greeting.Joining):
 		p.Sponsor(other.Join)
 	case other.Stage == Free:
 		answer.Invitation = p.reclaim(m, other)
 	}
 	p.send(other.Addr, answer)
+}
+
+// continues reports whether a map is of that cluster, or of one that was recovered from it.
+func continues(m *layout.Map, cluster uint64) bool {
+	return m.Cluster == cluster || slices.Contains(m.Lineage.Predecessors, cluster)
 }
 
 // placeOf returns zero if the map has none for the store.

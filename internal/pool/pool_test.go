@@ -165,6 +165,20 @@ func TestAWipedMemberComesBackAsANewNode(t *testing.T) {
 	}
 }
 
+func TestAJoinerFollowsItsClusterThroughARecovery(t *testing.T) {
+	w := newWorld(t, 1, 2)
+	w.deploy(0, true, ignore, 0)
+	w.run(time.Second)
+	w.deploy(0, false, ignore, 1)
+	survivor := w.machines[0]
+	recovered := *survivor.folder.Map
+	recovered.Cluster, recovered.Lineage.Predecessors = 7, []uint64{recovered.Cluster}
+	survivor.folder.Map, w.clusters[7] = &recovered, &recovered
+	w.start(survivor)
+	w.run(time.Second)
+	w.expect("MM")
+}
+
 func TestRacesUnderFaults(t *testing.T) {
 	reached := map[*probe.Probe]int{}
 	for seed := range uint64(25) {

@@ -179,7 +179,7 @@ func (p *Pool) release(how *probe.Probe, reason string) {
 
 func (p *Pool) considerMap(encoded []byte) {
 	if t := p.term; t != nil && t.Sealed && encoded != nil && !p.busy {
-		if m, err := layout.DecodeMap(encoded); err == nil && m.Cluster == t.Cluster && placeOf(m, p.Folder().Identity.Store) != 0 {
+		if m, err := layout.DecodeMap(encoded); err == nil && continues(m, t.Cluster) && placeOf(m, p.Folder().Identity.Store) != 0 {
 			p.adopt(m)
 		}
 	}
