@@ -6,6 +6,7 @@ import (
 
 	"github.com/patchouli/patchouli/client"
 	"github.com/patchouli/patchouli/node"
+	"github.com/patchouli/patchouli/shardctl"
 )
 
 func TestRecoveryRebuildsARunningNodeAndFencesTheRest(t *testing.T) {
@@ -48,4 +49,49 @@ func TestRecoveryRebuildsARunningNodeAndFencesTheRest(t *testing.T) {
 	wantError(t, old.Err(), "recovered without it", node.ErrFenced)
 	_, err = node.Start(configs[1])
 	wantError(t, err, "empty data folder", node.ErrFenced)
+}
+
+func TestRecoverySwitchesToAStandbyZoneThroughARouter(t *testing.T) {
+	t.Parallel()
+	ctx, configs := within(t, time.Minute), threeOnLoopback(t.TempDir())
+	var voters []*node.Node
+	for _, cfg := range configs {
+		cfg.Zone = "home"
+		voters = append(voters, start(t, cfg))
+	}
+	join := configs[0].Cluster[0].Addr
+	standby := start(t, node.Config{Dir: t.TempDir(), Name: "far", Zone: "away", Listen: ":0", Join: join})
+	router := start(t, node.Config{Dir: t.TempDir(), Name: "edge", Router: true, Listen: ":0", Join: join})
+	must(t, standby.WaitReady(ctx))
+	must(t, router.WaitReady(ctx))
+	must(t, router.Client().Atom("greeting").Set([]byte("hello"), client.Never).Run(ctx))
+	// The controller refuses until it has heard from the new node.
+	for err := node.ErrRefused; err != nil; time.Sleep(50 * time.Millisecond) {
+		_, err = router.Admin().Start(ctx, shardctl.Change{Kind: shardctl.StandbyZone, Zone: "away"})
+		must(t, ctx.Err())
+	}
+	for copied := false; !copied; time.Sleep(50 * time.Millisecond) {
+		status, err := standby.Status(ctx)
+		must(t, err)
+		copied = status.Shards[0].Applied > 0
+	}
+	for _, n := range voters {
+		must(t, n.Close())
+	}
+
+	preview, err := router.Admin().PreviewRecovery(ctx)
+	must(t, err)
+	if shard := preview.Groups[1]; shard.Source != "far" || shard.Loss != node.RecentLoss {
+		t.Fatalf("the preview is %+v", preview)
+	}
+	_, err = router.Admin().Recover(ctx, preview.Confirmation)
+	must(t, err)
+	must(t, router.WaitReady(ctx))
+	if got, err := router.Client().Atom("greeting").Get().Run(ctx); err != nil || string(got) != "hello" {
+		t.Fatalf("the key holds %q: %v", got, err)
+	}
+
+	must(t, standby.Close())
+	_, err = router.Admin().PreviewRecovery(ctx)
+	wantError(t, err, "only routers survive", node.ErrRefused)
 }

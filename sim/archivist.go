@@ -25,10 +25,10 @@ const (
 // have promised. It only adds numbers to sets, so the order of its writes does not matter.
 type archivist struct {
 	*cluster
-	dice    dice
+	dice      dice
 	registers []*register
-	stopped bool
-	writing int
+	stopped   bool
+	writing   int
 	// versions has the greatest that each key has been seen with.
 	versions map[string]int64
 }

@@ -24,16 +24,15 @@ const (
 )
 
 const (
-	recoveryNotNeeded = "recovery: every group had kept its majority"
-	recoveredTwice    = "recovery: two nodes were given one confirmation"
-	survivorLost      = "recovery: a survivor was lost during one"
-	servedAstray      = "recovery: old members took a write while cut off"
-	writeLost         = "recovery: an acknowledged write was lost"
-	transactionTorn   = "recovery: a transaction was torn"
+	recoveredTwice  = "recovery: two nodes were given one confirmation"
+	survivorLost    = "recovery: a survivor was lost during one"
+	servedAstray    = "recovery: old members took a write while cut off"
+	writeLost       = "recovery: an acknowledged write was lost"
+	transactionTorn = "recovery: a transaction was torn"
 )
 
 var disasterProbes = []string{
-	recoveryNotNeeded, recoveredTwice, survivorLost, servedAstray, writeLost, transactionTorn, ambushProbe(probe.Recovery),
+	recoveredTwice, survivorLost, servedAstray, writeLost, transactionTorn, ambushProbe(probe.Recovery),
 	lossProbe(recovery.NoLoss), lossProbe(recovery.RecentLoss), lossProbe(recovery.LossOfAll),
 }
 
@@ -103,8 +102,7 @@ func (d *disaster) play() error {
 	}
 	d.archivist.stopped = true
 	d.runUntil(d.now+aftermath, func() bool { return d.archivist.writing == 0 })
-	if len(d.previews) == 0 || d.layout.Lineage.Generation == 0 {
-		d.count(recoveryNotNeeded)
+	if d.current.number == 0 { // every group has kept its majority
 		d.revive()
 		return nil
 	}
@@ -223,9 +221,11 @@ func (d *disaster) confirm(preview recovery.Report) {
 			d.violate(checkDisaster, errors.New("a recovery took a wrong confirmation"))
 		}
 	}
-	if p := oneOf(d.dice, d.machines...).running(); p != nil && p.machine != d.keeper && d.dice.percent(50) {
+	others := slices.DeleteFunc(d.members(), func(m *machine) bool { return m == d.keeper || m.running() == nil })
+	if len(others) > 0 && d.dice.percent(60) {
+		p := oneOf(d.dice, others...).process
 		d.count(recoveredTwice)
-		d.after(d.dice.between(0, 10*d.scenario.latency), func() { p.node.Recover(preview.Confirmation, func(recovery.Report, error) {}) })
+		d.after(d.dice.between(0, 2*d.scenario.latency), func() { p.node.Recover(preview.Confirmation, func(recovery.Report, error) {}) })
 	}
 	d.previews = append(d.previews, preview)
 	for deadline := d.now + operatorPatience; d.now < deadline && d.failure == nil; d.runFor(pollInterval) {

@@ -104,8 +104,8 @@ func (d *disaster) isFindable(m *machine) bool {
 
 // fenceOutsiders brings old members back, at first out of the survivors' reach.
 func (d *disaster) fenceOutsiders() error {
-	returning := slices.DeleteFunc(d.outsiders(), func(m *machine) bool { return m.damaged || !d.isFindable(m) || m.keptDown && d.dice.percent(30) })
-	cutOff := oneOf(d.dice, 0, 4*time.Second)
+	returning := slices.DeleteFunc(d.outsiders(), func(m *machine) bool { return m.damaged || !d.isFindable(m) || m.keptDown && d.dice.percent(15) })
+	cutOff := oneOf(d.dice, 0, 4*time.Second, 4*time.Second, 4*time.Second)
 	d.cutOff(returning, cutOff)
 	for _, m := range returning {
 		m.broken, m.keptDown, m.fenced = true, false, false

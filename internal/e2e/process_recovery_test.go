@@ -103,12 +103,10 @@ func TestProcessRecoversByTheManual(t *testing.T) {
 	for _, n := range lost {
 		n.process = launch(t, page.on(t, n, serve))
 	}
-	watch := page.next(t, "status")
-	eventually(t, "every shard is ok on three nodes", func() bool {
-		status := launch(t, page.on(t, survivor, watch))
-		status.quiet = true
-		<-status.exited
-		return len(regexp.MustCompile(`(?m) [abc],[abc],[abc] .* ok\b`).FindAllString(status.stdout.String(), -1)) == 3
+	watch, whole := page.next(t, "status"), regexp.MustCompile(`[abc],[abc],[abc](\.| .* ok )`)
+	eventually(t, "the controller and both shards are ok on three nodes", func() bool {
+		status, err := page.on(t, survivor, watch).Output()
+		return err == nil && len(whole.FindAll(status, -1)) == 3
 	})
 	launch(t, page.on(t, survivor, page.next(t, "rebalance"))).exitsWith(t, 0)
 	if len(page.commands) > 0 {
