@@ -64,8 +64,8 @@ func isLost(m *layout.Map, n *layout.Node, silence time.Duration) bool {
 
 // heir returns the node for a replica that takes the place of the one on from, or zero if
 // there is none yet. A lost folder's replicas go to the new folder with its name and zone,
-// which cannot report until a moment after it is admitted. One that is draining takes
-// only those that have nowhere else to go.
+// which cannot report until a moment after it is admitted. One that is draining or on standby
+// takes only those that have nowhere else to go.
 func (r *review) heir(g *layout.Group, from wire.NodeID) wire.NodeID {
 	other := r.board().Pick(g.ID, from)
 	if old := r.m.Node(from); old != nil && old.State == layout.Superseded {
@@ -76,7 +76,7 @@ func (r *review) heir(g *layout.Group, from wire.NodeID) wire.NodeID {
 		case !r.mayInherit(g, n, old):
 		case r.board().Open(n.ID) && (n.Zone == old.Zone || other == 0):
 			return n.ID
-		case n.State == layout.Draining && r.Live(n.ID) && !n.Router && !r.m.Settings.OnStandby(n) && (other == 0 || inherits(r.m, g, other)):
+		case (n.State == layout.Draining || r.m.Settings.OnStandby(n)) && r.Live(n.ID) && !n.Router && (other == 0 || inherits(r.m, g, other)):
 			return n.ID
 		}
 	}

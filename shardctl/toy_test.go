@@ -408,7 +408,7 @@ func (c *toy) restart(n *toyNode) {
 func (c *toy) whole() bool {
 	m, holders := c.machine.Map(), 0
 	for _, n := range m.Nodes {
-		if n.State == layout.Active && c.byID[n.ID] != nil && c.byID[n.ID].up {
+		if n.State == layout.Active && !m.Settings.OnStandby(&n) && c.byID[n.ID] != nil && c.byID[n.ID].up {
 			holders++
 		}
 	}

@@ -285,3 +285,21 @@ func TestALaggingCopyHoldsUpNoRepairAndIsNotPromoted(t *testing.T) {
 	c.stop("a1")
 	c.until("a1 is replaced", time.Minute, c.whole)
 }
+
+func TestAVoterThatCannotLeaveTheStandbyZoneIsRefilledThere(t *testing.T) {
+	c := newZonedToy(t, "a1 b1 r1", 3)
+	spare := c.start("c1", "c")
+	c.run(3 * time.Second)
+	c.submit(Change{Kind: StandbyZone, Zone: "r"})
+	spare.up = false
+	c.finish()
+	c.wantZones("abr")
+	c.stop("r1")
+	c.start("r1", "r")
+	c.until("r1 is refilled", time.Minute, c.whole)
+
+	c.restart(spare)
+	c.run(time.Minute)
+	c.wantZones("abc")
+	c.wantCopiesOn("r1")
+}
