@@ -10,16 +10,16 @@ import (
 // and every other start is of the next, so each run with restarts is a rolling upgrade.
 // A node whose cluster outruns it stops, which fails the run.
 type release struct {
-	level   layout.Level
-	started bool
+	level       layout.Level
+	startedOnce bool
 }
 
 func (m *machine) chooseRelease() {
 	m.level = layout.ReleaseLevel
-	if m.release.started || m.index >= m.scenario.founders || m.startsIdle() {
+	if m.startedOnce || m.index >= m.scenario.founders || m.startsIdle() {
 		m.level++
 	}
-	m.release.started = true
+	m.startedOnce = true
 }
 
 // checkUpgraded requires the level to have risen if no old release is left.
