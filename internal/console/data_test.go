@@ -374,7 +374,14 @@ func TestBrowserPagesSearchesAndRanksKeys(t *testing.T) {
 		t.Fatal(err)
 	}
 	shelf{t, a.Client().Namespace("hidden")}.do("SET", "secret", strings.Repeat("x", 1<<20))
-	b := openTab(t, a.url())
+	var failed atomic.Bool
+	b := openTab(t, a.interpose(t, "Keys/FindLargestKeys", func(w http.ResponseWriter, r *http.Request, node http.Handler) {
+		if failed.Swap(true) {
+			node.ServeHTTP(w, r)
+		} else {
+			w.WriteHeader(http.StatusBadGateway)
+		}
+	}))
 	b.logIn("shop", "shop password")
 	b.see("Read only", "price:")
 
@@ -408,6 +415,8 @@ func TestBrowserPagesSearchesAndRanksKeys(t *testing.T) {
 	b.see("New key")
 
 	b.click("Top keys")
+	b.see("The measuring has stopped.")
+	b.click("Go on")
 	b.see("Among all 403 keys", markup("photo")+" 20 KiB")
 	b.until("a key that is being read is the hottest", func() bool {
 		s.do("MGET", slices.Repeat([]string{"price:000"}, 200)...)

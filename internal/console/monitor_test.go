@@ -74,7 +74,7 @@ func TestBrowserShowsTheFiguresOfRealTraffic(t *testing.T) {
 	b.shoot("clients")
 
 	b.click("Slow log")
-	b.click("Settings")
+	b.click("Configure")
 	b.fill("Threshold", "0")
 	b.submit("Save", "Commands that took 0 ms or more")
 	b.until("a command is in the log", func() bool {

@@ -16,6 +16,7 @@ const date = { month: 'short', day: 'numeric' };
 
 // Each has the longest span that it suits, the distance between candidates, and which of them are ticks.
 const scales = [
+  { span: 5 * minute, step: minute, format: clock, isTick: () => true },
   { span: 15 * minute, step: minute, format: clock, isTick: (time) => time.getMinutes() % 2 === 0 },
   { span: 2 * hour, step: minute, format: clock, isTick: (time) => time.getMinutes() % 15 === 0 },
   { span: day, step: 15 * minute, format: clock, isTick: (time) => time.getMinutes() === 0 && time.getHours() % 3 === 0 },

@@ -10,7 +10,10 @@ import { unitOf } from './units.js';
 /** Works out all that does not depend on the pointer, from a response of GetHistory and a span in seconds. */
 export function plots({ stepSeconds: step, now, series = [] }, span) {
   const to = Math.floor(Date.parse(now) / 1000 / step) * step;
-  const frame = { from: to - span, to, step, timeTicks: timeTicks(to - span, to) };
+  // The live figures of a node that has just started would be a sliver.
+  const oldest = Math.min(to - 120, ...series.map(({ points = [] }) => Number(points[0]?.time ?? to)));
+  const from = step < 60 ? Math.max(to - span, oldest) : to - span;
+  const frame = { from, to, step, timeTicks: timeTicks(from, to) };
   return series.map((one) => plot(one, frame));
 }
 

@@ -22,7 +22,10 @@ function command({ args = [], commands }) {
   return [h('div.command', h('strong', name), rest.map((arg) => [' ', arg])), commands > 1 && h('p.muted.small', `The largest of ${commands} commands that came together`)];
 }
 
-const caller = ({ clientName, user, addr, door }) => [clientName ?? user ?? addr, h('p.muted.small', [door, clientName && user, (clientName ?? user) && addr].filter(Boolean).join(' · '))];
+function caller({ clientName, user, addr, door, node }) {
+  const [best, ...others] = [clientName, user, addr, `${door} on node ${node}`].filter(Boolean);
+  return [best, h('p.muted.small', others.join(' · '))];
+}
 
 function summary({ slowerThanUs = 0, maxEntries = 0 }) {
   if (slowerThanUs < 0) return 'The log is switched off.';
@@ -66,9 +69,8 @@ export default function slowLog(scope) {
       { title: 'Command', cell: command },
       { title: 'Took', numeric: true, sort: ({ durationNs = 0 }) => Number(durationNs), cell: ({ durationNs = 0 }) => h('strong', duration(durationNs / 1e6)) },
       { title: 'Namespace', cell: ({ namespace }) => namespace && showBytes(fromBase64(namespace)) },
-      { title: 'Node', sort: ({ node }) => node, cell: ({ node }) => node },
-      { title: 'Caller', broad: true, cell: caller },
       { title: 'When', numeric: true, sort: ({ at }) => Date.parse(at), cell: ({ at }) => h('span', { title: dateTime(at) }, relative(at)) },
+      { title: 'Caller', broad: true, cell: caller },
     ],
   });
   return () => {
@@ -77,7 +79,7 @@ export default function slowLog(scope) {
     return [
       pageHeader('Slow log', settings && summary(settings), forAdmins(
         nodePicker('All'),
-        button('Settings', { icon: 'settings', disabled: !settings, onclick: () => configure(settings, log.refresh) }),
+        button('Configure', { icon: 'settings', disabled: !settings, onclick: () => configure(settings, log.refresh) }),
         button('Clear', { icon: 'trash', onclick: () => clear(chosenNode(), log.refresh) }))),
       loaded(log, ({ entries: all = [], silent }) => [silence(silent, 'entries'), card({ flush: true }, entries(all))]),
     ];
