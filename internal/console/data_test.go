@@ -9,6 +9,8 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -242,6 +244,12 @@ func TestBrowserKeepsEveryByte(t *testing.T) {
 
 	b.openKey("huge")
 	b.see("… 2 MiB")
+	downloads := b.allowDownloads()
+	b.act("f", "Download the value")
+	b.until("the value is saved", func() bool {
+		saved, _ := os.ReadFile(filepath.Join(downloads, "f"))
+		return string(saved) == huge
+	})
 	b.act("f", "Edit the value")
 	b.see("2 MiB is too much to edit here")
 	b.submit("Save")

@@ -15,6 +15,15 @@ import (
 
 const markupName = `<img src=x onerror="alert(1)">`
 
+// allowDownloads returns the folder that they go to.
+func (b *tab) allowDownloads() string {
+	b.t.Helper()
+	downloads := b.t.TempDir()
+	_, err := chromedp.CallBrowser(b.ctx, browser.SetDownloadBehavior, browser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: downloads})
+	must(b.t, err)
+	return downloads
+}
+
 // expect checks that the answer to a call has a part, whatever white space is in it.
 func (m *member) expect(t *testing.T, method, request, part string) {
 	t.Helper()
@@ -120,10 +129,8 @@ func TestBrowserTakesSchedulesAndRestoresDumps(t *testing.T) {
 	a := startCluster(t, 1, func(_ int, _ *node.Config, doors *server.Config) { doors.DumpDir = t.TempDir() })[0]
 	a.fill(t, "shop", 200, 10<<10)
 	a.fill(t, "other", 3, 10)
-	b, downloads := openTab(t, a.url()+"#/dumps"), t.TempDir()
-	if _, err := chromedp.CallBrowser(b.ctx, browser.SetDownloadBehavior, browser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: downloads}); err != nil {
-		t.Fatal(err)
-	}
+	b := openTab(t, a.url()+"#/dumps")
+	downloads := b.allowDownloads()
 	b.click("Take a dump")
 	b.fill("Namespace", "shop")
 	b.click("Download")

@@ -2,14 +2,12 @@ import { stream } from '../lib/api.js';
 import { decodeBytes } from '../lib/base64.js';
 import { h, redraw } from '../lib/dom.js';
 import { bytes } from '../lib/format.js';
+import { save } from '../lib/save.js';
 import { button } from '../ui/button.js';
 import { dialog } from '../ui/dialog.js';
 import { form } from '../ui/form.js';
 import { toast } from '../ui/toast.js';
 import { selectionFields, selectionOf } from './selection.js';
-
-/** The browser has long begun to save the file by then. */
-const linkLife = 60_000;
 
 export function takeDump() {
   dialog({ title: 'Take a dump' }, ({ close, scope }) => {
@@ -42,10 +40,4 @@ export function takeDump() {
       ],
     });
   });
-}
-
-function save(blob, name) {
-  const link = Object.assign(document.createElement('a'), { href: URL.createObjectURL(blob), download: name });
-  link.click();
-  setTimeout(() => URL.revokeObjectURL(link.href), linkLife);
 }

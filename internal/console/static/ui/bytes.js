@@ -4,6 +4,7 @@ import { encodeBytes } from '../lib/base64.js';
 import { fromBase64, notations, runs, toArray } from '../lib/bytes.js';
 import { h } from '../lib/dom.js';
 import { bytes as size, sentence } from '../lib/format.js';
+import { save } from '../lib/save.js';
 import { button, segmented } from './button.js';
 
 // A browser's text field grows slow past this.
@@ -22,11 +23,7 @@ export function showBytes(bytes, { most = 200, total = bytes.length, multiline }
   return h('span.bytes', { class: /^ | $/.test(shown) && !cut && !multiline && 'padded' }, marked, cut && h('span.blank', `… ${size(total)}`));
 }
 
-export function download(bytes, name) {
-  const href = URL.createObjectURL(new Blob([toArray(bytes)], { type: 'application/octet-stream' }));
-  Object.assign(document.createElement('a'), { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
-}
+export const download = (bytes, name) => save(new Blob([toArray(bytes)], { type: 'application/octet-stream' }), name);
 
 /**
  * Returns { view, bytes } for a field that takes any bytes, so make it once. bytes() throws if
