@@ -42,16 +42,6 @@ func newZonedToy(t *testing.T, names string, replicas int) *toy {
 	return newToy(t, 1, joins, 6, layout.Settings{Replicas: replicas, ReplaceAfter: 20 * time.Second})
 }
 
-func (c *toy) setZone(zone string, up bool) {
-	for _, n := range c.nodes {
-		if n.Zone == zone {
-			if n.up = false; up {
-				c.restart(n)
-			}
-		}
-	}
-}
-
 func (c *toy) stop(name string) { c.byID[c.machine.Map().NodeNamed(name).ID].up = false }
 
 // zonesOfVoters returns each different way in which the groups lie, such as "aab".
@@ -130,20 +120,20 @@ func TestZonesThatJoinLateGetTheirVoters(t *testing.T) {
 	c.wantZones("abc")
 }
 
-func TestTheSpreadComesBackOnceAZoneHasForGood(t *testing.T) {
+func TestTheSpreadComesBackOnceAZoneIsBackToStay(t *testing.T) {
 	c := newZonedToy(t, "a1 a2 b1 b2 c1", 3)
-	c.setZone("c", false)
+	c.stop("c1")
 	c.until("the zone is replaced", time.Minute, c.whole)
 	for range 5 {
-		c.setZone("c", true)
+		c.restart(c.nodes[4])
 		c.run(respreadAfter / 2)
-		c.setZone("c", false)
+		c.stop("c1")
 		c.run(respreadAfter / 2)
 		if holdsAny(c.machine.Map(), c.machine.Map().NodeNamed("c1").ID) {
 			t.Fatal("a zone that comes and goes was given a replica")
 		}
 	}
-	c.setZone("c", true)
+	c.restart(c.nodes[4])
 	c.run(30 * time.Second)
 	c.wantZones("abc")
 }
