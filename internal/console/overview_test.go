@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"strings"
 	"sync"
@@ -84,6 +83,7 @@ func TestBrowserFollowsAClusterAsItFails(t *testing.T) {
 	members[2].kill()
 	b.see("Node c does not answer, but every key is served.", "Degraded")
 	b.seeNo("survives the loss of any")
+	b.see("firing")
 	b.shoot("overview-degraded")
 	members[1].kill()
 	b.see("No shard has a majority", "Nodes b and c do not answer node a.")
@@ -117,12 +117,9 @@ func largeStatus() *pb.GetStatusResponse {
 }
 
 func TestBrowserCopesWithALargeCluster(t *testing.T) {
-	front := http.NewServeMux()
-	front.Handle("/", startCluster(t, 1)[0].proxy(true))
-	front.HandleFunc(pb.AdminGetStatusProcedure, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, protojson.Format(largeStatus())) })
-	site := httptest.NewServer(front)
-	t.Cleanup(site.Close)
-	b := openTab(t, site.URL)
+	b := openTab(t, startCluster(t, 1)[0].interpose(t, "Admin/GetStatus", func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+		fmt.Fprint(w, protojson.Format(largeStatus()))
+	}))
 	b.see("Node n7 does not answer", "199 of 200")
 	if text := b.text(); strings.Contains(text, "Healthy") {
 		t.Errorf("the shards in trouble do not come first: %s", text)

@@ -2,7 +2,10 @@ package console_test
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"slices"
+	"sync/atomic"
 	"testing"
 
 	"github.com/chromedp/chromedp/kb"
@@ -92,6 +95,33 @@ func TestBrowserStartsOnlyThePlanThatItShowed(t *testing.T) {
 	b.click("Rebalance")
 	b.click("Show the plan")
 	b.see("There is nothing to do")
+}
+
+func TestBrowserSaysThatALostAnswerMayHideAChange(t *testing.T) {
+	a := startCluster(t, 1, withShards(1))[0]
+	var losing atomic.Bool
+	left := make(chan struct{})
+	b := openTab(t, a.interpose(t, "Admin/StartPlan", func(w http.ResponseWriter, r *http.Request, node http.Handler) {
+		if !losing.Load() {
+			node.ServeHTTP(w, r)
+			return
+		}
+		node.ServeHTTP(httptest.NewRecorder(), r)
+		select {
+		case <-left:
+		case <-r.Context().Done():
+		}
+		w.WriteHeader(http.StatusBadGateway)
+	}))
+	a.awaitCalm(b)
+	b.click("Add shards")
+	b.click("Show the plan")
+	b.see("Add 1 shard")
+	losing.Store(true)
+	b.click("Start the plan")
+	b.click("Close")
+	close(left)
+	b.see("The change may or may not have been made", "Shard 2 Healthy")
 }
 
 func TestBrowserChangesNodes(t *testing.T) {

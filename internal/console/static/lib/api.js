@@ -7,7 +7,7 @@ const storageKey = 'patchouli.authorization';
 const patience = 15_000;
 
 /** The outcome is 'refused' or 'not-applied' if nothing changed, and otherwise 'unknown'. */
-export class ApiError extends Error {
+class ApiError extends Error {
   constructor(message, { code, outcome, redisCode }) {
     super(message);
     Object.assign(this, { code, outcome: outcome ?? 'unknown', redisCode });
@@ -82,6 +82,7 @@ async function post(method, type, body, signal, trial) {
   });
 }
 
-function lost() {
+function lost(cause) {
+  if (cause?.name === 'AbortError') throw new ApiError('the request was cancelled', { code: 'canceled' });
   throw new ApiError('the node does not answer', { code: 'unreachable' });
 }

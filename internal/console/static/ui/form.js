@@ -4,6 +4,7 @@ import { h, redraw } from '../lib/dom.js';
 import { button } from './button.js';
 import { notice } from './layout.js';
 import { describeFailure } from './states.js';
+import { toast } from './toast.js';
 
 const labelled = (label, hint, control) => h('label.field', h('span.label', label), control, hint && h('span.hint', hint));
 
@@ -52,13 +53,16 @@ export function form({ fields, submit, action, ready = () => true, danger, besid
 
   async function onsubmit(event) {
     event.preventDefault();
-    values = valuesOf(event.currentTarget);
+    const element = event.currentTarget;
+    values = valuesOf(element);
     if (busy || !ready(values)) return;
     [busy, failure] = [true, null];
     try {
       await submit(values);
     } catch (error) {
       failure = error;
+      // A failure must be told even if the user has left meanwhile.
+      if (!element.isConnected) toast(describeFailure(error), 'bad');
     }
     busy = false;
     redraw();
