@@ -117,7 +117,8 @@ func (s *surveyor) overdue() error {
 }
 
 func (s *surveyor) checkExcuse(g *layout.Group, record shardctl.Split) error {
-	gauge, holds := s.gauge(g.ID), false
+	gauge := s.gauge(g.ID)
+	var holds bool
 	switch record.Outcome {
 	case shardctl.SplitMaxShards:
 		holds = len(s.layout.Shards()) >= s.layout.Settings.SplitMaxShards
