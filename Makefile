@@ -2,7 +2,7 @@ SEEDS ?= 5000
 # The seed of the property tests. With 0 each run draws its own.
 export RAPID_SEED ?= 1
 
-.PHONY: generate build test slow stock lint race seeds mutants torture fuzz bench
+.PHONY: generate build test slow browser stock lint race seeds mutants torture fuzz bench
 
 build:
 	CGO_ENABLED=0 go build -o bin/patchouli ./cmd/patchouli
@@ -13,6 +13,10 @@ test:
 # Real processes that grow, shrink and are killed under load.
 slow:
 	PATCHOULI_SLOW=1 go test ./internal/e2e -run '^TestProcess' -parallel 1 -timeout 30m
+
+# The console in Chromium, which must be on the PATH.
+browser:
+	PATCHOULI_SLOW=1 PATCHOULI_REQUIRE_CHROMIUM=1 go test ./internal/console -parallel 1 -timeout 30m
 
 # Redis libraries as they come, through the kill of a leader. Go's cache cannot see the binary's sources.
 stock:
