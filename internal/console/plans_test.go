@@ -22,6 +22,7 @@ func (b *tab) confirm(m *member, heading string) {
 	b.seeNo("Start the plan")
 	m.await(b, "the plan is done", func(s node.Status) bool { return s.Plans[len(s.Plans)-1].State == shardctl.PlanDone })
 	m.awaitCalm(b)
+	b.seeNo("Pause Cancel…") // or the page would shift under the next click
 }
 
 func (b *tab) choose(subject, action string) {

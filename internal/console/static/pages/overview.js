@@ -69,7 +69,7 @@ function troubles(model) {
       h('ul.troubles', firing.slice(0, mostAlerts).map((alert) => {
         const tone = alert.severity === 'critical' ? 'bad' : 'warn';
         return h('li', { key: `${alert.rule} ${alert.subject}`, class: tone }, toneIcon(tone),
-          h('div', h('strong', alert.summary), h('p.muted', alert.remedy)), h('span.muted.small.nowrap', relative(alert.fired)));
+          h('div', h('strong', sentence(alert.summary)), h('p.muted', alert.remedy)), h('span.muted.small.nowrap', relative(alert.fired)));
       }))),
   ];
 }
