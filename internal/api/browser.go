@@ -30,8 +30,9 @@ func (g pageGuard) check(r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	// The browser has checked a certificate, ours or a proxy's, for the page's name.
-	if origin != nil && origin.Scheme == "https" {
+	// The browser has checked a certificate, ours or a proxy's, for the page's name. The Origin alone does
+	// not show that: a page with its own certificate can send a form to its rebound name without TLS.
+	if origin != nil && origin.Scheme == "https" && (r.TLS != nil || r.Header.Get("Sec-Fetch-Site") == "same-origin") {
 		return nil
 	}
 	name := r.Host

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"crypto/tls"
 	"log/slog"
 	"net"
 	"net/http"
@@ -19,7 +20,7 @@ func TestWhichPagesAndNamesReachANode(t *testing.T) {
 	const loopback, network = "127.0.1.1", "192.0.2.1"
 	for name, test := range map[string]struct {
 		local, host, origin, site string
-		hasUsers, served          bool
+		tls, hasUsers, served     bool
 	}{
 		"a program by a strange name over loopback": {local: loopback, host: "site.example"},
 		"a program by the advertised name":          {local: loopback, host: "db.example", served: true},
@@ -32,7 +33,8 @@ func TestWhichPagesAndNamesReachANode(t *testing.T) {
 		"the console by another name":  {local: network, host: "alias.example", origin: "http://alias.example", hasUsers: true, served: true},
 		"a TLS proxy that keeps Host":  {local: loopback, host: "proxy.example", origin: "https://proxy.example", site: "same-origin", served: true},
 		"a TLS proxy that sets Host":   {local: network, host: "upstream:1", origin: "https://proxy.example", site: "same-origin", served: true},
-		"TLS and an older browser":     {local: network, host: "proxy.example", origin: "https://proxy.example", served: true},
+		"TLS and an older browser":     {local: network, host: "alias.example", origin: "https://alias.example", tls: true, served: true},
+		"a TLS proxy, older browser":   {local: network, host: "proxy.example", origin: "https://proxy.example", hasUsers: true, served: true},
 		"another site by TLS":          {local: network, host: "proxy.example", origin: "https://site.example", site: "cross-site", hasUsers: true},
 		"a sibling site by TLS":        {local: network, host: "proxy.example", origin: "https://a.proxy.example", site: "same-site", hasUsers: true},
 		"another site, older browser":  {local: network, host: "proxy.example", origin: "https://site.example", hasUsers: true},
@@ -42,6 +44,7 @@ func TestWhichPagesAndNamesReachANode(t *testing.T) {
 		"rebound to loopback":          {local: loopback, host: "site.example", origin: "http://site.example", hasUsers: true},
 		"rebound, and reading":         {local: loopback, host: "site.example", site: "same-origin"},
 		"rebound to an open cluster":   {local: network, host: "site.example", origin: "http://site.example"},
+		"rebound from a page with TLS": {local: loopback, host: "site.example:1", origin: "https://site.example:1"},
 		"rebound to a plain proxy":     {local: loopback, host: "127.0.0.1:1", origin: "http://site.example"},
 		"rebound, whatever it is told": {local: loopback, host: "127.0.0.1:1", origin: "http://site.example", site: "same-origin"},
 	} {
@@ -51,6 +54,9 @@ func TestWhichPagesAndNamesReachANode(t *testing.T) {
 			if value != "" {
 				r.Header.Set(header, value)
 			}
+		}
+		if test.tls {
+			r.TLS = new(tls.ConnectionState)
 		}
 		guard := pageGuard{hosts: []string{"db.example"}, asksForLogin: func() bool { return test.hasUsers }}
 		if err := guard.check(r); (err == nil) != test.served {
