@@ -126,8 +126,8 @@ func (d *Door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer c.meter.release()
-	if isStreaming(r) {
-		// A stream lasts as long as its caller likes, and pings tell if that is gone.
+	if isStreaming(r) || r.URL.Path == pb.RecoveryRecoverProcedure {
+		// A stream lasts as long as its caller likes, and a recovery as its data needs. Pings tell if the caller is gone.
 		c.control = http.NewResponseController(w)
 		_, _ = c.control.SetReadDeadline(time.Time{}), c.control.SetWriteDeadline(time.Time{})
 	}
