@@ -29,6 +29,8 @@ type Facts struct {
 	Status node.Status
 	// Vitals are those of the nodes that have reported lately.
 	Vitals map[string]Vitals
+	// Excused are the nodes that were shut down a short while ago, and may be restarting.
+	Excused []string
 	// Quota is the cluster's, or zero.
 	Quota int64
 	// Namespaces are those that refuse writes at a quota.
@@ -50,8 +52,10 @@ type Vitals struct {
 
 // Usage is a namespace's size against its quota.
 type Usage struct {
-	Known       bool
-	Used, Limit int64
+	Known bool
+	// Percent is of the fullest shard's share, since each shard enforces its own.
+	Percent float64
+	Limit   int64
 }
 
 // A finding is what a rule makes of one subject. A subject without one is good.
@@ -152,7 +156,11 @@ func noLeader(f *Facts) []finding {
 
 func nodeDown(f *Facts) (all []finding) {
 	for _, n := range f.Status.Nodes {
-		all = append(all, finding{"node " + n.Name, wrongIf(!n.Reachable), fmt.Sprintf("node %s does not answer node %s", n.Name, f.Status.Name)})
+		found := finding{"node " + n.Name, wrongIf(!n.Reachable), fmt.Sprintf("node %s does not answer node %s", n.Name, f.Status.Name)}
+		if !n.Reachable && slices.Contains(f.Excused, n.Name) {
+			found.value = unknown
+		}
+		all = append(all, found)
 	}
 	return all
 }
@@ -197,8 +205,8 @@ func quota(f *Facts) []finding {
 	for _, name := range slices.Sorted(maps.Keys(f.Namespaces)) {
 		found, usage := finding{subject: fmt.Sprintf("namespace %q", name), value: unknown}, f.Namespaces[name]
 		if usage.Known {
-			found.value = percent(float64(usage.Used), float64(usage.Limit))
-			found.summary = fmt.Sprintf("%s has used %.0f%% of its quota of %s", found.subject, found.value, humanize.IBytes(uint64(usage.Limit)))
+			found.value = usage.Percent
+			found.summary = fmt.Sprintf("%s has used %.0f%% of a shard's share of its quota of %s", found.subject, found.value, humanize.IBytes(uint64(usage.Limit)))
 		}
 		all = append(all, found)
 	}

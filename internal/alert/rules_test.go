@@ -101,7 +101,7 @@ func TestEachRuleFiresAndClears(t *testing.T) {
 		{"replicas-differ", ofB(func(v *Vitals) { v.Diverged = []int{2} }), "node b: node b differed from the leader in shard 2"},
 		{"lag", func(f *Facts) { f.Status.Shards[1].Lag = 5001 }, "shards: a replica of shard 2 is 5001 entries behind its leader"},
 		{"quota", func(f *Facts) { f.Status.Shards[0].Bytes = 460 }, "shards: shard 1 has used 92% of its share of the cluster's quota"},
-		{"quota", func(f *Facts) { f.Namespaces["shop"] = Usage{true, 91, 100} }, `namespace "shop": namespace "shop" has used 91% of its quota of 100 B`},
+		{"quota", func(f *Facts) { f.Namespaces["shop"] = Usage{true, 91, 100} }, `namespace "shop": namespace "shop" has used 91% of a shard's share of its quota of 100 B`},
 		{"capacity", func(f *Facts) { f.Status.Nodes[1].Used = 1900 }, "node b: node b holds 95% of its capacity of 2.0 KiB"},
 		{"disk", figureOfB(history.Disk, 86), "node b: node b has a disk that is 86% full"},
 		{"disk-stalled", ofB(func(v *Vitals) { v.DiskStalled = true }), "node b: node b has a disk that has not finished a write in seconds"},

@@ -80,7 +80,7 @@ func chiefNamespaces(usage map[string]keyspace.Usage, allowances keyspace.Allowa
 	all := make([]figures.Namespace, 0, len(usage))
 	for name, u := range usage {
 		a := allowances[name]
-		all = append(all, figures.Namespace{Name: name, Keys: u.Keys, Bytes: u.Bytes, Quota: a.Bytes, Evicts: a.Eviction != keyspace.NoEviction})
+		all = append(all, figures.Namespace{Name: name, Keys: u.Keys, Bytes: u.Bytes, Quota: a.Bytes, Fill: u.Fill, Evicts: a.Eviction != keyspace.NoEviction})
 	}
 	slices.SortFunc(all, func(a, b figures.Namespace) int {
 		return cmp.Or(cmp.Compare(min(b.Quota, 1), min(a.Quota, 1)), cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Name, b.Name))

@@ -93,6 +93,8 @@ type Namespace struct {
 	// Quota is that of the whole namespace, or 0 for none. Evicts says that keys make room at it.
 	Quota  int64
 	Evicts bool
+	// Fill is the greatest part of its share of the quota that a shard has used. Writes there fail at 1.
+	Fill float64
 }
 
 // Events are the steps of the protocols that are worth an operator's notice.

@@ -15,13 +15,19 @@ func (s *Store) TakeRemovals() (taken Removals) {
 type Usage struct {
 	Namespace   string
 	Keys, Bytes int64
+	// Fill is the part that Bytes takes of the slots' share of the namespace's quota, or 0 without one.
+	Fill float64
 }
 
 // Usages yields that of each namespace, in no order.
 func (s *Store) Usages() iter.Seq[Usage] {
 	return func(yield func(Usage) bool) {
 		for a := range s.usage.public {
-			if a.total != (amount{}) && !yield(Usage{a.namespace, a.total.keys, a.total.bytes}) {
+			u := Usage{Namespace: a.namespace, Keys: a.total.keys, Bytes: a.total.bytes}
+			if share := s.shareOf(s.allowances.limits[a.namespace].Bytes); share > 0 {
+				u.Fill = float64(u.Bytes) / float64(share)
+			}
+			if a.total != (amount{}) && !yield(u) {
 				return
 			}
 		}

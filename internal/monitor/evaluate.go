@@ -41,6 +41,7 @@ func (m *Monitor) evaluate(ctx context.Context, own report) {
 		m.log.Error("alerts go by their defaults", "error", err)
 	}
 	facts := factsOf(at.Add(beat), status, cluster, reports)
+	facts.Excused = m.leavers.names()
 	m.withLedger(func(l *alert.Ledger) {
 		if m.judge.Evaluate(facts, cfg, l); cfg.Webhook.URL == "" {
 			l.Forgo()
@@ -114,7 +115,7 @@ func factsOf(now time.Time, status node.Status, cluster *layout.Map, reports map
 		if allowance.Eviction == keyspace.NoEviction {
 			usage := alert.Usage{Known: known, Limit: allowance.Bytes}
 			for _, r := range reports {
-				usage.Used += r.Used[namespace]
+				usage.Percent = max(usage.Percent, 100*r.Fills[namespace])
 			}
 			facts.Namespaces[namespace] = usage
 		}

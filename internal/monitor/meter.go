@@ -18,8 +18,8 @@ var errNotMember = errors.New("the node is not a member of a cluster yet")
 // A report is what a node says of itself at one beat.
 type report struct {
 	Vitals alert.Vitals
-	// Used is by namespace with a quota, over the shards that the node leads.
-	Used map[string]int64
+	// Fills has the Fill of each namespace with a quota.
+	Fills map[string]float64
 }
 
 // A meter turns a node's readings into reports.
@@ -77,13 +77,13 @@ func reportOf(before, r *figures.Reading, at time.Time) report {
 			v.Diverged = append(v.Diverged, replica.Shard)
 		}
 	}
-	used := map[string]int64{}
+	fills := map[string]float64{}
 	for _, namespace := range r.Namespaces {
 		if namespace.Quota > 0 {
-			used[namespace.Name] = namespace.Bytes
+			fills[namespace.Name] = namespace.Fill
 		}
 	}
-	return report{v, used}
+	return report{v, fills}
 }
 
 func setLevels(s *history.Sample, r *figures.Reading) {

@@ -33,7 +33,8 @@ type Monitor struct {
 	name    string
 	log     *slog.Logger
 
-	meter meter
+	meter   meter
+	leavers leavers
 	// These belong to the goroutine that beats.
 	judge     alert.Judge
 	reporting map[string]bool
@@ -75,9 +76,14 @@ func (m *Monitor) Close() {
 	m.running.Wait()
 }
 
-// Shutdown is Close, and then makes one short try to store the last samples.
+// Shutdown is Close. It then tells the others that the node stops on purpose, and makes one short
+// try to store the last samples.
 func (m *Monitor) Shutdown(ctx context.Context) {
-	if m.Close(); m.node.Ready() {
+	m.Close()
+	var leaving sync.WaitGroup
+	defer leaving.Wait()
+	leaving.Go(func() { m.takeLeave(context.WithoutCancel(ctx)) })
+	if m.node.Ready() {
 		ctx, cancel := context.WithTimeout(ctx, patience/2)
 		defer cancel()
 		m.storeSamples(ctx, m.Now())
@@ -91,7 +97,7 @@ func (m *Monitor) beat() {
 	defer m.stop()
 	for {
 		if r, err := m.measure(m.life); err == nil {
-			if m.takesOffice(m.life) {
+			if m.reviewLeavers(m.life); m.takesOffice(m.life) {
 				m.evaluate(m.life, r)
 			}
 			wake(m.toKeep)

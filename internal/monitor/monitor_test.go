@@ -161,6 +161,17 @@ func TestTheEvaluatorsOwnDeathReachesTheWebhookOnce(t *testing.T) {
 	}
 }
 
+func TestANodeThatWasShutDownIsNotMissedAtOnce(t *testing.T) {
+	c := startCluster(t, "node-down")
+	evaluator, second, third := c.roles()
+	c.running[evaluator].Shutdown(t.Context())
+	c.stop(evaluator, third)
+	c.awaitMessages("firing node-down node " + third)
+	if firing := c.running[second].Ledger().Firing(); len(firing) != 1 {
+		t.Errorf("these fire: %v", firing)
+	}
+}
+
 func TestALostMajorityReachesTheWebhookAndTheHistory(t *testing.T) {
 	c := startCluster(t, "node-down", "no-leader")
 	evaluator, second, third := c.roles()
@@ -212,9 +223,10 @@ func TestUndeliveredAlertsAndHistoryOutlastAStopOfAllNodes(t *testing.T) {
 	m := c.running[evaluator]
 	rule, _ := alert.RuleNamed("quota")
 	must(t, alert.Document.Update(t.Context(), m.backend, func(cfg *alert.Config) error {
-		cfg.Apply(rule, alert.Edit{For: new(time.Duration(0)), Threshold: new(1.0)})
+		cfg.Apply(rule, alert.Edit{For: new(time.Duration(0)), Threshold: new(15.0)})
 		return nil
 	}))
+	// The key takes a tenth of the quota, and so a fifth of its shard's share.
 	must(t, m.node.Client().Namespace("shop").Atom("key").Set(make([]byte, 1000), client.Never).Run(t.Context()))
 	must(t, m.node.Admin().SetNamespaceQuota(t.Context(), "shop", 10_000))
 	c.await("the failure on another node", func() bool { return c.running[second].Ledger().Attempt.Error != "" })

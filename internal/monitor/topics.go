@@ -15,6 +15,8 @@ const (
 	rounds = peercall.Topic[round, response]("monitor.round")
 	// ledgers passes a ledger on, as soon as it has changed.
 	ledgers = peercall.Topic[alert.Ledger, bool]("monitor.ledger")
+	// farewells names a node that is being shut down.
+	farewells = peercall.Topic[string, bool]("monitor.farewell")
 	// standing asks whether a node could evaluate.
 	standing = peercall.Topic[bool, bool]("monitor.standing")
 	// windows asks for a node's recent samples, of itself or of the cluster.
@@ -42,6 +44,10 @@ func (m *Monitor) serve() {
 	serve(m, rounds, m.respond)
 	serve(m, ledgers, func(_ context.Context, other alert.Ledger) (bool, error) {
 		m.withLedger(func(l *alert.Ledger) { l.Merge(&other) })
+		return true, nil
+	})
+	serve(m, farewells, func(_ context.Context, name string) (bool, error) {
+		m.leavers.add(name, time.Now())
 		return true, nil
 	})
 	serve(m, standing, func(context.Context, bool) (bool, error) {

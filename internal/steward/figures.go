@@ -56,7 +56,7 @@ func (s *Steward) AddFigures(core *figures.Core, usage map[string]keyspace.Usage
 			if r.Keys, r.Bytes, r.Quota = data.Keys(), data.Size(), data.Share(); r.Leading {
 				for u := range data.Usages() {
 					sum := usage[u.Namespace]
-					usage[u.Namespace] = keyspace.Usage{Namespace: u.Namespace, Keys: sum.Keys + u.Keys, Bytes: sum.Bytes + u.Bytes}
+					usage[u.Namespace] = keyspace.Usage{Namespace: u.Namespace, Keys: sum.Keys + u.Keys, Bytes: sum.Bytes + u.Bytes, Fill: max(sum.Fill, u.Fill)}
 				}
 			}
 		}
