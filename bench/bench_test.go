@@ -167,3 +167,9 @@ func TestBetterIsToTheRightOfTheChart(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestMetricsCanStillBeTakenOut(t *testing.T) {
+	if _, err := withoutMetrics.Plant(".."); err != nil {
+		t.Error(err)
+	}
+}

@@ -17,6 +17,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/patchouli/patchouli/internal/loadgen"
+	"github.com/patchouli/patchouli/internal/mutants"
 	"github.com/patchouli/patchouli/node"
 )
 
@@ -27,6 +28,7 @@ type patchouli struct {
 	shards int
 	// stock has the load go through go-redis.
 	stock       bool
+	edits       mutants.Mutant
 	dir, binary string
 	resp, http  []string
 }
@@ -35,7 +37,7 @@ func (*patchouli) name() string { return "Patchouli" }
 
 func (p *patchouli) start(ctx context.Context, dir string) (err error) {
 	p.dir = dir
-	if p.binary, err = buildPatchouli(ctx, dir); err != nil {
+	if p.binary, err = buildPatchouli(ctx, dir, p.edits); err != nil {
 		return err
 	}
 	var peers []string
@@ -55,8 +57,8 @@ func (p *patchouli) start(ctx context.Context, dir string) (err error) {
 
 // buildPatchouli builds in Patchouli's own module, so that the peers have no say
 // in the versions of its dependencies.
-func buildPatchouli(ctx context.Context, dir string) (string, error) {
-	root, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", patchouliModule).Output()
+func buildPatchouli(ctx context.Context, dir string, edits mutants.Mutant) (string, error) {
+	listed, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", patchouliModule).Output()
 	if err != nil {
 		return "", fmt.Errorf("finding the source (run the benchmark from its own folder): %w", err)
 	}
@@ -64,7 +66,12 @@ func buildPatchouli(ctx context.Context, dir string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	build := exec.CommandContext(ctx, "go", "build", "-C", strings.TrimSpace(string(root)), "-o", binary, "./cmd/patchouli")
+	root := strings.TrimSpace(string(listed))
+	overlay, err := edits.WriteOverlay(root, filepath.Dir(binary))
+	if err != nil {
+		return "", err
+	}
+	build := exec.CommandContext(ctx, "go", "build", "-C", root, "-overlay", overlay, "-o", binary, "./cmd/patchouli")
 	if output, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building: %w\n%s", err, output)
 	}

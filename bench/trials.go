@@ -83,6 +83,12 @@ func (c *comparison) trials() []trial {
 		name: "limiter-hot-spread", subject: servers, peer: durableValkey, measure: c.limiting(1, onAll),
 		lines: []line{{"redis_rate, 64 clients, one key, through all nodes", rate, 1}},
 	}, {
+		name: "metrics-set", subject: servers, peer: unmeteredServers, measure: c.under(sets, 64, 1, c.Placement),
+		lines: []line{{"with metrics: SET, 64 clients", rate, 0.97}},
+	}, {
+		name: "metrics-get-pipelined", subject: servers, peer: unmeteredServers, measure: c.under(gets, 64, 16, onLeader),
+		lines: []line{{"with metrics: GET, 64 clients, pipelines of 16", rate, 0.97}},
+	}, {
 		name: "embedded", subject: library, peer: hashicorpRaft, measure: c.under(sets, 4096, 1, onLeader),
 		lines: []line{{"embedded writes, 4,096 callers", rate, 8}},
 	}, {

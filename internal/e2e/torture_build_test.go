@@ -3,22 +3,20 @@
 package e2e_test
 
 import (
-	"encoding/json"
-	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
+
+	"github.com/patchouli/patchouli/internal/mutants"
 )
 
-// An edit replaces text in one file of the product, at build time.
-type edit struct{ file, old, new string }
+// edit replaces text in one file of the product, at build time.
+func edit(file, old, with string) mutants.Edit { return mutants.Edit{File: file, Old: old, New: with} }
 
 // smallSizes makes a few seconds of load roll the log, write snapshots and leave a
 // replica so far behind that it is sent one, in many chunks. Timers stay as they are.
-var smallSizes = edit{
+var smallSizes = edit(
 	"internal/tuning/tuning.go", "func Default() Tuning {",
 	`func Default() Tuning {
 		t := fullSize()
@@ -28,55 +26,38 @@ var smallSizes = edit{
 	}
 
 	func fullSize() Tuning {`,
-}
+)
 
 // tortureBugs show that the torture can fail.
-var tortureBugs = map[string]edit{
-	"stale-read":   {"raftnode/reading.go", "	r.raft.ReadIndex(rd.context)\n", "	rd.confirmed = true\n"},
-	"double-write": {"raftnode/session.go", "if b.Seq <= s.highest {", "if false {"},
+var tortureBugs = map[string]mutants.Edit{
+	"stale-read":   edit("raftnode/reading.go", "	r.raft.ReadIndex(rd.context)\n", "	rd.confirmed = true\n"),
+	"double-write": edit("raftnode/session.go", "if b.Seq <= s.highest {", "if false {"),
 	// The simulator cannot see this one, since it does not run bbolt.
-	"reused-buffer": {"internal/snapshot/bolt/writer.go", "bytes.Clone(chunk)", "bytes.TrimPrefix(chunk, nil)"},
-}
-
-func (e edit) apply(t *testing.T) (path, source string) {
-	t.Helper()
-	path, err := filepath.Abs(filepath.Join("..", "..", e.file))
-	succeeds(t, err)
-	original, err := os.ReadFile(path)
-	succeeds(t, err)
-	if n := strings.Count(string(original), e.old); n != 1 {
-		t.Fatalf("%q stands %d times in %s", e.old, n, e.file)
-	}
-	return path, strings.Replace(string(original), e.old, e.new, 1)
+	"reused-buffer": edit("internal/snapshot/bolt/writer.go", "bytes.Clone(chunk)", "bytes.TrimPrefix(chunk, nil)"),
 }
 
 func TestTortureEditsStillApply(t *testing.T) {
-	smallSizes.apply(t)
-	for _, bug := range tortureBugs {
-		bug.apply(t)
+	for name, bug := range tortureBugs {
+		_, err := mutants.Mutant{Name: name, Edits: []mutants.Edit{smallSizes, bug}}.Plant("../..")
+		succeeds(t, err)
 	}
 }
 
 // buildForTorture builds the command with small sizes, and with the bug if one is named.
 func buildForTorture(t *testing.T, bug string) string {
 	t.Helper()
-	edits := []edit{smallSizes}
+	edits := []mutants.Edit{smallSizes}
 	if planted, ok := tortureBugs[bug]; ok {
 		edits = append(edits, planted)
 	} else if bug != "" {
 		t.Fatalf("the bug %q is not one of %q", bug, slices.Sorted(maps.Keys(tortureBugs)))
 	}
-	dir, replacements := t.TempDir(), map[string]string{}
-	for i, e := range edits {
-		path, source := e.apply(t)
-		replacements[path] = filepath.Join(dir, fmt.Sprint(i, ".go"))
-		succeeds(t, os.WriteFile(replacements[path], []byte(source), 0o600))
-	}
-	overlay, err := json.Marshal(struct{ Replace map[string]string }{replacements})
+	root, err := filepath.Abs("../..")
 	succeeds(t, err)
-	overlayFile := filepath.Join(dir, "overlay.json")
-	succeeds(t, os.WriteFile(overlayFile, overlay, 0o600))
-	binary, err := buildIn(dir, "-overlay", overlayFile)
+	dir := t.TempDir()
+	overlay, err := mutants.Mutant{Name: "torture", Edits: edits}.WriteOverlay(root, dir)
+	succeeds(t, err)
+	binary, err := buildIn(dir, "-overlay", overlay)
 	succeeds(t, err)
 	return binary
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -36,7 +35,7 @@ func (b builder) close() { _ = os.RemoveAll(b.scratch) } // it is only a tempora
 func (b builder) path(name string) string { return filepath.Join(b.scratch, name) }
 
 func (b builder) build(ctx context.Context, m mutants.Mutant, pkg, program string) error {
-	overlay, err := b.writeOverlay(m)
+	overlay, err := m.WriteOverlay(b.root, b.scratch)
 	if err != nil {
 		return err
 	}
@@ -46,25 +45,4 @@ func (b builder) build(ctx context.Context, m mutants.Mutant, pkg, program strin
 		return fmt.Errorf("building: %w\n%s", err, output)
 	}
 	return nil
-}
-
-func (b builder) writeOverlay(m mutants.Mutant) (path string, err error) {
-	sources, err := m.Plant(b.root)
-	if err != nil {
-		return "", err
-	}
-	overlay := struct{ Replace map[string]string }{map[string]string{}}
-	for original, source := range sources {
-		edited := b.path(fmt.Sprint(len(overlay.Replace), ".go"))
-		if err := os.WriteFile(edited, []byte(source), 0o600); err != nil {
-			return "", err
-		}
-		overlay.Replace[original] = edited
-	}
-	data, err := json.Marshal(overlay)
-	if err != nil {
-		return "", err
-	}
-	path = b.path("overlay.json")
-	return path, os.WriteFile(path, data, 0o600)
 }
