@@ -50,7 +50,7 @@ func (m *member) await(ctx context.Context, task router.Task, w *waiter) {
 		case <-giveUp:
 			in.Cancel(task, whyCancelled(ctx))
 		case <-live.Ended(in.Routing()):
-			task.Abandon("the node has stopped")
+			task.Abandon(in.whyEnded())
 			<-w.finished
 			return
 		}

@@ -46,7 +46,7 @@ func relay[T any](ctx context.Context, m *member, start func(r *pubsub.Relay, do
 		case <-ctx.Done():
 			return result, failure(true, "not every node answered in time")
 		case <-in.world.Context().Done():
-			return result, failure(true, "the node has stopped")
+			return result, failure(true, in.whyEnded())
 		}
 	}
 	return result, failure(false, "the node is not running, or the caller gave up")

@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 
@@ -28,6 +29,14 @@ func (m *member) incarnate(cfg core.Config) *incarnation {
 	cfg.World = in.world
 	in.Node = core.New(cfg)
 	return in
+}
+
+// whyEnded is for the callers that it leaves without an answer.
+func (in *incarnation) whyEnded() string {
+	if errors.Is(context.Cause(in.world.Context()), recovery.ErrRestart) {
+		return recovery.ErrRestart.Error()
+	}
+	return "the node has stopped"
 }
 
 // supervise restarts the core until the member stops. It returns the error of closing the last.

@@ -22,6 +22,8 @@ func TestRecoveryRebuildsARunningNodeAndFencesTheRest(t *testing.T) {
 
 	must(t, nodes[1].Close())
 	must(t, nodes[2].Close())
+	interrupted := make(chan error, 1)
+	go func() { interrupted <- survivor.Client().Atom("late").Set(nil, client.Never).Run(ctx) }()
 	preview, err := admin.PreviewRecovery(ctx)
 	must(t, err)
 	if shard := preview.Groups[1]; len(preview.Lost) != 2 || shard.Loss != node.RecentLoss || shard.Source != configs[0].Name || shard.KeptUntil.IsZero() {
@@ -36,6 +38,7 @@ func TestRecoveryRebuildsARunningNodeAndFencesTheRest(t *testing.T) {
 			t.Fatalf("the recovery is %+v, after the preview %+v", done, preview)
 		}
 	}
+	wantError(t, <-interrupted, "restarts for a recovery")
 	must(t, survivor.WaitReady(ctx))
 	if got, err := greeting.Get().Run(ctx); err != nil || string(got) != "hello" {
 		t.Fatalf("the key holds %q: %v", got, err)

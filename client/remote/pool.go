@@ -21,7 +21,10 @@ const (
 	redialPause = 100 * time.Millisecond
 )
 
-var errClosed = errors.New("the connection is closed")
+var (
+	errClosed  = errors.New("the connection is closed")
+	errForeign = errors.New("the node is of another cluster")
+)
 
 // A pool holds the streams to a cluster's nodes. It dials in the background, so a caller
 // waits for a connection only if there is none at all.
@@ -182,22 +185,17 @@ func (e *endpoint) connect() {
 	p := e.pool
 	s, topology, err := dial(e)
 	p.mu.Lock()
-	if known := p.topology.Load(); err == nil && known != nil && known.Cluster != topology.Cluster {
-		err = errors.New("the node is of another cluster")
-	}
-	if e.dialing, e.err = false, err; err == nil {
+	if err == nil {
 		e.streams = append(e.streams, s)
-		p.learn(topology, e)
-	} else {
+		err = p.hear(topology, s)
+	}
+	if e.dialing, e.err = false, err; err != nil {
 		e.nextTry = time.Now().Add(redialPause)
 	}
 	close(p.dialled)
 	p.dialled = make(chan struct{})
 	p.mu.Unlock()
 	if s != nil {
-		if err != nil {
-			s.end(err)
-		}
 		s.serve()
 	}
 }
@@ -219,11 +217,40 @@ func (e *endpoint) shun(d time.Duration) {
 	}
 }
 
-// learn takes a topology that has come from an endpoint. It needs mu held.
-func (p *pool) learn(t *pb.Topology, from *endpoint) {
-	if known := p.topology.Load(); known != nil && t.Version < known.Version {
-		return
+// hear takes a topology that has come on a stream. The pool keeps to one cluster, and moves
+// on only to one that was recovered from it: old members may still be serving, but their
+// writes are lost. It needs mu held.
+func (p *pool) hear(t *pb.Topology, from *stream) error {
+	switch known := p.topology.Load(); {
+	case known == nil:
+	case t.Cluster == known.Cluster:
+		if t.Version < known.Version {
+			return nil
+		}
+	case slices.Contains(t.Predecessors, known.Cluster):
+		for _, e := range p.endpoints {
+			e.disown(func(s *stream) bool { return s != from })
+		}
+	default:
+		from.endpoint.disown(func(s *stream) bool { return s == from })
+		return errForeign
 	}
+	p.learn(t, from.endpoint)
+	return nil
+}
+
+// disown ends the streams that lead to another cluster. It needs mu held.
+func (e *endpoint) disown(isForeign func(*stream) bool) {
+	for _, s := range e.streams {
+		if isForeign(s) {
+			s.end(errForeign)
+		}
+	}
+	e.streams = slices.DeleteFunc(e.streams, isForeign)
+}
+
+// learn takes the newest topology, which has come from an endpoint. It needs mu held.
+func (p *pool) learn(t *pb.Topology, from *endpoint) {
 	p.topology.Store(t)
 	old := p.endpoints
 	p.endpoints, p.byName = slices.Clone(old[:len(p.config.Addrs)]), map[string]*endpoint{}

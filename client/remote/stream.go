@@ -142,7 +142,7 @@ func (s *stream) serve() {
 		s.deliver(response.Answers)
 		if p := s.endpoint.pool; response.Topology != nil {
 			p.mu.Lock()
-			p.learn(response.Topology, s.endpoint)
+			_ = p.hear(response.Topology, s) // or the next Receive fails
 			p.mu.Unlock()
 		}
 	}
