@@ -181,7 +181,7 @@ func (r *replica) receiveRaft(body []byte) error {
 			vfs.ErrDamaged, r.Group, r.lastIndex(), m.GetCommit()))
 		return nil
 	}
-	return r.step(m)
+	return errors.Join(r.step(m), r.heedReminder(m))
 }
 
 func (r *replica) step(m *pb.Message) error {
@@ -292,9 +292,11 @@ func (r *replica) deliver(messages ...*pb.Message) {
 			if err := r.raft.Step(m); !errors.Is(err, raft.ErrStepPeerNotFound) { // we may have been removed
 				must(err)
 			}
+		case to == 0: // the answer to a reminder
 		case m.GetType() == pb.MsgSnap:
 			r.startSending(to)
 		default:
+			r.remind(m)
 			r.Peers.Send(to.Node(), appendMessage(r.newFrame(wire.RaftMessage, to.Node(), messageSize(m)), m))
 		}
 	}
