@@ -40,11 +40,13 @@ type register struct {
 	// those that were answered.
 	issued       int
 	acknowledged map[int]int64
+	// owed is how many the last set must have, once a surviving commit has been completed.
+	owed int
 }
 
 func newArchivist(c *cluster) *archivist {
 	a := &archivist{cluster: c, dice: newDice(c.scenario.seed, "archivist", 0), versions: map[string]int64{}}
-	for i, size := range []int{1, 1, 1, 2, 2} {
+	for i, size := range []int{1, 1, 2, 2, 2, 2} {
 		l := &register{acknowledged: map[int]int64{}}
 		for range size {
 			l.keys = append(l.keys, fmt.Sprint("register", i, "-", a.dice.IntN(1000), "-", len(l.keys)))
@@ -177,6 +179,8 @@ func (a *archivist) auditRegister(m *machine, l *register, previews []recovery.R
 			return fmt.Errorf("%s has lost %v, which the preview promised to keep", key, missed)
 		case len(numbers) > 0 && (numbers[0] < 1 || slices.Max(numbers) > l.issued):
 			return fmt.Errorf("%s has %v, of which some were never written to this cluster", key, numbers)
+		case i == len(l.keys)-1 && len(numbers) < l.owed && len(previews) == 1:
+			return fmt.Errorf("%s has %d numbers, and a commit that survived was to make them %d", key, len(numbers), l.owed)
 		case i == 0:
 			first = numbers
 		case slices.Equal(numbers, first):

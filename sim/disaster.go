@@ -27,12 +27,13 @@ const (
 	recoveredTwice  = "recovery: two nodes were given one confirmation"
 	survivorLost    = "recovery: a survivor was lost during one"
 	servedAstray    = "recovery: old members took a write while cut off"
+	debtSurvived    = "recovery: a commit survived with its locks"
 	writeLost       = "recovery: an acknowledged write was lost"
 	transactionTorn = "recovery: a transaction was torn"
 )
 
 var disasterProbes = []string{
-	recoveredTwice, survivorLost, servedAstray, writeLost, transactionTorn, ambushProbe(probe.Recovery),
+	recoveredTwice, survivorLost, servedAstray, debtSurvived, writeLost, transactionTorn, ambushProbe(probe.Recovery),
 	lossProbe(recovery.NoLoss), lossProbe(recovery.RecentLoss), lossProbe(recovery.LossOfAll),
 }
 
@@ -94,6 +95,9 @@ func (d *disaster) play() error {
 	if !d.destroy() {
 		return nil
 	}
+	usual := d.onStep
+	defer func() { d.onStep = usual }()
+	d.onStep = d.watchDebts
 	d.plantAmbushes()
 	d.recoverUntil(d.now + unrest)
 	d.heal()
@@ -131,14 +135,13 @@ func (d *disaster) destroy() (ok bool) {
 	}
 	victims = victims[:oneOf(d.dice, fewest, fewest, fewest, fewest, 1+d.dice.IntN(others))]
 
-	slot, area := sm.Slot([]byte(d.archivist.someKey())), probe.Transaction
-	if d.dice.percent(60) {
-		area = probe.Move
-		d.change(shardctl.Change{Kind: shardctl.MoveSlots, First: max(slot-100, 0), Last: min(slot+100, slots.Count-1), Shard: d.someShard()})
+	step := oneOf(d.dice, probe.TxnLock, probe.TxnDecide, probe.TxnApply, probe.TxnApply, probe.TxnForget)
+	if d.dice.percent(60) && d.moveAKey() {
+		step = oneOf(d.dice, probe.MoveChunk, probe.MoveFreeze, probe.MoveActivate, probe.MoveRelease, probe.MoveRelease, probe.MoveRelease)
 	}
-	step := oneOf(d.dice, stepsOf(area)...)
 	seen := d.reached[step]
-	d.runUntil(d.now+2*time.Second, func() bool { return d.reached[step] > seen })
+	d.runUntil(d.now+longestFault, func() bool { return d.reached[step] > seen })
+	d.runFor(d.dice.between(0, 3*(d.scenario.latency+d.scenario.syncTime)))
 	lag := oneOf(d.dice, 0, d.dice.spread(time.Millisecond, 2*time.Second))
 	d.eachLink(func(from, to int, l *link) {
 		if slices.Contains(victims, d.machines[from]) && !slices.Contains(victims, d.machines[to]) && d.dice.percent(80) {
@@ -166,8 +169,13 @@ func (c *cluster) stopsAGroup(victims []*machine) bool {
 	})
 }
 
-func stepsOf(area probe.Area) []*probe.Probe {
-	return slices.DeleteFunc(probe.All(), func(p *probe.Probe) bool { return p.Area != area })
+func (d *disaster) moveAKey() (ok bool) {
+	slot := sm.Slot([]byte(d.archivist.someKey()))
+	others := slices.DeleteFunc(slices.Clone(d.layout.Shards()), func(g layout.Group) bool { return g.Slots.Has(slot) })
+	if len(others) > 0 {
+		d.change(shardctl.Change{Kind: shardctl.MoveSlots, First: max(slot-100, 0), Last: min(slot+100, slots.Count-1), Shard: int(oneOf(d.dice, others...).ID)})
+	}
+	return len(others) > 0
 }
 
 func (m *machine) lose() {

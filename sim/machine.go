@@ -137,7 +137,7 @@ func (m *machine) boot() {
 			Workers:    m.scenario.workers,
 			Tuning:     m.scenario.tuning,
 			Logger:     slog.New(logWatcher{machine: m}),
-			NewShard:   m.subject.newShard,
+			NewShard:   p.newShard,
 			Audience:   p.audience,
 			OnReady:    func(ready bool) { p.ready = ready },
 			OnMap:      p.noteMap,

@@ -10,6 +10,7 @@ import (
 
 	"github.com/patchouli/patchouli/internal/audience"
 	"github.com/patchouli/patchouli/internal/core"
+	"github.com/patchouli/patchouli/internal/keyspace"
 	"github.com/patchouli/patchouli/internal/loop"
 	"github.com/patchouli/patchouli/internal/probe"
 )
@@ -32,6 +33,7 @@ type process struct {
 	pausedUntil time.Duration
 	fibers      []*fiber
 	connections []connection
+	stores      []*keyspace.Store // only during a disaster
 }
 
 // A connection is a client's call in flight. If the process dies, so does the connection.
