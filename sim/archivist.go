@@ -63,7 +63,7 @@ func (a *archivist) someKey() string { return oneOf(a.dice, oneOf(a.dice, a.regi
 func (a *archivist) keepWriting(next func() (request.Request, func(linearizability.Reply))) {
 	rest := a.dice.spread(time.Millisecond, time.Second)
 	if a.disaster != nil {
-		rest = a.dice.spread(100*time.Microsecond, 100*time.Millisecond)
+		rest = a.dice.spread(100*time.Microsecond, 20*time.Millisecond)
 	}
 	a.after(rest, func() {
 		p := oneOf(a.dice, a.machines...).running()
@@ -86,7 +86,7 @@ func (a *archivist) keepWriting(next func() (request.Request, func(linearizabili
 			a.keepWriting(next)
 		}
 		a.writing++
-		x.start(time.Second)
+		x.start(a.dice.spread(200*time.Millisecond, time.Second))
 	})
 }
 

@@ -135,13 +135,14 @@ func (d *disaster) destroy() (ok bool) {
 	}
 	victims = victims[:oneOf(d.dice, fewest, fewest, fewest, fewest, 1+d.dice.IntN(others))]
 
-	step := oneOf(d.dice, probe.TxnLock, probe.TxnDecide, probe.TxnApply, probe.TxnApply, probe.TxnForget)
-	if d.dice.percent(60) && d.moveAKey() {
+	step, roundTrips := oneOf(d.dice, probe.TxnDecide, probe.TxnApply, probe.TxnApply, probe.TxnApply), 0
+	if d.dice.percent(50) && d.moveAKey() {
+		roundTrips = 3
 		step = oneOf(d.dice, probe.MoveChunk, probe.MoveFreeze, probe.MoveActivate, probe.MoveRelease, probe.MoveRelease, probe.MoveRelease)
 	}
 	seen := d.reached[step]
 	d.runUntil(d.now+longestFault, func() bool { return d.reached[step] > seen })
-	d.runFor(d.dice.between(0, 3*(d.scenario.latency+d.scenario.syncTime)))
+	d.runFor(d.dice.between(0, time.Duration(roundTrips)*(d.scenario.latency+d.scenario.syncTime)))
 	lag := oneOf(d.dice, 0, d.dice.spread(time.Millisecond, 2*time.Second))
 	d.eachLink(func(from, to int, l *link) {
 		if slices.Contains(victims, d.machines[from]) && !slices.Contains(victims, d.machines[to]) && d.dice.percent(80) {
@@ -194,7 +195,7 @@ func (d *disaster) plantAmbushes() {
 		}
 	}
 	steps := []*probe.Probe{probe.Halted, probe.Halted, probe.Drafted, probe.Mended, probe.Chartered, probe.Chartered, probe.Rebuilt, probe.Fenced}
-	for range d.dice.IntN(4) {
+	for range d.dice.IntN(5) {
 		s := d.strike
 		s.lasting = d.dice.spread(10*time.Millisecond, longestFault)
 		harm := oneOf(d.dice, strike.crash, strike.crashSoon, strike.crashSoon, strike.blackout, strike.isolate, strike.isolate, another, another)

@@ -111,8 +111,10 @@ func (d *disaster) fenceOutsiders() error {
 		m.broken, m.keptDown, m.fenced = true, false, false
 		m.boot()
 	}
-	if d.runFor(cutOff / 2); len(returning) > 0 && cutOff > 0 {
-		d.writeAstray(oneOf(d.dice, returning...), cutOff/2)
+	if d.runFor(cutOff / 2); cutOff > 0 {
+		for _, m := range returning {
+			d.writeAstray(m, cutOff/2)
+		}
 	}
 	d.runFor(cutOff / 2)
 	for _, m := range returning {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/patchouli/patchouli/internal/pb"
@@ -102,10 +103,15 @@ func (c *recoverCommand) printReport(out *console, message *pb.RecoveryReport) e
 	if r.LostSlots != "" {
 		fmt.Fprintf(&text, "\nThese slots may lose all their keys: %s\n", printable(r.LostSlots))
 	}
+	if shards := r.Groups[min(1, len(r.Groups)):]; len(shards) > 1 && slices.ContainsFunc(shards, losesWrites) {
+		fmt.Fprintln(&text, "\nA transaction across shards whose writes one shard loses may be kept on the others, or lost there too.")
+	}
 	fmt.Fprintln(&text)
 	_, err := text.WriteTo(out.results)
 	return err
 }
+
+func losesWrites(g node.RecoveredGroup) bool { return g.Loss != node.NoLoss }
 
 func recoveryOf(m *pb.RecoveryReport) node.Recovery {
 	r := node.Recovery{Survivors: m.GetSurvivors(), Lost: m.GetLost(), LostSlots: m.GetLostSlots(), Confirmation: m.GetConfirmation()}

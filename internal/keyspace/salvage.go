@@ -30,14 +30,19 @@ func (s *Store) ServeOnly(serve slots.Set) {
 	s.setTenure(tenure{served: serve})
 }
 
-// ForgetAttempts removes every lock and decision.
-func (s *Store) ForgetAttempts() {
+// ForgetAttempts removes every lock and decision, and returns the slots that had locks.
+func (s *Store) ForgetAttempts() (locked slots.Set) {
+	locked = s.WideLock().Scope
+	for k := range s.Locks(s.served) {
+		locked = locked.With(slots.Range{Start: k.slot, End: k.slot + 1})
+	}
 	for _, row := range slices.Collect(s.pending.Range(nil, nil)) {
 		for _, part := range slices.Collect(s.rows.Range(row.Key(), row.Key())) {
 			s.deletePending(part.Key())
 		}
 	}
 	s.Commit()
+	return locked
 }
 
 // keys yields the served keys. The store may change meanwhile.

@@ -9,7 +9,7 @@ var recoveryBugs = []Mutant{
 	{
 		Name:  "recovery keeps the old versions",
 		Does:  "Versions go on from the surviving copy's, and so repeat those that lost writes were given.",
-		Edits: []Edit{remove("internal/recovery/salvage.go", "		p.Store.BeginGeneration(c.Ballot.Generation, c.Exposed)\n")},
+		Edits: []Edit{replace("internal/recovery/salvage.go", "BeginGeneration(c.Ballot.Generation,", "BeginGeneration(0,")},
 	},
 	{
 		Name:  "recovery aborts committed transactions",

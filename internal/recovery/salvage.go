@@ -96,11 +96,12 @@ func (s *salvage) mend(c *charter, m *layout.Map) (err error) {
 		if !ok {
 			continue
 		}
-		if err := p.Conclude(c.Debts); err != nil {
+		inDoubt, err := p.Conclude(c.Debts)
+		if err != nil {
 			return fmt.Errorf("ending the transactions of shard %d: %w", a.Group, err)
 		}
 		p.Shard.Reseat(m.Group(a.Group).Slots)
-		p.Store.BeginGeneration(c.Ballot.Generation, c.Exposed)
+		p.Store.BeginGeneration(c.Ballot.Generation, union(c.Exposed, inDoubt))
 		buckets = append(buckets, p.Store.Buckets()...)
 	}
 	s.remains, s.census = chosen, &census{c.Ballot, buckets}

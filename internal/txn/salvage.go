@@ -1,6 +1,9 @@
 package txn
 
-import "github.com/patchouli/patchouli/internal/keyspace"
+import (
+	"github.com/patchouli/patchouli/internal/keyspace"
+	"github.com/patchouli/patchouli/internal/slots"
+)
 
 // A Debt is what a committed attempt may still owe to other shards.
 type Debt struct {
@@ -24,12 +27,12 @@ func (p Participant) Debts() (all []Debt) {
 
 // Conclude ends every attempt, for a recovery that has gathered the debts of all shards.
 // It makes the edits for which the shard still holds the locks, and aborts the rest. It is
-// no logged op.
-func (p Participant) Conclude(debts []Debt) error {
+// no logged op. The slots that it returns may have been owed edits by a record that is lost.
+func (p Participant) Conclude(debts []Debt) (inDoubt slots.Set, err error) {
 	for _, debt := range debts {
 		c, err := decodeCommit(debt.Commit)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		o := op{claim: keyspace.Claim{Attempt: debt.Attempt}, now: c.Now, version: c.Version, namespaces: c.Flushed}
 		for _, e := range c.Edits {
@@ -41,6 +44,5 @@ func (p Participant) Conclude(debts []Debt) error {
 		p.apply(&o)
 		p.Store.Commit()
 	}
-	p.Store.ForgetAttempts()
-	return nil
+	return p.Store.ForgetAttempts(), nil
 }
