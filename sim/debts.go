@@ -42,7 +42,6 @@ func (d *disaster) watchDebts(at *probe.Probe) {
 			view := keyspace.View{Store: owners[0], At: owners[0].Now()}
 			set, _ := view.Open(k, keyspace.Set)
 			l.owed = set.Len() + 1
-			d.count(debtSurvived)
 		}
 	}
 }

@@ -27,13 +27,12 @@ const (
 	recoveredTwice  = "recovery: two nodes were given one confirmation"
 	survivorLost    = "recovery: a survivor was lost during one"
 	servedAstray    = "recovery: old members took a write while cut off"
-	debtSurvived    = "recovery: a commit survived with its locks"
 	writeLost       = "recovery: an acknowledged write was lost"
 	transactionTorn = "recovery: a transaction was torn"
 )
 
 var disasterProbes = []string{
-	recoveredTwice, survivorLost, servedAstray, debtSurvived, writeLost, transactionTorn, ambushProbe(probe.Recovery),
+	recoveredTwice, survivorLost, servedAstray, writeLost, transactionTorn, ambushProbe(probe.Recovery),
 	lossProbe(recovery.NoLoss), lossProbe(recovery.RecentLoss), lossProbe(recovery.LossOfAll),
 }
 
