@@ -135,7 +135,7 @@ func inUnit(value float64, unit string) string {
 
 type setRuleCommand struct {
 	Rule      string         `arg:"" help:"The rule's name, as in 'alerts rules'."`
-	Threshold *threshold     `placeholder:"N" help:"The greatest value that is still good, in the rule's unit. Bytes may be given as in 50MiB."`
+	Threshold *threshold     `placeholder:"N" help:"The greatest value that is still good, in the rule's unit. Bytes may be given as in 50MiB, and seconds as in 200ms."`
 	For       *time.Duration `placeholder:"DURATION" help:"How long the condition must last, in whole seconds."`
 	On        bool           `xor:"state" help:"Switch the rule on."`
 	Off       bool           `xor:"state" help:"Switch it off, which clears its alerts."`
@@ -145,13 +145,17 @@ type setRuleCommand struct {
 
 type threshold float64
 
+// UnmarshalText takes the units that inUnit writes.
 func (t *threshold) UnmarshalText(text []byte) error {
-	value, err := strconv.ParseFloat(strings.TrimSuffix(string(text), "%"), 64)
-	if size := byteSize(0); err != nil && strings.HasSuffix(string(text), "B") && size.UnmarshalText(text) == nil {
-		value, err = float64(size), nil
-	}
-	if *t = threshold(value); err != nil {
-		return fmt.Errorf("%q is neither a number nor a size such as 50MiB", text)
+	amount := strings.TrimSuffix(strings.TrimSuffix(string(text), "%"), "/s")
+	if value, err := strconv.ParseFloat(amount, 64); err == nil {
+		*t = threshold(value)
+	} else if d, err := time.ParseDuration(amount); err == nil {
+		*t = threshold(d.Seconds())
+	} else if size := byteSize(0); strings.HasSuffix(amount, "B") && size.UnmarshalText([]byte(amount)) == nil {
+		*t = threshold(size)
+	} else {
+		return fmt.Errorf("%q is not a number, a size such as 50MiB or a time such as 200ms", text)
 	}
 	return nil
 }

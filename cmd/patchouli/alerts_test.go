@@ -91,6 +91,8 @@ func TestAlertsHistoryAndClusters(t *testing.T) {
 	expect("alerts set disk --threshold 120%", "must be below 100")
 	expect("alerts set disk --for 1500ms", "not a whole number of seconds")
 	expect("alerts set disk", "give --threshold")
+	expect("alerts set clock --threshold 200ms", "clock warning on 200ms 30s")
+	expect("alerts set traffic --threshold 6MiB/s", "6.0 MiB/s")
 	expect("alerts set traffic --threshold 5MiB --off", "traffic warning off 5.0 MiB/s 1m0s")
 	expect("alerts set traffic --defaults --for 3s", "traffic warning on 100 MiB/s 3s")
 

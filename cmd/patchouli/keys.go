@@ -75,7 +75,7 @@ func (c *largestKeysCommand) Run(ctx context.Context, out *console) error {
 	listed, rows := []largeKey{}, [][]string{}
 	for _, k := range largest {
 		listed = append(listed, largeKey{newRankedKey(k.Namespace, k.Key), k.Type, k.Bytes, k.Length})
-		rows = append(rows, []string{humanize.IBytes(uint64(k.Bytes)), k.Type, humanize.Comma(k.Length), k.Namespace, shownName(k.Key)})
+		rows = append(rows, []string{humanize.IBytes(uint64(k.Bytes)), k.Type, humanize.Comma(k.Length), shownName([]byte(k.Namespace)), shownName(k.Key)})
 	}
 	if c.JSON {
 		return printJSON(out, struct {
@@ -133,7 +133,7 @@ func (c *hottestKeysCommand) Run(ctx context.Context, out *console) error {
 			name += " (and more)"
 		}
 		listed = append(listed, hotKey{newRankedKey(k.Namespace, k.Key), k.Truncated, k.Reads, k.Writes})
-		rows = append(rows, []string{humanize.Comma(k.Reads), humanize.Comma(k.Writes), k.Namespace, name})
+		rows = append(rows, []string{humanize.Comma(k.Reads), humanize.Comma(k.Writes), shownName([]byte(k.Namespace)), name})
 	}
 	switch {
 	case c.JSON:
