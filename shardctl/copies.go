@@ -32,9 +32,9 @@ func (s *state) setCopies(g *layout.Group, nodes []wire.NodeID) error {
 func copied(g *layout.Group, node wire.NodeID) bool { return slices.Contains(nodesOf(g.Copies), node) }
 
 // belongs reports whether a copy is where it may stay.
-func belongs(m *layout.Map, id wire.ReplicaID) bool {
+func belongs(m *layout.Map, g *layout.Group, id wire.ReplicaID) bool {
 	n := m.Node(id.Node())
-	return m.Settings.OnStandby(n) && n.State == layout.Active
+	return m.Settings.OnStandby(n) && n.State == layout.Active && layout.InPool(g.Pool, n)
 }
 
 func keepsUp(report layout.GroupReport, id wire.ReplicaID) bool {
@@ -51,6 +51,7 @@ func (r *review) tendCopies() {
 	if r.m.Settings.StandbyZone == "" && !slices.ContainsFunc(r.m.Groups, func(g layout.Group) bool { return len(g.Copies) > 0 }) {
 		return
 	}
+	r.anticipateMoves()
 	planned, filling := r.plannedHeirs(), r.filling()
 	for i := range r.m.Groups {
 		g := &r.m.Groups[i]
@@ -71,6 +72,25 @@ func (r *review) tendCopies() {
 	}
 }
 
+// anticipateMoves gives the board's shards the sizes that the plan will leave them, since a
+// new shard is still empty when it gets its copy.
+func (r *review) anticipateMoves() {
+	p := unfinished(r.draft.plans)
+	if p == nil || !slices.ContainsFunc(r.m.Groups, func(g layout.Group) bool { return len(g.Copies) == 0 }) {
+		return
+	}
+	for _, step := range p.Steps {
+		if step.Kind != StepMoveSlots || step.ended() {
+			continue
+		}
+		if from, to := r.m.Group(wire.GroupID(step.Shard)), r.m.Group(wire.GroupID(step.ToShard)); from != nil && to != nil {
+			bytes := shareOf(r.Bytes(from.ID), step.slots(), from.Slots)
+			r.board().Grow(from.ID, -bytes)
+			r.board().Grow(to.ID, bytes)
+		}
+	}
+}
+
 // nextCopies returns the copies that a group should keep, and a node for one more or zero.
 // A copy that is out of place stays until its successor has caught up.
 func (r *review) nextCopies(g *layout.Group, planned []wire.NodeID) (kept []wire.ReplicaID, added wire.NodeID) {
@@ -85,10 +105,10 @@ func (r *review) nextCopies(g *layout.Group, planned []wire.NodeID) (kept []wire
 	if r.m.Settings.StandbyZone == "" {
 		return where(awaited), 0
 	}
-	placed := where(func(id wire.ReplicaID, n *layout.Node) bool { return belongs(r.m, id) && !r.lost(n) })
+	placed := where(func(id wire.ReplicaID, n *layout.Node) bool { return belongs(r.m, g, id) && !r.lost(n) })
 	if i := slices.IndexFunc(placed, func(id wire.ReplicaID) bool { return r.current(g, id) }); i >= 0 {
 		return where(func(id wire.ReplicaID, n *layout.Node) bool {
-			return id == placed[i] || !belongs(r.m, id) && awaited(id, n)
+			return id == placed[i] || !belongs(r.m, g, id) && awaited(id, n)
 		}), 0
 	}
 	if len(placed) > 0 {
@@ -131,7 +151,7 @@ func (r *review) filling() map[wire.NodeID]int {
 
 // demote lets a voter that is leaving the standby zone's node stay there as the copy.
 func (r *review) demote(g *layout.Group, from wire.NodeID) {
-	placed := func(id wire.ReplicaID) bool { return belongs(r.m, id) }
+	placed := func(id wire.ReplicaID) bool { return belongs(r.m, g, id) }
 	if id := g.ReplicaOn(from); id != 0 && placed(id) && r.Live(from) && !slices.ContainsFunc(g.Copies, placed) {
 		if r.try(edit{kind: editCopies, group: g.ID, nodes: append(nodesOf(g.Copies), from)}) == nil {
 			r.board().AddCopy(g.ID, from)
@@ -144,7 +164,7 @@ func (r *review) copyOutcome(step *Step, g *layout.Group) (StepState, error) {
 	if !settled(g) || !r.working(g) {
 		return StepRunning, r.checkNotLost(step)
 	}
-	placed := slices.DeleteFunc(slices.Clone(g.Copies), func(id wire.ReplicaID) bool { return !belongs(r.m, id) })
+	placed := slices.DeleteFunc(slices.Clone(g.Copies), func(id wire.ReplicaID) bool { return !belongs(r.m, g, id) })
 	left := !copied(g, r.idOf(step.Node))
 	switch i := slices.IndexFunc(placed, func(id wire.ReplicaID) bool { return r.current(g, id) }); {
 	case left && step.ToNode == "":

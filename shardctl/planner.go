@@ -73,6 +73,8 @@ type planner struct {
 	gains map[wire.GroupID]int64
 	// omissions are warnings about what the plan leaves undone.
 	omissions []string
+	// uncopied are the new shards for which the standby zone has no place.
+	uncopied []int
 }
 
 func (p *planner) Live(id wire.NodeID) bool           { return p.Nodes[id].Live }
@@ -270,6 +272,7 @@ func (p *planner) addShards(count int, pool string) error {
 		if err := p.addShard(board, id, placement.Need{Pool: pool, Bytes: p.Bytes(id)}); err != nil {
 			return err
 		}
+		p.reserveCopy(board, id)
 	}
 	p.addTransfers(transfers)
 	return nil

@@ -45,12 +45,16 @@ func (o *Overview) Cramped() (shards []wire.GroupID) {
 // takes all its slots to be alike.
 func (p *planner) bytesIn(g *layout.Group, r slots.Range) (bytes int64) {
 	if p.slotBytes == nil {
-		return int64(float64(p.Groups[g.ID].Report.Bytes) * float64(r.Len()) / float64(g.Slots.Len()))
+		return shareOf(p.Groups[g.ID].Report.Bytes, r, g.Slots)
 	}
 	for slot := r.Start; slot < r.End; slot++ {
 		bytes += max(0, p.slotBytes[slot])
 	}
 	return bytes
+}
+
+func shareOf(bytes int64, part slots.Range, all slots.Set) int64 {
+	return int64(float64(bytes) * float64(part.Len()) / float64(max(1, all.Len())))
 }
 
 // shardAt returns the shard at an index of a transfer. Those past the shards are to be added.

@@ -63,6 +63,7 @@ func (p *planner) split(g *layout.Group, half layout.Half, pool string, board *p
 		board.Grow(g.ID, half.Bytes)
 		return err
 	}
+	p.reserveCopy(board, id)
 	for _, r := range g.Slots.Within(half.Slots) {
 		p.addMoves(g.ID, id, r)
 	}

@@ -165,7 +165,7 @@ func (p *planner) setStandby(zone string) error {
 			}
 		}
 		p.spreadZones(board, g)
-		if zone == "" || slices.ContainsFunc(g.Copies, func(id wire.ReplicaID) bool { return belongs(&after, id) }) {
+		if zone == "" || slices.ContainsFunc(g.Copies, func(id wire.ReplicaID) bool { return belongs(&after, g, id) }) {
 			continue
 		}
 		if copied = board.PickCopy(g.ID, copied); copied == 0 {
@@ -187,6 +187,15 @@ func (p *planner) moveCopy(board *placement.Board, g *layout.Group, from *layout
 	p.add(step)
 }
 
+// reserveCopy finds room for a new shard's copy, which no step makes, or notes that there is none.
+func (p *planner) reserveCopy(board *placement.Board, id wire.GroupID) {
+	if to := board.PickCopy(id); to != 0 {
+		board.AddCopy(id, to)
+	} else if p.Map.Settings.StandbyZone != "" {
+		p.uncopied = append(p.uncopied, int(id))
+	}
+}
+
 // checkLeaderStays refuses a leader that would hand its office back.
 func (p *planner) checkLeaderStays(g *layout.Group, n *layout.Node) error {
 	switch settings := p.Map.Settings; {
@@ -201,9 +210,18 @@ func (p *planner) checkLeaderStays(g *layout.Group, n *layout.Node) error {
 // warnings say what safety the steps give up.
 func (p *planner) warnings() (warnings []string) {
 	counts := map[int]map[string]int{} // of voters, by group and zone
-	var uncopied []int
+	uncopied := p.uncopied
+	var crowded []int
 	for _, step := range p.steps {
 		switch step.Kind {
+		case StepAddShard:
+			zones := map[string]int{}
+			for _, name := range step.Nodes {
+				zones[p.Map.NodeNamed(name).Zone]++
+			}
+			if !outlastsAnyZone(zones) {
+				crowded = append(crowded, step.Shard)
+			}
 		case StepMoveReplica, StepDropReplica, StepPromote:
 			if counts[step.Shard] == nil {
 				counts[step.Shard] = p.votersByZone(p.Map.Group(wire.GroupID(step.Shard)))
@@ -229,6 +247,9 @@ func (p *planner) warnings() (warnings []string) {
 	}
 	if len(exposed) > 0 {
 		warnings = append(warnings, groupNames(exposed)+" will no longer survive the loss of any one zone")
+	}
+	if len(crowded) > 0 && !slices.ContainsFunc(p.lastingGroups(), func(g *layout.Group) bool { return !outlastsAnyZone(p.votersByZone(g)) }) {
+		warnings = append(warnings, groupNames(crowded)+" will have too many voters in one zone to survive its loss")
 	}
 	if len(uncopied) > 0 {
 		warnings = append(warnings, groupNames(uncopied)+" will have no copy in the standby zone")

@@ -26,7 +26,7 @@ func checkSpread(o *Overview) error {
 				}
 			}
 		}
-		if !votesOnStandby(m, &g) && (hasStandby != (len(g.Copies) == 1 && belongs(m, g.Copies[0]))) || m.Settings.StandbyZone == "" && len(g.Copies) > 0 {
+		if !votesOnStandby(m, &g) && (hasStandby != (len(g.Copies) == 1 && belongs(m, &g, g.Copies[0]))) || m.Settings.StandbyZone == "" && len(g.Copies) > 0 {
 			return fmt.Errorf("%+v has the wrong copies under %+v", g, m.Settings)
 		}
 	}
