@@ -37,7 +37,9 @@ func Exhume(a Assignment, stored Stored) (r *Remains, err error) {
 }
 
 // ApplyTail takes the rest of the log as committed too.
-func (r *Remains) ApplyTail() error { return r.applyThrough(r.state.applied.Index + uint64(len(r.tail))) }
+func (r *Remains) ApplyTail() error {
+	return r.applyThrough(r.state.applied.Index + uint64(len(r.tail)))
+}
 
 func (r *Remains) applyThrough(index uint64) error {
 	for ; len(r.tail) > 0 && r.tail[0].GetIndex() <= index; r.tail = r.tail[1:] {
