@@ -1,6 +1,8 @@
 package node_test
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -97,4 +99,17 @@ func TestRecoverySwitchesToAStandbyZoneThroughARouter(t *testing.T) {
 	must(t, standby.Close())
 	_, err = router.Admin().PreviewRecovery(ctx)
 	wantError(t, err, "only routers survive", node.ErrRefused)
+}
+
+func TestRecoverySaysThatItHasFoundTheSurvivorDamaged(t *testing.T) {
+	t.Parallel()
+	nodes, configs := startThree(t)
+	ctx, admin := within(t, time.Minute), nodes[0].Admin()
+	must(t, nodes[1].Close())
+	must(t, nodes[2].Close())
+	preview, err := admin.PreviewRecovery(ctx)
+	must(t, err)
+	must(t, os.WriteFile(filepath.Join(configs[0].Dir, "map"), []byte("rotten"), 0o600))
+	_, err = admin.Recover(ctx, preview.Confirmation)
+	wantError(t, err, "found its data damaged", node.ErrRefused)
 }

@@ -11,7 +11,10 @@ import (
 	"github.com/patchouli/patchouli/raftnode"
 )
 
-var errNoMember = errors.New("this node's data folder is in no cluster; ask a node that has kept its folder")
+var (
+	errNoMember = errors.New("this node's data folder is in no cluster; ask a node that has kept its folder")
+	errSetAside = errors.New("this node has found its data damaged, and has set its files aside; recover through another survivor")
+)
 
 // resume runs the replicas that have been read, unless a recovery has halted the node.
 func (n *Node) resume(stored map[wire.ReplicaID]raftnode.Stored) {
@@ -69,8 +72,8 @@ func (n *Node) gatherCopies(workers []*worker, copies []recovery.Copy, done func
 func (n *Node) toRecovery(h wire.Header, body []byte) {
 	if n.recovery != nil {
 		n.recovery.Receive(h, body)
-	} else if addr, founders, err := recovery.ReadTidings(body); err == nil && n.founding != nil {
-		n.founding.Beware(addr, founders)
+	} else if warning, ok := recovery.ReadTidings(body); ok && n.founding != nil {
+		n.founding.Beware(warning)
 	}
 }
 
@@ -99,6 +102,8 @@ func (n *Node) withAgent(fail func(recovery.Report, error), use func()) {
 		switch {
 		case n.recovery != nil:
 			use()
+		case n.folder.Identity.Rejoining:
+			fail(recovery.Report{}, errSetAside)
 		case n.folder.Map == nil:
 			fail(recovery.Report{}, errNoMember)
 		default:

@@ -56,12 +56,19 @@ func readOptional(folder vfs.FS, name string) ([]byte, error) {
 	return data, err
 }
 
-// Beware takes word from a recovered cluster that it had a member at this node's address.
-// If that is the cluster in the node's flags, the node joins it, and founds none.
-func (p *Protocol) Beware(addr string, founders []string) {
-	if !p.adopted && (p.Plan.Join != "" || p.Plan.isOf(founders)) {
+// A Warning is word from a recovered cluster that it had a member at this node's address.
+type Warning struct {
+	// Addr is the sender's. Founders and Outcasts are those of its map.
+	Addr               string
+	Founders, Outcasts []string
+}
+
+// Beware has the node join the cluster that warns it, and found none, if that is the one
+// in its flags. The address may since have been given to a node of another.
+func (p *Protocol) Beware(w Warning) {
+	if !p.adopted && (p.Plan.Join != "" && slices.Contains(w.Outcasts, p.Plan.Join) || p.Plan.isOf(w.Founders)) {
 		p.warned = true
-		p.meet(addr)
+		p.meet(w.Addr)
 	}
 }
 

@@ -94,7 +94,8 @@ type census struct {
 type tidings struct {
 	Ballot       ballot
 	Predecessors []uint64
-	// Stores are those of its own members, and Founders the names in their flags.
-	Stores   []uint64
-	Founders []string
+	// Stores are those of its own members.
+	Stores []uint64
+	// By these, an empty folder tells whether its flags mean this cluster.
+	Founders, Outcasts []string
 }

@@ -3,7 +3,6 @@ package recovery
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"slices"
 	"time"
 
@@ -24,7 +23,7 @@ func (a *Agent) tellOutcasts() {
 }
 
 func tidingsOf(m *layout.Map) *tidings {
-	t := &tidings{Ballot: ballot{m.Lineage.Generation, m.Cluster}, Predecessors: m.Lineage.Predecessors, Founders: m.Founders}
+	t := &tidings{Ballot: ballot{m.Lineage.Generation, m.Cluster}, Predecessors: m.Lineage.Predecessors, Founders: m.Founders, Outcasts: m.Lineage.Outcasts}
 	for _, n := range m.Nodes {
 		t.Stores = append(t.Stores, n.Store)
 	}
@@ -69,15 +68,11 @@ func (a *Agent) stopFenced() {
 	a.World.Stop(founding.ErrFenced)
 }
 
-// ReadTidings is for a node that has no cluster. It returns who has sent a Recovery frame
-// and the founders of its cluster, or an error if the frame has no tidings.
-func ReadTidings(body []byte) (addr string, founders []string, err error) {
+// ReadTidings is for a node that has no cluster. It reports whether a Recovery frame has any.
+func ReadTidings(body []byte) (founding.Warning, bool) {
 	var m message
-	if err := json.Unmarshal(body, &m); err != nil {
-		return "", nil, err
+	if json.Unmarshal(body, &m) != nil || m.Tidings == nil {
+		return founding.Warning{}, false
 	}
-	if m.Tidings == nil {
-		return "", nil, errors.New("no tidings")
-	}
-	return m.Sender.Addr, m.Tidings.Founders, nil
+	return founding.Warning{Addr: m.Sender.Addr, Founders: m.Tidings.Founders, Outcasts: m.Tidings.Outcasts}, true
 }
