@@ -3,6 +3,7 @@ package raftnode
 import (
 	"log/slog"
 	"slices"
+	"time"
 
 	"github.com/patchouli/patchouli/internal/clock"
 	"github.com/patchouli/patchouli/internal/journal"
@@ -77,6 +78,9 @@ type Host struct {
 	retiring bool
 	damaged  bool
 	ticks    int
+	// While saving, the node has been writing another file since savingSince.
+	saving      bool
+	savingSince time.Duration
 }
 
 // NewHost returns a Host with no replicas.
@@ -215,6 +219,10 @@ func (h *Host) Retire() {
 		r.handOver()
 	}
 }
+
+// SetSaving says that the node has begun or ended a write of its own, without which it
+// cannot go on. One that takes too long counts as a stalled disk, even in an idle group.
+func (h *Host) SetSaving(saving bool) { h.saving, h.savingSince = saving, h.cfg.Loop.Now() }
 
 // Status describes the replicas.
 func (h *Host) Status() []wire.ReplicaStatus {

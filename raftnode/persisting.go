@@ -79,7 +79,8 @@ func (r *replica) write(update wal.Update, afterSync func()) *write {
 // is better off with another leader: one applies only what its own disk has.
 func (r *replica) diskStalled() bool {
 	const electionTimeouts = 4
-	return len(r.unsynced) > 0 && r.Loop.Now()-r.unsynced[0].began > electionTimeouts*r.Tuning.ElectionTimeout()
+	overdue := r.Loop.Now() - electionTimeouts*r.Tuning.ElectionTimeout()
+	return len(r.unsynced) > 0 && r.unsynced[0].began < overdue || r.host.saving && r.host.savingSince < overdue
 }
 
 // sendOnceVoted holds a message back until the term and the vote are synced. Raft

@@ -58,6 +58,7 @@ func (n *Node) superviseWith(peers *wire.Peers) {
 		Boot:     n.folder.Identity.Boot,
 		Contacts: n.cfg.Plan.Contacts(),
 		Save:     func(m *layout.Map) error { return founding.SaveMap(files, m) },
+		OnSaving: func(saving bool) { n.toWorkers(func(w *worker) { w.steward.Replicas.SetSaving(saving) }) },
 		Reachable: func(id wire.NodeID) bool {
 			reachable, _ := n.clock.Observe(id)
 			return reachable

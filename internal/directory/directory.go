@@ -41,6 +41,8 @@ type Config struct {
 	Contacts []string
 	// Save makes a map durable. It runs as a job.
 	Save func(*layout.Map) error
+	// OnSaving, if set, is told when that begins and ends.
+	OnSaving func(saving bool)
 	// Reachable says whether a node has answered lately.
 	Reachable func(wire.NodeID) bool
 	// OnMap is told of each newer map once it is durable, after OnPeers has been told
@@ -141,7 +143,7 @@ func (d *Directory) save() {
 	if d.saving || m == d.Map {
 		return
 	}
-	d.saving = true
+	d.setSaving(true)
 	d.Loop.Go(func(context.Context) error {
 		if err := d.Save(m); err != nil {
 			return fmt.Errorf("saving the cluster's map: %w", err)
@@ -152,11 +154,18 @@ func (d *Directory) save() {
 			d.World.Stop(ErrRemoved)
 			return
 		}
-		d.Map, d.saving = m, false
+		d.Map = m
+		d.setSaving(false)
 		d.Refresh()
 		d.OnMap(m)
 		d.save()
 	})
+}
+
+func (d *Directory) setSaving(saving bool) {
+	if d.saving = saving; d.OnSaving != nil {
+		d.OnSaving(saving)
+	}
 }
 
 // Spread offers a map to this node and pushes it to all the others, so that a plan's
