@@ -16,7 +16,7 @@
 //   - An operation runs only from a committed entry, and at most once.
 //   - A read runs only after the leader has confirmed its office to a majority,
 //     and the replica has applied all that was committed by then.
-//   - Membership changes one replica at a time, towards a target that is itself
+//   - Membership changes one vote at a time, towards a target that is itself
 //     in the log, so a leader with an old map cannot undo a newer one's work.
 //   - The log names a snapshot only once its file is durable, and the older file
 //     goes only once that record is.
