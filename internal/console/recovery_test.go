@@ -16,7 +16,7 @@ func TestBrowserRecoversFromOneSurvivor(t *testing.T) {
 	b.click("Overview")
 	b.see("No shard has a majority")
 	b.click("Recovery")
-	b.see("What may be lost", "Survivors a (dublin)", "Shut out for good b (frankfurt), c (paris)")
+	b.see("What may be lost", "Survivors a (dublin)", "Shut out for good b (frankfurt), c (paris)", "A transaction across shards")
 	b.shoot("recovery")
 	code := evaluate[string](b, `document.querySelector('form code').textContent`)
 	b.fill("Type "+code+" to confirm", "yes")

@@ -51,8 +51,11 @@ export default function recovery(scope) {
 
   function reportOf(title, report) {
     const rank = (group) => Object.keys(losses).indexOf(group.loss);
+    const shards = report.groups.slice(1);
+    const mayTear = shards.length > 1 && shards.some((group) => group.loss !== 'nothing');
     return [
-      report.lostSlots && notice('bad', `No survivor has the keys of slots ${report.lostSlots}. Restore a dump afterwards, if you have one.`),
+      report.lostSlots && notice('bad', `Slots ${report.lostSlots} may lose all their keys. Restore a dump afterwards, if you have one.`),
+      mayTear && notice('warn', 'A transaction across shards whose writes one shard loses may be kept on the others, or lost there too.'),
       card({}, facts([['Survivors', withZones(report.survivors)], ['Shut out for good', withZones(report.lost)]])),
       card({ title, flush: true }, groups(report.groups.toSorted((a, b) => rank(a) - rank(b)))),
     ];
