@@ -162,7 +162,11 @@ func (a *archivist) auditRegister(m *machine, l *register, previews []recovery.R
 			return err
 		}
 		var missed []int
+		lastPromised := 0
 		for _, number := range slices.Sorted(maps.Keys(l.acknowledged)) {
+			if l.acknowledged[number] < until {
+				lastPromised = number
+			}
 			if slices.Contains(numbers, number) {
 				continue
 			}
@@ -170,12 +174,11 @@ func (a *archivist) auditRegister(m *machine, l *register, previews []recovery.R
 				missed = append(missed, number)
 			}
 		}
-		underWay := 0 // a key is locked by one transaction at a time
-		if len(l.keys) > 1 && !whole {
-			underWay = 1
+		if len(l.keys) > 1 && !whole { // only the last can have been under way, since it held the locks
+			missed = slices.DeleteFunc(missed, func(number int) bool { return number == lastPromised })
 		}
 		switch {
-		case len(missed) > underWay:
+		case len(missed) > 0:
 			return fmt.Errorf("%s has lost %v, which the preview promised to keep", key, missed)
 		case len(numbers) > 0 && (numbers[0] < 1 || slices.Max(numbers) > l.issued):
 			return fmt.Errorf("%s has %v, of which some were never written to this cluster", key, numbers)

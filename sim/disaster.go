@@ -230,17 +230,23 @@ func (d *disaster) confirm(preview recovery.Report) {
 		}
 	}
 	others := slices.DeleteFunc(d.members(), func(m *machine) bool { return m == d.keeper || m.running() == nil })
-	if len(others) > 0 && d.dice.percent(60) {
+	raced := len(others) > 0 && d.dice.percent(60)
+	if raced {
 		p := oneOf(d.dice, others...).process
 		d.count(recoveredTwice)
 		d.after(d.dice.between(0, 2*d.scenario.latency), func() { p.node.Recover(preview.Confirmation, func(recovery.Report, error) {}) })
 	}
 	d.previews = append(d.previews, preview)
+	mayHaveBegun := raced
 	for deadline := d.now + operatorPatience; d.now < deadline && d.failure == nil; d.runFor(pollInterval) {
 		if report, err := d.askRecovery(d.keeper, preview.Confirmation); !errors.Is(err, recovery.ErrPending) {
 			d.tracef("the recovery: %+v (error: %v)", report, err)
+			if errors.Is(err, recovery.ErrOutdated) && !mayHaveBegun { // so it excuses nothing
+				d.previews = d.previews[:len(d.previews)-1]
+			}
 			break
 		}
+		mayHaveBegun = true
 	}
 	d.runFor(time.Second) // for the other survivors
 }

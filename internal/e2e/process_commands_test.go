@@ -70,7 +70,7 @@ func TestProcessDevAndStatus(t *testing.T) {
 		t.Errorf("the shard is %+v", s)
 	}
 	table := printedStatus(t, "--addr", "http://"+http[1]+"/")
-	if !regexp.MustCompile(`(?s)^Node b is ready.*\n\d+ +[abc] +a,b,c +16384 `).MatchString(table) {
+	if !regexp.MustCompile(`(?s)^Node b is ready.*\n\d+ +[abc] +a,b,c +- +16384 `).MatchString(table) {
 		t.Errorf("the table is:\n%s", table)
 	}
 	launch(t, patchouliCommand(t, "status", "--addr", resp[0])).failsWith(t, 1, "must be a node's --http address")

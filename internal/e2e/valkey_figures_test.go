@@ -68,7 +68,7 @@ func TestValkeyInfo(t *testing.T) {
 	}
 	times := regexp.MustCompile(`usec\w*=[\d.]+`)
 	want, got := infoOf(valkey, "commandstats"), infoOf(ours, "commandstats")
-	for _, name := range strings.Fields("set get mget lpush multi incr exec") {
+	for name := range strings.FieldsSeq("set get mget lpush multi incr exec") {
 		if name = "Commandstats/cmdstat_" + name; times.ReplaceAllString(got[name], "") != times.ReplaceAllString(want[name], "") {
 			t.Errorf("%s is %q, and in Valkey %q", name, got[name], want[name])
 		}
