@@ -1,6 +1,6 @@
 // Package hotkeys finds the keys that a node's callers use most.
 //
-// A [Sampler] looks at about a thousand keys a second however busy the node is, and so at
+// A [Sampler] looks at a few hundred keys a second however busy the node is, and so at
 // every key while it is quiet. It keeps a small tally for each ten seconds of the last minute.
 package hotkeys
 
@@ -17,7 +17,7 @@ import (
 
 const (
 	// samplesPerSecond is the aim. Twice as many double the stride without waiting for the second to end.
-	samplesPerSecond = 1024
+	samplesPerSecond = 256
 	// maxKeysPerRequest bounds the time to count a request. Its later keys go unseen.
 	maxKeysPerRequest = 256
 
