@@ -134,6 +134,7 @@ func (a *logAudit) checkVote(u wal.Update) error {
 
 // checkRecovered compares what a boot has read with what earlier ones were promised.
 func (m *machine) checkRecovered(self wire.NodeID, logged map[uint64]*wal.State) {
+	m.servedAs = self
 	if err := m.compareLogs(self, logged); err != nil {
 		m.violate(checkDurability, fmt.Errorf("node %s recovered another log: %w", m.name, err))
 	}

@@ -81,9 +81,15 @@ func (c *cluster) checkOneOwner(group wire.GroupID, gained slots.Set) {
 
 func (c *cluster) missesANode() bool { return c.layout != nil && c.layout.Node(c.lost) != nil }
 
+// mayForfeit reports whether the map has a place that a machine from the pool has not
+// taken. It may give that up, or have done so, which is as much as a lost disk.
+func (m *machine) mayForfeit() bool {
+	return m.startsIdle() && slices.ContainsFunc(m.layout.Nodes, func(n layout.Node) bool { return n.Name == m.name && n.ID != m.servedAs })
+}
+
 // survivesALoss reports whether every group would keep a majority without any one node.
 func (c *cluster) survivesALoss() bool {
-	return c.layout != nil && !c.missesANode() && c.disaster == nil &&
+	return c.layout != nil && !c.missesANode() && c.disaster == nil && !slices.ContainsFunc(c.machines, (*machine).mayForfeit) &&
 		!slices.ContainsFunc(c.layout.Groups, func(g layout.Group) bool { return len(g.Voters) < 3 || g.Settled < g.Epoch })
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/patchouli/patchouli/internal/layout"
 	"github.com/patchouli/patchouli/internal/simdisk"
 	"github.com/patchouli/patchouli/internal/vfs"
+	"github.com/patchouli/patchouli/internal/wire"
 )
 
 // restartDelay is how soon a node that stopped by itself is started again.
@@ -42,6 +43,8 @@ type machine struct {
 	// or has been removed. dismissed allows the cluster to remove it.
 	out, dismissed bool
 	release
+	// servedAs is the last node that it has run as.
+	servedAs wire.NodeID
 	// rejoins says that a founder was removed, and comes back as any other node.
 	rejoins bool
 	// damaged allows the node to stop for that reason.

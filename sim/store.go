@@ -62,7 +62,7 @@ func (s *storeSubject) newShard(quota int64, served slots.Range) raftnode.StateM
 }
 
 func (s *storeSubject) start() {
-	for _, client := range s.clients {
+	for _, client := range s.clients[:s.scenario.clients] { // a recovery may have hired lookouts already
 		s.after(s.scenario.workFrom, client.work)
 	}
 	if s.scenario.growth != nil {

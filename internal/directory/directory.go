@@ -102,7 +102,7 @@ func (d *Directory) list() []wire.Peer {
 			ID:         n.ID,
 			Name:       n.Name,
 			Addr:       d.addresses[n.ID].addr,
-			Timekeeper: !n.Router && n.State != layout.Superseded && !d.Map.Settings.OnStandby(&n),
+			Timekeeper: keepsTime(d.Map, &n),
 			Reachable:  n.ID == d.Peers.Self || d.Reachable(n.ID),
 		}
 		if !all[i].Reachable && d.Reachable(d.via[n.ID]) {
@@ -110,6 +110,15 @@ func (d *Directory) list() []wire.Peer {
 		}
 	}
 	return all
+}
+
+// keepsTime leaves out the standby zone, whose loss must change nothing, but not a node
+// there that still votes: without it, one wrong clock in three would leave no majority.
+func keepsTime(m *layout.Map, n *layout.Node) bool {
+	votes := func(g layout.Group) bool {
+		return slices.ContainsFunc(g.Voters, func(id wire.ReplicaID) bool { return id.Node() == n.ID })
+	}
+	return !n.Router && n.State != layout.Superseded && (!m.Settings.OnStandby(n) || slices.ContainsFunc(m.Groups, votes))
 }
 
 func (d *Directory) learn(id wire.NodeID, a address) {
