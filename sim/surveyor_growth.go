@@ -155,5 +155,7 @@ func (s *surveyor) hasRoomBeside(g *layout.Group) bool {
 	wanted := min(m.Settings.Replicas, len(voting))
 	voting = slices.DeleteFunc(voting, func(n layout.Node) bool { return !slices.Contains(roomy, n.Name) })
 	lacking := func(zone string) bool { return !slices.Contains(zonesOf(m, roomy), zone) }
-	return len(voting) >= max(1, wanted) && !slices.ContainsFunc(zonesOf(m, holderNames(m, g.Replicas())), lacking)
+	// No new shard may vote in the standby zone, so none is as safe as one that still does.
+	votesOnStandby := slices.ContainsFunc(g.Voters, func(id wire.ReplicaID) bool { return m.Settings.OnStandby(m.Node(id.Node())) })
+	return len(voting) >= max(1, wanted) && !votesOnStandby && !slices.ContainsFunc(zonesOf(m, holderNames(m, g.Replicas())), lacking)
 }

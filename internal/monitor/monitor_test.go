@@ -231,8 +231,10 @@ func TestUndeliveredAlertsAndHistoryOutlastAStopOfAllNodes(t *testing.T) {
 	must(t, m.node.Admin().SetNamespaceQuota(t.Context(), "shop", 10_000))
 	c.await("the failure on another node", func() bool { return c.running[second].Ledger().Attempt.Error != "" })
 	m.Close()
-	_, err := m.storeLedger(t.Context())
-	must(t, err)
+	c.await("the ledger in the store", func() bool { // which another node may be writing too
+		_, err := m.storeLedger(t.Context())
+		return err == nil
+	})
 	m.storeSamples(t.Context(), time.Now())
 	before, taken := m.Ledger().Firing(), len(m.window(history.Series(evaluator), 0))
 
