@@ -30,6 +30,9 @@ type Op struct {
 
 	stage stage
 	link  *link
+	// relieves lets it into a full queue. A resolution begins anew if one step is refused, so
+	// those who wait for its locks could hold it off for ever. The sweeper bounds their number.
+	relieves bool
 }
 
 type stage int

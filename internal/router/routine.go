@@ -20,6 +20,8 @@ type routine struct {
 	place  int // in router.routines
 	// parked is called whenever the coroutine waits or ends, and tick on each of the router's.
 	parked, tick func()
+	// relieves is passed on to its ops.
+	relieves bool
 
 	next    func() (struct{}, bool)
 	stop    func()
@@ -149,6 +151,7 @@ func (t *routine) Exchange(messages []txn.Message) error {
 		if t.travel += t.router.Tuning.Patience(len(m.Data)) - t.router.Tuning.Patience(0); m.Decides {
 			t.decisive = &t.ops[i]
 		}
+		t.ops[i].relieves = t.relieves
 		t.Reach(m.Step())
 		t.ops[i].start(t.router)
 	}
@@ -208,6 +211,7 @@ type Resolution struct {
 
 func (s *Resolution) start(r *Router) {
 	ended := false
+	s.relieves = true
 	s.parked = func() {
 		if ended {
 			s.Abandon("")
