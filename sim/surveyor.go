@@ -116,6 +116,9 @@ func (s *surveyor) survey(before *layout.Map, controller controllerState) {
 		if !slices.Contains(s.splits, record) {
 			s.tracef("split: %+v", record)
 			s.count(splitProbe(record.Outcome))
+			if record.Outcome != shardctl.SplitCancelled && record.Bytes >= 2*s.vetoes[record.Shard] {
+				delete(s.vetoes, record.Shard) // it has doubled, though it may shrink again before there is room
+			}
 		}
 	}
 	s.plans, s.splits = controller.Plans(), controller.Splits()
