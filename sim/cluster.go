@@ -53,6 +53,8 @@ type cluster struct {
 
 	// states holds the first hash that any replica had at each index.
 	states map[stateKey]uint64
+	// votedUntil holds, for a replica that has been a voter, an index by which it was none.
+	votedUntil map[wire.ReplicaID]uint64
 	// latest holds each group's furthest state, and layout the controller's.
 	latest map[wire.GroupID]groupState
 	layout *layout.Map
@@ -76,15 +78,16 @@ type cluster struct {
 
 func newCluster(s scenario, w Workload, trace io.Writer) *cluster {
 	c := &cluster{
-		scheduler: scheduler{digest: xxhash.New()},
-		scenario:  s,
-		byAddr:    map[string]*machine{},
-		states:    map[stateKey]uint64{},
-		latest:    map[wire.GroupID]groupState{},
-		logs:      newLogAudit(s.seed),
-		trace:     trace,
-		reached:   map[*probe.Probe]int{},
-		happened:  map[string]int{},
+		scheduler:  scheduler{digest: xxhash.New()},
+		scenario:   s,
+		byAddr:     map[string]*machine{},
+		states:     map[stateKey]uint64{},
+		latest:     map[wire.GroupID]groupState{},
+		votedUntil: map[wire.ReplicaID]uint64{},
+		logs:       newLogAudit(s.seed),
+		trace:      trace,
+		reached:    map[*probe.Probe]int{},
+		happened:   map[string]int{},
 	}
 	c.network, c.surveyor = newNetwork(c), newSurveyor(c)
 	for i := range s.nodes {

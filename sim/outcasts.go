@@ -43,6 +43,7 @@ func (p *process) noteGeneration(m *layout.Map) {
 		*c.surveyor = *newSurveyor(c)
 		clear(c.states)
 		clear(c.latest)
+		clear(c.votedUntil)
 		clear(c.logs.promises)
 		if c.archivist != nil {
 			c.archivist.stopped = true

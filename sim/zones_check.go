@@ -170,13 +170,14 @@ func (c *cluster) checkCommitted(group wire.GroupID, index uint64) error {
 	return nil
 }
 
-// checkCandidate requires that no copy stands for election.
+// checkCandidate requires that no copy stands for election, once its own log has made it one.
 func (c *cluster) checkCandidate(u wal.Update, lastTerm uint64) error {
 	if c.layout == nil || u.HardState.GetVote() != u.Replica || u.HardState.GetTerm() <= lastTerm {
 		return nil
 	}
+	id := wire.ReplicaID(u.Replica)
 	for _, g := range c.layout.Groups {
-		if g.Settled == g.Epoch && slices.Contains(g.Copies, wire.ReplicaID(u.Replica)) {
+		if g.Settled == g.Epoch && slices.Contains(g.Copies, id) && u.HardState.GetCommit() >= c.votedUntil[id] {
 			return fmt.Errorf("the copy of group %d is a candidate in term %d", g.ID, u.HardState.GetTerm())
 		}
 	}
@@ -189,6 +190,11 @@ func (c *cluster) noteRoles(before, now *layout.Map) {
 		return
 	}
 	for _, old := range before.Groups {
+		for _, id := range old.Replicas() {
+			if _, voted := c.votedUntil[id]; voted && old.Settled < old.Epoch || slices.Contains(old.Voters, id) {
+				c.votedUntil[id] = c.latest[old.ID].index
+			}
+		}
 		if g := now.Group(old.ID); g != nil {
 			if slices.ContainsFunc(old.Copies, func(id wire.ReplicaID) bool { return slices.Contains(g.Voters, id) }) {
 				c.count(copyPromoted)
