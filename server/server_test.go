@@ -14,11 +14,15 @@ import (
 	"go.uber.org/goleak"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/patchouli/patchouli/internal/access"
 	"github.com/patchouli/patchouli/node"
 	"github.com/patchouli/patchouli/server"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	access.Iterations /= 10
+	goleak.VerifyTestMain(m)
+}
 
 func startNode(t *testing.T) *node.Node { return startConfigured(t, node.Config{}) }
 

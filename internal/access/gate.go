@@ -147,7 +147,7 @@ func (g *Gate) verify(ctx context.Context, hash passwordHash, password string) e
 		return nil
 	}
 	if hash == "" {
-		hash = decoy
+		hash = decoy()
 	}
 	if !hash.matches(password) {
 		return ErrWrongSecret

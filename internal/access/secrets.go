@@ -14,12 +14,14 @@ import (
 const (
 	minPasswordSize = 8
 	maxPasswordSize = 1024
-	// iterations is what OWASP advises for PBKDF2 with SHA-256.
-	iterations = 600_000
 
 	// tokenPrefix lets people and secret scanners tell a token.
 	tokenPrefix = "patchouli_"
 )
+
+// Iterations is what OWASP advises for PBKDF2 with SHA-256. Only tests change it, before
+// they start: under the race detector a hash can outlast a request.
+var Iterations = 600_000
 
 // CheckPassword says why a password will not do. The error does not quote it.
 func CheckPassword(password string) error {
@@ -38,9 +40,11 @@ type passwordHash string
 const hashFormat = "pbkdf2-sha256 %d %s %x"
 
 // decoy makes a wrong name take as long as a wrong password.
-var decoy = passwordHash(fmt.Sprintf(hashFormat, iterations, "decoy", []byte{0}))
+func decoy() passwordHash {
+	return passwordHash(fmt.Sprintf(hashFormat, Iterations, "decoy", []byte{0}))
+}
 
-func hashPassword(password string) passwordHash { return derive(password, iterations, rand.Text()) }
+func hashPassword(password string) passwordHash { return derive(password, Iterations, rand.Text()) }
 
 func derive(password string, iterations int, salt string) passwordHash {
 	key, err := pbkdf2.Key(sha256.New, password, []byte(salt), iterations, sha256.Size)
