@@ -14,6 +14,18 @@ type applying struct {
 	// recent is a ring by index. An entry's check trails it by the leader's window.
 	recent     [16]checkpoint
 	divergedAt uint64
+	// midEntry says that the machine and the sessions hold part of an entry's work, and
+	// onlookers wait for the rest.
+	midEntry  bool
+	onlookers []func()
+}
+
+func (r *replica) betweenEntries(use func()) {
+	if r.midEntry {
+		r.onlookers = append(r.onlookers, use)
+	} else {
+		use()
+	}
 }
 
 func (r *replica) applyAll(committed []*pb.Entry) {

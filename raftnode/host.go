@@ -191,6 +191,23 @@ func (h *Host) Machine(group wire.GroupID) (machine StateMachine, inOffice bool)
 	return nil, false
 }
 
+// MidEntry reports whether a group's machine waits for the disk in the middle of an entry.
+// Its state is then none that the log knows, and must not be looked at.
+func (h *Host) MidEntry(group wire.GroupID) bool {
+	r := h.byGroup[group]
+	return r != nil && r.midEntry
+}
+
+// BetweenEntries runs use at once, or else as soon as the group is no longer mid-entry. By
+// then it may have another machine, or no replica here.
+func (h *Host) BetweenEntries(group wire.GroupID, use func()) {
+	if r := h.byGroup[group]; r != nil {
+		r.betweenEntries(use)
+	} else {
+		use()
+	}
+}
+
 // SetTime gives the replicas the node's latest knowledge of the time.
 func (h *Host) SetTime(agreed clock.Agreed) {
 	wasKnown := h.agreed.Known

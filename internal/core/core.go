@@ -50,6 +50,9 @@ type Config struct {
 	Workers int
 	Tuning  tuning.Tuning
 	Logger  *slog.Logger
+	// MemoryBudget is how many bytes the shards' replicas may keep in memory together. With
+	// zero they keep everything there.
+	MemoryBudget int64
 	// NewShard returns the state that a shard is founded with.
 	NewShard func(quota int64, served slots.Range) raftnode.StateMachine
 	// Audience is the node's subscribers.
