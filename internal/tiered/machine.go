@@ -25,13 +25,16 @@ type Machine interface {
 	// They are few, and go into every file. One that has been there once must always be.
 	Loose() iter.Seq2[[]byte, []byte]
 	// Foresee has the tree want the rows that an operation, for Apply or for Read, is likely to
-	// need. It reads no file and changes nothing.
+	// need. It reads no file and changes nothing. Once they are fetched it may see further.
 	Foresee(op []byte)
+	// ForeseeAdvance does the same for Advance, at a time in Unix milliseconds.
+	ForeseeAdvance(now int64)
 	// TryRead is Read at a time in Unix milliseconds. If it meets a gap it has changed nothing,
 	// the tree wants what was missing, and ok is false.
 	TryRead(op []byte, now int64, seed uint64) (reply []byte, ok bool)
-	// Fork captures the state, and holds the files that it needs.
-	Fork() Fork
+	// Fork captures the state for one Read of op, or with a nil op for Rows, and holds the
+	// files that it needs.
+	Fork(op []byte) Fork
 	// Close lets go of the files that the machine's own views hold. It may come after an
 	// Apply that was unwound, and nothing comes after it.
 	Close()
