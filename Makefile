@@ -2,13 +2,30 @@ SEEDS ?= 5000
 # The seed of the property tests. With 0 each run draws its own.
 export RAPID_SEED ?= 1
 
-.PHONY: generate build test slow browser stock lint race seeds mutants torture fuzz bench
+.PHONY: generate build dist outside test slow browser stock lint race seeds mutants torture fuzz bench
 
 build:
 	CGO_ENABLED=0 go build -o bin/patchouli ./cmd/patchouli
 
+# An archive for each platform, named by the version that go has recorded in its binary.
+dist: PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+dist:
+	rm -rf dist
+	set -e; for platform in $(PLATFORMS); do \
+		os=$${platform%/*} arch=$${platform#*/}; \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -ldflags=-s -o dist/next/patchouli ./cmd/patchouli; \
+		name=patchouli-$$(go version -m dist/next/patchouli | awk '$$1 == "mod" { print $$3 }' | tr -d '()')-$$os-$$arch; \
+		cp -R README.md docs dist/next; \
+		(cd dist; mv next $$name; tar --owner=0 --group=0 -czf $$name.tar.gz $$name; rm -r $$name); \
+	done
+	cd dist && sha256sum *.tar.gz > SHA256SUMS && cat SHA256SUMS
+
 test:
 	go test ./...
+
+# Releases a copy of the checkout, and uses it from elsewhere: as an archive, by go install and by go get.
+outside:
+	PATCHOULI_SLOW=1 go test ./internal/e2e -run '^TestAReleaseWorksOutsideTheCheckout$$' -count 1 -timeout 30m
 
 # Real processes that grow, shrink and are killed under load.
 slow:

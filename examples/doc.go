@@ -1,3 +1,4 @@
-// Package examples holds code as a user of Patchouli would write it. Each folder's test
-// puts that code in the simulator, and shows a believable bug being caught.
+// Package examples holds code as a user of Patchouli would write it. Folder hello has
+// the README's. The others' tests put their code in the simulator, and show a believable
+// bug being caught.
 package examples

@@ -41,6 +41,7 @@ type commandLine struct {
 	Bench     benchCommand     `cmd:"" help:"Measure the rate and the waits of a cluster under load."`
 	Sim       simCommand       `cmd:"" help:"Run clusters in the simulator, under faults, and check their histories."`
 	Check     checkCommand     `cmd:"" help:"Check that a recorded history is linearizable."`
+	Version   versionCommand   `cmd:"" help:"Name this build."`
 }
 
 func newParser(cli *commandLine) *kong.Kong {

@@ -18,7 +18,7 @@ const maxAnswerSize = 32 << 20
 
 // remote is the flags of every command that talks to a node, and the means to do so.
 type remote struct {
-	Addr    nodeURL `required:"" placeholder:"HTTPADDR" help:"A node's --http address, as HOST:PORT or a URL."`
+	Addr    nodeURL `required:"" env:"PATCHOULI_ADDR" placeholder:"HTTPADDR" help:"A node's --http address, as HOST:PORT or a URL."`
 	JSON    bool    `help:"Print JSON."`
 	Timeout timeout `default:"10s" help:"How long to wait for each answer of the node."`
 	credentials

@@ -57,7 +57,7 @@ type serveFlags struct {
 }
 
 // clientVariables are read by the commands that ask a node.
-var clientVariables = []string{"PATCHOULI_USER", "PATCHOULI_PASSWORD", "PATCHOULI_TOKEN", "PATCHOULI_CA", sourcePasswordVariable}
+var clientVariables = []string{"PATCHOULI_ADDR", "PATCHOULI_USER", "PATCHOULI_PASSWORD", "PATCHOULI_TOKEN", "PATCHOULI_CA", sourcePasswordVariable}
 
 // BeforeResolve lets variables and the file give what the flags leave out.
 func (f *serveFlags) BeforeResolve(ctx *kong.Context) (err error) {
