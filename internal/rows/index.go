@@ -5,7 +5,14 @@ package rows
 type index struct {
 	root *node
 	era  uint64
+	// nodes counts those under root.
+	nodes int
 }
+
+// nodeMemory is a node with its share of the bounds and of the branches' arrays of children.
+const nodeMemory = 1024 + 64
+
+func (x *index) memory() int64 { return int64(x.nodes) * nodeMemory }
 
 // noRows is the root of an index that has never had a row. It is never changed.
 var noRows node
@@ -35,6 +42,26 @@ func (x *index) own(place **node) *node {
 	return *place
 }
 
+func (x *index) leafFor(probe Row) *node {
+	n := x.top()
+	for !n.isLeaf() {
+		n = n.children[n.childFor(probe)]
+	}
+	return n
+}
+
+// leafAndBound also returns where the next leaf begins, if there is one.
+func (x *index) leafAndBound(probe Row) (n *node, next Row) {
+	for n = x.top(); !n.isLeaf(); {
+		i := n.childFor(probe)
+		if i+1 < n.len {
+			next = n.entry(i + 1)
+		}
+		n = n.children[i]
+	}
+	return n, next
+}
+
 func (x *index) get(probe Row) Row {
 	n := x.top()
 	for !n.isLeaf() {
@@ -46,21 +73,37 @@ func (x *index) get(probe Row) Row {
 	return Row{}
 }
 
-func (x *index) at(rank int) Row {
-	n := x.top()
-	if rank < 0 || rank >= n.size {
-		return Row{}
-	}
+func (x *index) last() Row { return x.top().last() }
+
+// before returns the last entry below probe, if any.
+func (x *index) before(probe Row) Row {
+	n, left := x.top(), &noRows
 	for !n.isLeaf() {
+		i := n.childFor(probe)
+		if i > 0 {
+			left = n.children[i-1]
+		}
+		n = n.children[i]
+	}
+	if i, _ := n.search(probe); i > 0 {
+		return n.entry(i - 1)
+	}
+	return left.last()
+}
+
+// leafAt returns the leaf with the row of a rank, which must exist, and its rank there.
+func (x *index) leafAt(rank int) (n *node, within int) {
+	for n = x.top(); !n.isLeaf(); {
 		i := 0
 		for ; rank >= n.children[i].size; i++ {
 			rank -= n.children[i].size
 		}
 		n = n.children[i]
 	}
-	return n.entry(rank)
+	return n, rank
 }
 
+// rank counts the rows of the entries whose keys are below probe.
 func (x *index) rank(probe Row) (below int) {
 	n := x.top()
 	for !n.isLeaf() {
@@ -71,18 +114,19 @@ func (x *index) rank(probe Row) (below int) {
 		n = n.children[i]
 	}
 	i, _ := n.search(probe)
-	return below + i
+	return below + n.weightOf(i)
 }
 
 func (x *index) set(row Row) (old Row) {
 	switch {
 	case x.root == nil:
-		x.root = &node{era: x.era}
+		x.root, x.nodes = &node{era: x.era}, 1
 	case x.root.len == width:
 		belowAll, _ := build(nil, nil)
 		full := x.root
 		x.root = &node{children: new([width]*node), era: x.era, size: full.size}
 		x.root.insert(0, belowAll, full)
+		x.nodes++
 	}
 	return x.setIn(x.own(&x.root), row)
 }
@@ -121,6 +165,7 @@ func (x *index) split(parent *node, i int, coming Row) {
 	}
 	share(left, right, keep)
 	parent.insert(i+1, right.bound(), right)
+	x.nodes++
 }
 
 func (x *index) remove(probe Row) (old Row) {
@@ -128,10 +173,16 @@ func (x *index) remove(probe Row) (old Row) {
 		return Row{}
 	}
 	old = x.removeIn(x.own(&x.root), probe)
+	x.lower()
+	return old
+}
+
+// lower drops a root that has only one child.
+func (x *index) lower() {
 	if !x.root.isLeaf() && x.root.len == 1 {
 		x.root = x.root.children[0]
+		x.nodes--
 	}
-	return old
 }
 
 func (x *index) removeIn(n *node, probe Row) (old Row) {
@@ -159,6 +210,7 @@ func (x *index) even(parent *node, i int) {
 	if both := left.len + right.len; both <= width-minWidth {
 		share(left, right, both)
 		parent.cut(i)
+		x.nodes--
 	} else {
 		share(left, right, both/2)
 		parent.setEntry(i, right.bound())

@@ -12,8 +12,8 @@ const (
 	minWidth = width / 4
 )
 
-// A node is part of a B+ tree. A leaf's entries are rows. A branch's are bounds: rows with
-// no value, each at or below all in its child and above all in the child before.
+// A node is part of a B+ tree. A leaf's entries are rows or gaps. A branch's are bounds: rows
+// with no value, each at or below all in its child and above all in the child before.
 //
 // A search in a large tree does little but wait for memory. So the first words of the keys
 // lie together and are read in order, which lets the processor fetch them all at once;
@@ -40,6 +40,17 @@ func (n *node) isLeaf() bool { return n.children == nil }
 func (n *node) entry(i int) Row { return Row{n.his[i], n.tails[i].lo, n.tails[i].header} }
 
 func (n *node) setEntry(i int, row Row) { n.his[i], n.tails[i] = row.hi, tail{row.lo, row.header} }
+
+// last returns the last entry in n or below it, if any.
+func (n *node) last() Row {
+	for !n.isLeaf() {
+		n = n.children[n.len-1]
+	}
+	if n.len == 0 {
+		return Row{}
+	}
+	return n.entry(n.len - 1)
+}
 
 // search returns the position of the first entry that is not below probe, and whether
 // it has the same key.
@@ -112,6 +123,7 @@ func (n *node) cut(i int) {
 
 // share moves entries between two neighbours, until the left has keep of them.
 func share(left, right *node, keep int) {
+	hasGaps := left.size != left.len || right.size != right.len
 	shift(&left.his, &right.his, left.len, right.len, keep)
 	shift(&left.tails, &right.tails, left.len, right.len, keep)
 	size := keep
@@ -120,6 +132,11 @@ func share(left, right *node, keep int) {
 		size = 0
 		for _, child := range left.children[:keep] {
 			size += child.size
+		}
+	} else if hasGaps {
+		size = 0
+		for i := range keep {
+			size += left.entry(i).weight()
 		}
 	}
 	left.len, right.len = keep, left.len+right.len-keep

@@ -4,6 +4,16 @@
 // A row never changes once it is stored, so its key and value stay valid for as
 // long as a caller holds them, and must not be modified. Nothing here is safe
 // for concurrent use, reading included, except the iterator that Freeze returns.
+//
+// A tree can be given a budget of memory (see Tree.Tier), and answers just as before.
+// It then leaves its least used rows on a Disk, and keeps in their place gaps: the first
+// key, last key and count of a short run. So counts and the hash need no disk, and a key
+// between two entries is known to be absent. No key within a gap has changed since the
+// disk was written: changes stay in memory, from Put through Cut until Saved.
+//
+// An operation that meets a gap does one of three things. Within Try it is abandoned, to
+// be tried again after a Fetch. Otherwise it waits for one (see Tree.SetWait). On a frozen
+// tree it reads the disk itself, and keeps nothing.
 package rows
 
 import (

@@ -9,7 +9,9 @@ func (t *Tree) Walk(rank int, backwards bool) iter.Seq[Row] {
 		if backwards {
 			step = -1
 		}
-		if 0 <= rank && rank < t.Len() {
+		if t.tier != nil {
+			t.walkTiered(rank, step, yield)
+		} else if 0 <= rank && rank < t.Len() {
 			t.rows.top().walk(rank, step, yield)
 		}
 	}
