@@ -172,7 +172,7 @@ func (n *Node) Deliver(frame []byte, handled func()) {
 		target, receive = n.supervisor, (*Node).toSupervisor
 	case wire.Recovery:
 		target, receive = n.supervisor, (*Node).toRecovery
-	case wire.Outcome, wire.LeaderClaim, wire.Ring:
+	case wire.Outcome, wire.PartOutcome, wire.LeaderClaim, wire.Ring:
 		target, receive = n.routing, (*Node).toRouter
 	case wire.Broadcast, wire.BroadcastAck:
 		target, receive = n.relay.Loop, (*Node).toRelay

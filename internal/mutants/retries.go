@@ -20,7 +20,7 @@ var retryBugs = []Mutant{
 		Does: "The router uses an abandoned batch's number again while its reply is still due.",
 		Seen: Report{"redis-py", "https://github.com/redis/redis-py/issues/2624"},
 		Edits: []Edit{
-			after("internal/router/link.go", "			l.lanes[f.mode].inFlight--\n", "if f.batch.Seq == l.lastSeq {\nl.lastSeq--\n}"),
+			after("internal/router/link.go", "			l.release(f)\n", "if f.batch.Seq == l.lastSeq {\nl.lastSeq--\n}"),
 		},
 	},
 	{

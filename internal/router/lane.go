@@ -11,7 +11,7 @@ import (
 // A lane is the queue of one Mode for one group.
 type lane struct {
 	ops       []*Op
-	bytes     int // the footprint of those that still wait
+	bytes     int // the footprint of those that still wait, here or for a disk
 	cancelled int // how many of ops have ended
 	inFlight  int // batches
 }
@@ -58,7 +58,6 @@ func (l *lane) take(size int) ([]*Op, wire.List) {
 // settle ends a batch. Its operations beyond the replies did not run, and go to
 // the front of the queue.
 func (l *lane) settle(ops []*Op, replies wire.List) {
-	l.inFlight--
 	for reply := range replies.All() {
 		if len(ops) == 0 {
 			break
@@ -68,6 +67,10 @@ func (l *lane) settle(ops []*Op, replies wire.List) {
 		}
 		ops = ops[1:]
 	}
+	l.requeue(ops)
+}
+
+func (l *lane) requeue(ops []*Op) {
 	ops = slices.DeleteFunc(ops, func(op *Op) bool { return op.stage == ended })
 	for _, op := range ops {
 		op.stage = queued

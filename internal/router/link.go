@@ -42,6 +42,10 @@ type flight struct {
 	to    wire.NodeID
 	tries int
 	due   time.Duration // when to send it again
+	// lingers says that an instalment has come, and attended that one has since the last
+	// try. weight is then the footprint of the operations that are left.
+	lingers, attended bool
+	weight            int
 }
 
 func newLink(r *Router, g *layout.Group) *link {
@@ -99,6 +103,9 @@ func (l *link) launch(mode Mode) {
 }
 
 func (l *link) transmit(f *flight) {
+	if f.attended = false; f.lingers {
+		f.batch.Ops = f.unanswered()
+	}
 	f.to, f.due = l.destination(f), l.Loop.Now()+l.Tuning.Patience(len(f.batch.Ops))
 	f.tries++
 	if f.to != 0 {
@@ -127,9 +134,11 @@ func (l *link) tick() {
 		if l.Loop.Now() < f.due {
 			continue
 		}
-		if f.mode == Read && f.to == l.peers.Self && l.leader != 0 {
+		switch {
+		case f.attended:
+		case f.mode != Write && f.to == l.peers.Self && l.leader != 0:
 			l.shunUntil = l.Loop.Now() + shunFor
-		} else if f.to == l.leader {
+		case f.to == l.leader:
 			l.doubtLeader()
 		}
 		l.transmit(f)
@@ -150,6 +159,7 @@ func (l *link) receive(result wire.Result) {
 	if f.mode == Write {
 		l.unacked += len(result.Replies)
 	}
+	l.release(f)
 	l.lanes[f.mode].settle(f.ops, result.Replies)
 	l.flush.Pull()
 }
@@ -163,7 +173,7 @@ func (l *link) dropUnwanted() {
 		}
 		unwanted := wanted == 0 && len(f.ops) > 0
 		if f.ops = f.ops[:wanted]; unwanted {
-			l.lanes[f.mode].inFlight--
+			l.release(f)
 		}
 		return unwanted
 	})

@@ -202,22 +202,29 @@ func (r *Router) Leaders() map[wire.GroupID]wire.NodeID {
 	return leaders
 }
 
-// Receive handles an Outcome, a LeaderClaim or a Ring.
+// Receive handles an Outcome, a PartOutcome, a LeaderClaim or a Ring.
 func (r *Router) Receive(h wire.Header, body []byte) {
 	l := r.byGroup[h.Group]
 	if l == nil || !r.peers.Accepts(h) {
 		return
 	}
 	in := codec.NewReader(body)
-	if h.Kind == wire.Ring {
+	switch h.Kind {
+	case wire.Ring:
 		r.waiting.receiveRing(in)
-	} else if h.Kind == wire.Outcome {
+	case wire.Outcome:
 		if result := wire.ReadResult(&in); in.Finish() == nil {
 			l.receive(result)
 		}
-	} else if claim := wire.ReadClaim(&in); in.Finish() == nil {
-		l.hearClaim(h.From, claim)
-		r.noteReadiness()
+	case wire.PartOutcome:
+		if instalment := wire.ReadInstalment(&in); in.Finish() == nil {
+			l.receiveInstalment(instalment)
+		}
+	default:
+		if claim := wire.ReadClaim(&in); in.Finish() == nil {
+			l.hearClaim(h.From, claim)
+			r.noteReadiness()
+		}
 	}
 }
 

@@ -13,6 +13,7 @@ type parsedFrame struct {
 	Header
 	batch  Batch
 	result Result
+	part   Instalment
 	claim  Claim
 	other  string
 	items  [][]byte
@@ -31,6 +32,8 @@ func parseFrame(frame []byte) (f parsedFrame, err error) {
 	case Outcome:
 		f.result = ReadResult(&in)
 		f.items = slices.Collect(f.result.Replies.All())
+	case PartOutcome:
+		f.part = ReadInstalment(&in)
 	case LeaderClaim:
 		f.claim = ReadClaim(&in)
 	default:
@@ -46,6 +49,8 @@ func (f parsedFrame) append(dst []byte) []byte {
 		return f.batch.Append(dst)
 	case Outcome:
 		return f.result.Append(dst)
+	case PartOutcome:
+		return f.part.Append(dst)
 	case LeaderClaim:
 		return f.claim.Append(dst)
 	default:
@@ -59,6 +64,7 @@ func FuzzFrame(f *testing.F) {
 	fuzzing.Codec(f, parseFrame, parsedFrame.append,
 		parsedFrame{Header: header(Proposal), batch: Batch{BatchID: id, Floor: 999, Ops: list}},
 		parsedFrame{Header: header(Outcome), result: Result{BatchID: id, Replies: list}},
+		parsedFrame{Header: header(PartOutcome), part: Instalment{BatchID: id, Taken: 3, Answers: []Answer{{2, []byte("two")}}}},
 		parsedFrame{Header: header(LeaderClaim), claim: Claim{Leading: true, Term: 7}},
 		parsedFrame{Header: header(Detour), other: "a frame"})
 }

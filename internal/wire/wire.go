@@ -48,6 +48,7 @@ const (
 	Query          // a Batch of linearizable reads, to any voter
 	StaleQuery     // a Batch of stale reads
 	Outcome        // the Result of any of those three
+	PartOutcome    // an Instalment of the answers to either kind of query
 	LeaderQuestion // from a router that knows no leader
 	LeaderClaim    // a Claim
 
