@@ -1,0 +1,40 @@
+package tiered
+
+import (
+	"math/rand/v2"
+	"testing"
+)
+
+func TestSharesKeepToTheBudgetAndWasteNone(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	amount := func() int64 { return random.Int64N(1 << random.IntN(44)) }
+	for range 5000 {
+		budget, needs := 1+amount(), make([]Need, 1+random.IntN(9))
+		for i := range needs {
+			needs[i] = Need{Bytes: amount(), Misses: amount()}
+		}
+		shares, count := Divide(budget, needs), int64(len(needs))
+		var sum int64
+		short, glutted := false, false
+		for i, share := range shares {
+			if sum += share; share < 1 {
+				t.Fatalf("%d for %v gives %v", budget, needs, shares)
+			}
+			short = short || share < needs[i].room()
+			glutted = glutted || share > max(needs[i].room(), budget/16/count)+count
+		}
+		if sum > budget+count || sum < budget-count || short && glutted {
+			t.Fatalf("%d for %v gives %v", budget, needs, shares)
+		}
+	}
+}
+
+func TestSharesFollowSizeAndMisses(t *testing.T) {
+	const budget, large = 1 << 20, 1 << 30
+	if s := Divide(budget, []Need{{Bytes: large}, {Bytes: 4 * large}}); s[1] < 3*s[0] {
+		t.Errorf("four times the data gets %d against %d", s[1], s[0])
+	}
+	if s := Divide(budget, []Need{{Bytes: large}, {Bytes: large, Misses: 100}}); s[1] < 2*s[0] || s[0] < budget/4 {
+		t.Errorf("all the misses get %d against %d", s[1], s[0])
+	}
+}
