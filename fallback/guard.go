@@ -26,8 +26,10 @@ type guard struct {
 	checked chan struct{}
 	// refusal is why the function is disabled, and trouble why the store has last failed it.
 	refusal, trouble atomic.Pointer[error]
-	stopWatching     context.CancelFunc
-	stopped          chan struct{}
+	// life ends in Close, after which the watcher closes stopped.
+	life    context.Context
+	endLife context.CancelFunc
+	stopped chan struct{}
 
 	mu      sync.Mutex
 	circuit *breaker.Breaker
@@ -38,15 +40,15 @@ type guard struct {
 
 // newGuard starts a guard. It calls bind in the background until that succeeds, and reads or saves nothing before.
 func newGuard(c *client.Client, name string, s settings, bind func(context.Context, *client.Client) error) *guard {
-	ctx, stop := context.WithCancel(context.Background())
+	life, endLife := context.WithCancel(context.Background())
 	g := &guard{
 		settings: s, name: name, client: c, writer: rand.Uint64(),
-		checked: make(chan struct{}), stopWatching: stop, stopped: make(chan struct{}),
+		checked: make(chan struct{}), life: life, endLife: endLife, stopped: make(chan struct{}),
 		circuit: breaker.New(s.breaker), flights: map[string]*flight{},
 	}
 	g.logger = s.logger.With("fallback", name)
 	g.queue = saved.NewQueue(g.save)
-	go g.watch(ctx, bind)
+	go g.watch(life, bind)
 	return g
 }
 
@@ -77,8 +79,7 @@ func (g *guard) steer(change func()) {
 // An error that matches [ErrIncompatible] means that the function is disabled: it asks
 // its backend, but neither saves answers nor reads them.
 func (g *guard) Ready(ctx context.Context) error {
-	err := g.usable(ctx)
-	if err != nil {
+	if err := g.usable(ctx); err != nil {
 		return named(g.name, err)
 	}
 	return nil
@@ -118,7 +119,7 @@ func (g *guard) Close(ctx context.Context) error {
 		}
 	}
 	dropped += g.queue.Close(ctx)
-	g.stopWatching()
+	g.endLife()
 	<-g.stopped
 	if dropped > 0 && ctx.Err() != nil {
 		return named(g.name, fmt.Errorf("closed with %d answers unsaved: %w", dropped, ctx.Err()))
