@@ -13,7 +13,7 @@ import (
 var errOrder = errors.New("the keys of a snapshot's rows do not strictly ascend")
 
 // A Block is a run of rows in ascending key order, each a key and a value behind
-// their lengths. It is the unit that is stored, and that is sent between nodes.
+// their lengths. It is the unit in which a snapshot is sent between nodes.
 type Block []byte
 
 // Blocks packs rows into fresh blocks of at most size bytes; a larger row gets
@@ -64,9 +64,4 @@ func (b Block) Rows(visit func(key, value []byte) error) error {
 		lastKey = key
 	}
 	return nil
-}
-
-func (b Block) firstKey() []byte {
-	r := codec.NewReader(b)
-	return r.Bytes()
 }

@@ -8,6 +8,8 @@ type Engine interface {
 	// Open fails with fs.ErrNotExist if the file is absent, and may fail with
 	// vfs.ErrDamaged.
 	Open(name string) (FileReader, error)
+	// BlockSize is how many bytes are worth reading to get at one row.
+	BlockSize() int
 }
 
 // A FileWriter fills a new file. After an error, only Close may be called.
@@ -21,10 +23,14 @@ type FileWriter interface {
 	Close() error
 }
 
-// A FileReader reads a finished file.
+// A FileReader reads a finished file, for any number of jobs at once.
 type FileReader interface {
-	// Get returns a value that is the caller's to keep, or nil if there is none.
-	// It may fail with vfs.ErrDamaged, but never panics over damage.
-	Get(key uint64) ([]byte, error)
+	// Size returns the length of a value, or 0 if there is none.
+	Size(key uint64) int
+	// Read returns size bytes of a value, from offset on. If the file does not
+	// have them it fails with vfs.ErrDamaged. It never panics over damage.
+	Read(key uint64, offset, size int) ([]byte, error)
+	// Recycle takes back what Read returned, for a later Read to fill.
+	Recycle(data []byte)
 	Close() error
 }

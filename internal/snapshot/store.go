@@ -1,13 +1,14 @@
-// Package snapshot stores the state of a replica at one index, as an immutable
-// file of sorted rows. docs/storage.md has the format.
+// Package snapshot stores the state of a replica at one index, as a chain of
+// immutable files of sorted rows. docs/storage.md has the format.
 //
-// A file is written aside and takes its name only once it is whole and synced.
-// The log says which snapshot is current: callers name one there only after
-// Commit, and remove one only after the log has let go of it.
+// The first file of a chain holds a whole state, and each later one what a
+// stretch of the log changed in it. A file is written aside and takes its name
+// only once it is whole and synced. The log says which index is current: callers
+// name one there only after Commit, and remove a file only once the chain to that
+// index is complete without it.
 package snapshot
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -17,23 +18,24 @@ import (
 	"github.com/patchouli/patchouli/internal/vfs"
 )
 
-const nameFormat = "%d-%d.snap"
+const nameFormat = "%d-%d-%d.snap"
 
-// ID names a snapshot.
-type ID struct{ Replica, Index uint64 }
+// ID names a file. It holds what the entries after After, up to and including
+// Index, did to a replica's state. With After zero that is the whole state.
+type ID struct{ Replica, After, Index uint64 }
 
-func (id ID) fileName() string { return fmt.Sprintf(nameFormat, id.Replica, id.Index) }
+func (id ID) fileName() string { return fmt.Sprintf(nameFormat, id.Replica, id.After, id.Index) }
 
 func (id ID) tempName() string { return id.fileName() + vfs.TempSuffix }
 
 // parseName is the inverse of ID.fileName.
 func parseName(name string) (id ID, ok bool) {
-	_, err := fmt.Sscanf(name, nameFormat, &id.Replica, &id.Index)
-	return id, err == nil && id.fileName() == name
+	_, err := fmt.Sscanf(name, nameFormat, &id.Replica, &id.After, &id.Index)
+	return id, err == nil && id.After < id.Index && id.fileName() == name
 }
 
 // Store is the snapshots in a folder. It has no state of its own, so several
-// jobs may use it at once on different IDs.
+// jobs may use it at once on different IDs. All its methods wait for the disk.
 type Store struct {
 	fs     vfs.FS
 	engine Engine
@@ -42,64 +44,53 @@ type Store struct {
 // NewStore returns the store in a folder, which engine must also work in.
 func NewStore(fs vfs.FS, engine Engine) *Store { return &Store{fs: fs, engine: engine} }
 
-// Load visits a snapshot's rows in order and returns its metadata. The slices
-// are valid only during the visit. A missing or flawed file is vfs.ErrDamaged.
-// No flawed row is visited, but sound ones may be before a flaw is found.
-func (s *Store) Load(id ID, visit func(key, value []byte) error) (meta []byte, err error) {
-	if meta, err = s.load(id, visit); err != nil {
-		return nil, fmt.Errorf("load snapshot %s: %w", id.fileName(), err)
-	}
-	return meta, nil
-}
-
-func (s *Store) load(id ID, visit func(key, value []byte) error) ([]byte, error) {
-	file, err := s.engine.Open(id.fileName())
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%w: the file is missing", vfs.ErrDamaged)
-	}
+// OpenChain opens a replica's snapshot at an index, and retains it once. A merge
+// that was cut short leaves a choice of files, of which it takes the widest. A
+// missing or flawed one is vfs.ErrDamaged.
+func (s *Store) OpenChain(replica, index uint64) (Chain, error) {
+	names, err := s.fs.List()
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	sealed, err := file.Get(headerKey)
-	if err != nil {
-		return nil, err
+	widest := map[uint64]ID{} // by Index
+	for _, name := range names {
+		if id, ok := parseName(name); ok && id.Replica == replica {
+			if other, found := widest[id.Index]; !found || id.After < other.After {
+				widest[id.Index] = id
+			}
+		}
 	}
-	h, err := decodeHeader(sealed)
-	if err != nil {
-		return nil, err
-	}
-	if h.id != id {
-		return nil, fmt.Errorf("%w: the file was written as %s", vfs.ErrDamaged, h.id.fileName())
-	}
-	for number := range h.blocks {
-		block, err := readBlock(file, number)
+	var chain Chain
+	for end := index; end > 0; end = widest[end].After {
+		id, found := widest[end]
+		if !found {
+			chain.Close()
+			return nil, fmt.Errorf("%w: the snapshot of replica %d at index %d is missing the file that ends at %d", vfs.ErrDamaged, replica, index, end)
+		}
+		file, err := s.Open(id)
 		if err != nil {
+			chain.Close()
 			return nil, err
 		}
-		if err := block.Rows(visit); err != nil {
-			return nil, err
-		}
+		chain = append(chain, file)
 	}
-	return h.meta, nil
+	slices.Reverse(chain)
+	chain.Retain()
+	return chain, nil
 }
 
-func readBlock(file FileReader, number uint64) (Block, error) {
-	entry, err := file.Get(indexKeys + number)
+// Load visits the rows of one file in order, and returns its metadata.
+func (s *Store) Load(id ID, visit func(key, value []byte) error) (meta []byte, err error) {
+	file, err := s.Open(id)
 	if err != nil {
 		return nil, err
 	}
-	block, err := file.Get(blockKeys + number)
-	if err != nil {
-		return nil, err
-	}
-	if !bytes.Equal(entry, indexEntry(number, block)) {
-		return nil, fmt.Errorf("%w: block %d is missing or fails its checksum", vfs.ErrDamaged, number)
-	}
-	return block, nil
+	chain := Chain{file}
+	defer chain.Close()
+	return chain.Meta(), chain.Rows(nil, visit)
 }
 
-// Remove removes a snapshot, if it is there. A crash may bring it back.
+// Remove removes a file that is not open, if it is there. A crash may bring it back.
 func (s *Store) Remove(id ID) error {
 	if err := s.fs.Remove(id.fileName()); !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -107,19 +98,30 @@ func (s *Store) Remove(id ID) error {
 	return nil
 }
 
-// Prune removes every snapshot that is not in keep, and every half-written one.
+// Prune removes every file that is not in keep, and every half-written one.
 // It is for start-up: no Writer may be open.
 func (s *Store) Prune(keep []ID) error {
 	names, err := s.fs.List()
 	if err != nil {
 		return err
 	}
+	var spare []string
 	for _, name := range names {
 		final, halfWritten := strings.CutSuffix(name, vfs.TempSuffix)
 		if id, ok := parseName(final); ok && (halfWritten || !slices.Contains(keep, id)) {
-			if err := s.fs.Remove(name); err != nil {
-				return err
-			}
+			spare = append(spare, name)
+		}
+	}
+	if len(spare) == 0 {
+		return nil
+	}
+	// The last process may have died between naming a merged file and syncing that name.
+	if err := s.fs.SyncDir(); err != nil {
+		return err
+	}
+	for _, name := range spare {
+		if err := s.fs.Remove(name); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -22,7 +22,7 @@ import (
 
 var id = snapshot.ID{Replica: 7, Index: 42}
 
-const fileName = "7-42.snap"
+const fileName = "7-0-42.snap"
 
 func must(t rapid.TB, err error) {
 	t.Helper()
@@ -153,16 +153,16 @@ var conformance = map[string]func(fixture){
 		for _, id := range []snapshot.ID{id, {Replica: 7, Index: 41}, {Replica: 8, Index: 42}, {Replica: 9, Index: 1}} {
 			must(f, f.save(id, nil))
 		}
-		for _, name := range []string{fileName + vfs.TempSuffix, "07-1.snap", "7-1.snap.copy", "manifest.wal.tmp"} {
+		for _, name := range []string{fileName + vfs.TempSuffix, "07-0-1.snap", "7-0-1.snap.copy", "manifest.wal.tmp"} {
 			must(f, vfs.ReplaceFile(f.fs, name, nil))
 		}
 		must(f, errors.Join(f.Remove(snapshot.ID{Replica: 9, Index: 1}), f.Remove(snapshot.ID{Replica: 9, Index: 1})))
 		must(f, f.Prune([]snapshot.ID{id, {Replica: 9, Index: 1}}))
-		f.wantFiles("07-1.snap", "7-1.snap.copy", fileName, "manifest.wal.tmp")
+		f.wantFiles("07-0-1.snap", "7-0-1.snap.copy", fileName, "manifest.wal.tmp")
 	},
 	"another snapshot's file is damage": func(f fixture) {
 		must(f, f.save(snapshot.ID{Replica: 7, Index: 41}, nil))
-		must(f, f.fs.Rename("7-41.snap", fileName))
+		must(f, f.fs.Rename("7-0-41.snap", fileName))
 		f.wantDamage(id)
 	},
 	"flipped bits and cut files are damage": func(f fixture) {
@@ -179,12 +179,12 @@ var conformance = map[string]func(fixture){
 		}
 	},
 	"a lost or altered value is damage": func(f fixture) {
-		for target := range 7 { // three blocks, their index entries and the header
+		for target := range 7 { // three extents, their index entries and the header
 			for _, alter := range []func([]byte) []byte{
 				func([]byte) []byte { return nil },
 				func(value []byte) []byte { value[len(value)/2]++; return value },
 			} {
-				must(f, newFixture(f, f.fs, &meddler{Engine: f.engine, skip: target, alter: alter}).save(id, someRows(3, 900)))
+				must(f, newFixture(f, f.fs, &meddler{Engine: f.engine, skip: target, alter: alter}).save(id, someRows(3, 16*f.engine.BlockSize())))
 				f.wantDamage(id)
 			}
 		}

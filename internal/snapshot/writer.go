@@ -1,27 +1,26 @@
 package snapshot
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 )
 
 var errEnded = errors.New("the snapshot's writer has ended")
 
-// A Writer writes one snapshot. An error ends it as Abort does, and is the
-// answer to every later call.
+// A Writer writes one file, whose keys must strictly ascend. It keeps no reference
+// to what it is given. An error ends it as Abort does, and is the answer to every later call.
 type Writer struct {
-	store   *Store
-	id      ID
-	file    FileWriter // nil once closed
-	blocks  uint64
-	lastKey []byte
-	err     error // set once the writer has ended
+	packer // whose file is nil once closed
+	store  *Store
+	err    error // set once the writer has ended
 }
 
-// Create starts a snapshot. No other Writer of that ID may be open.
+// Create starts a file. No other Writer of that ID may be open.
 func (s *Store) Create(id ID) (*Writer, error) {
-	w := &Writer{store: s, id: id}
+	w := &Writer{store: s, packer: packer{header: header{id: id}, blockSize: s.engine.BlockSize()}}
+	if id.After >= id.Index {
+		return nil, fmt.Errorf("write snapshot %s: it covers no entry", id.fileName())
+	}
 	file, err := s.engine.Create(id.tempName())
 	if err != nil {
 		return nil, w.fail(err)
@@ -30,40 +29,36 @@ func (s *Store) Create(id ID) (*Writer, error) {
 	return w, nil
 }
 
-// Append adds a block, whose keys must follow those before it. It checks every
-// row, since the block may come from another node, and keeps no reference to it.
-func (w *Writer) Append(block Block) error {
-	if w.err != nil {
+// Put adds a row.
+func (w *Writer) Put(key, value []byte) error { return w.add(row{key: key, value: value}) }
+
+// Delete adds a tombstone, unless the file is the first of its chain and so has nothing to hide.
+func (w *Writer) Delete(key []byte) error { return w.add(row{key: key, tombstone: true}) }
+
+func (w *Writer) add(r row) error {
+	if w.err != nil || r.tombstone && w.id.After == 0 {
 		return w.err
 	}
-	if err := w.append(block); err != nil {
+	if err := w.packer.add(r); err != nil {
 		return w.fail(err)
 	}
 	return nil
 }
 
-func (w *Writer) append(block Block) error {
+// Append adds the rows of a block. It checks them, since they may come from another node.
+func (w *Writer) Append(block Block) error {
+	err := block.Rows(w.Put)
 	if len(block) == 0 {
-		return errors.New("a block has no rows")
+		err = errors.New("a block has no rows")
 	}
-	var lastKey []byte
-	if err := block.Rows(func(key, _ []byte) error { lastKey = key; return nil }); err != nil {
-		return err
+	if err != nil && w.err == nil {
+		return w.fail(err)
 	}
-	if w.blocks > 0 && bytes.Compare(block.firstKey(), w.lastKey) <= 0 {
-		return errOrder
-	}
-	number := w.blocks
-	w.blocks++
-	w.lastKey = append(w.lastKey[:0], lastKey...)
-	if err := w.file.Put(indexKeys+number, indexEntry(number, block)); err != nil {
-		return err
-	}
-	return w.file.Put(blockKeys+number, block)
+	return w.err
 }
 
-// Commit makes the snapshot durable, in place of any with its ID. After an
-// error the snapshot is either absent or whole.
+// Commit makes the file durable, in place of any with its ID. After an
+// error the file is either absent or whole.
 func (w *Writer) Commit(meta []byte) error {
 	if w.err != nil {
 		return w.err
@@ -76,10 +71,7 @@ func (w *Writer) Commit(meta []byte) error {
 }
 
 func (w *Writer) commit(meta []byte) error {
-	if err := w.file.Put(headerKey, header{id: w.id, blocks: w.blocks, meta: meta}.encode()); err != nil {
-		return err
-	}
-	if err := w.file.Finish(); err != nil {
+	if err := w.finish(meta); err != nil {
 		return err
 	}
 	if err := w.closeFile(); err != nil {

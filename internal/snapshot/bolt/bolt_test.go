@@ -3,6 +3,7 @@ package bolt
 import (
 	"bytes"
 	"errors"
+	"math/rand/v2"
 	"os"
 	"runtime"
 	"testing"
@@ -13,7 +14,7 @@ import (
 
 const name = "file"
 
-func store(e engine, value []byte) error {
+func store(e *Folder, value []byte) error {
 	w, err := e.Create(name)
 	if err != nil {
 		return err
@@ -24,7 +25,7 @@ func store(e engine, value []byte) error {
 	return errors.Join(err, w.Close())
 }
 
-func storeAndOpen(t *testing.T, e engine, value []byte) snapshot.FileReader {
+func storeAndOpen(t *testing.T, e *Folder, value []byte) snapshot.FileReader {
 	t.Helper()
 	if err := store(e, value); err != nil {
 		t.Fatal(err)
@@ -37,9 +38,9 @@ func storeAndOpen(t *testing.T, e engine, value []byte) snapshot.FileReader {
 }
 
 func TestHugeValueWastesLittleAndOutlivesTheFile(t *testing.T) {
-	e, value := engine{t.TempDir()}, bytes.Repeat([]byte("0123456789abc"), 10<<20)
+	e, value := Engine(t.TempDir()), bytes.Repeat([]byte("0123456789abc"), 10<<20)
 	r := storeAndOpen(t, e, value)
-	got, err := r.Get(1)
+	got, err := r.Read(1, 0, r.Size(1))
 	if err := errors.Join(err, r.Close()); err != nil || !bytes.Equal(got, value) {
 		t.Fatalf("read %d bytes: %v", len(got), err)
 	}
@@ -49,7 +50,7 @@ func TestHugeValueWastesLittleAndOutlivesTheFile(t *testing.T) {
 }
 
 func TestWritingHoldsBoundedMemory(t *testing.T) {
-	w, err := engine{t.TempDir()}.Create(name)
+	w, err := Engine(t.TempDir()).Create(name)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -67,25 +68,31 @@ func TestWritingHoldsBoundedMemory(t *testing.T) {
 	}
 }
 
-func TestHarmAfterOpenIsDamage(t *testing.T) {
-	if runtime.GOOS == "windows" {
-		t.Skip("a mapped file cannot be cut short")
+func TestReadsCrossChunks(t *testing.T) {
+	value := make([]byte, 3*chunkSize+5)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(value)
+	r := storeAndOpen(t, Engine(t.TempDir()), value)
+	defer r.Close()
+	edges := []int{0, 1, chunkSize - 1, chunkSize, chunkSize + 1, 3 * chunkSize, len(value)}
+	for i, from := range edges {
+		for _, to := range edges[i+1:] {
+			got, err := r.Read(1, from, to-from)
+			if err != nil || !bytes.Equal(got, value[from:to]) {
+				t.Fatalf("bytes %d to %d: %v", from, to, err)
+			}
+			r.Recycle(got)
+		}
 	}
-	for harm, apply := range map[string]func(*os.File) error{
-		"fault": func(f *os.File) error { return f.Truncate(0) },
-		"panic": func(f *os.File) error { _, err := f.Write(make([]byte, 2<<20)); return err },
-	} {
-		e := engine{t.TempDir()}
-		r := storeAndOpen(t, e, make([]byte, 1<<20))
-		file, err := os.OpenFile(e.path(name), os.O_RDWR, 0)
-		if err := errors.Join(err, apply(file), file.Close()); err != nil {
-			t.Fatal(err)
-		}
-		if _, err := r.Get(1); !errors.Is(err, vfs.ErrDamaged) {
-			t.Errorf("%s: Get: %v", harm, err)
-		}
-		if err := r.Close(); err != nil {
-			t.Errorf("%s: Close: %v", harm, err)
-		}
+	if _, err := r.Read(1, len(value)-1, 2); !errors.Is(err, vfs.ErrDamaged) {
+		t.Errorf("beyond the value: %v", err)
+	}
+}
+
+func TestCloseFilesClosesWhatWasLeftOpen(t *testing.T) {
+	e := Engine(t.TempDir())
+	r := storeAndOpen(t, e, []byte("value"))
+	e.CloseFiles()
+	if _, err := r.Read(1, 0, 1); !errors.Is(err, os.ErrClosed) {
+		t.Fatal(err)
 	}
 }

@@ -13,7 +13,7 @@ func TestFullDiskIsAnError(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, limit := range []uint64{10_000, batchSize / 2, batchSize * 5 / 4} {
-		e := engine{t.TempDir()}
+		e := Engine(t.TempDir())
 		setErr := syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: limit, Max: old.Max})
 		err := store(e, make([]byte, batchSize*3/2))
 		if err := errors.Join(setErr, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &old)); err != nil {

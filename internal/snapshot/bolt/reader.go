@@ -1,81 +1,84 @@
 package bolt
 
 import (
-	"bytes"
+	"errors"
 	"fmt"
-	"runtime/debug"
-
-	"go.etcd.io/bbolt"
+	"io"
+	"os"
+	"sync"
 
 	"github.com/patchouli/patchouli/internal/snapshot"
 	"github.com/patchouli/patchouli/internal/vfs"
 )
 
-// A reader keeps one transaction for its whole life: bbolt begins one under
-// locks that a fault would leave held, and then Close would never return.
+// A buffer fits any read of ordinary blocks. Without their reuse, each cold row
+// would cost the garbage collector many times its size.
+type buffer [4 * blockSize]byte
+
+var buffers = sync.Pool{New: func() any { return new(buffer) }}
+
 type reader struct {
-	db *bbolt.DB
-	tx *bbolt.Tx
+	folder *Folder
+	file   *os.File
+	chunks chunks
 }
 
-func (e engine) Open(name string) (snapshot.FileReader, error) {
-	path := e.path(name)
-	if err := checkTrailer(path); err != nil {
-		return nil, err
-	}
-	r := &reader{}
-	err := guard(func() (err error) {
-		if r.db, err = bbolt.Open(path, fileMode, &bbolt.Options{Timeout: lockTimeout, ReadOnly: true}); err != nil {
-			return err
-		}
-		if r.tx, err = r.db.Begin(false); err != nil {
-			_ = r.db.Close()
-		}
-		return err
-	})
+// Open implements snapshot.Engine.
+func (e *Folder) Open(name string) (snapshot.FileReader, error) {
+	file, err := os.Open(e.path(name))
 	if err != nil {
 		return nil, err
 	}
+	r := &reader{folder: e, file: file}
+	if err = checkTrailer(file); err == nil {
+		r.chunks, err = locateChunks(file.Name())
+	}
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	e.open.Store(r, nil)
 	return r, nil
 }
 
-// Get copies the value, so that no slice of the memory map leaves the guard.
-func (r *reader) Get(key uint64) (value []byte, err error) {
-	err = guard(func() error {
-		bucket := r.tx.Bucket(bucketName)
-		if bucket == nil {
-			return fmt.Errorf("%w: the file has no bucket", vfs.ErrDamaged)
+func (r *reader) Size(key uint64) (size int) {
+	for _, c := range r.chunks.of(key) {
+		size += c.size
+	}
+	return size
+}
+
+func (r *reader) Read(key uint64, offset, size int) ([]byte, error) {
+	var data []byte
+	if size <= len(buffer{}) {
+		data = buffers.Get().(*buffer)[:size]
+	} else {
+		data = make([]byte, size)
+	}
+	rest := data
+	for _, c := range r.chunks.of(key) {
+		if n := min(len(rest), c.size-offset); n > 0 {
+			if _, err := r.file.ReadAt(rest[:n], c.start+int64(offset)); errors.Is(err, io.EOF) {
+				break
+			} else if err != nil {
+				return nil, err
+			}
+			rest = rest[n:]
 		}
-		var chunks [][]byte
-		prefix, cursor := keyPrefix(key), bucket.Cursor()
-		for k, chunk := cursor.Seek(prefix); bytes.HasPrefix(k, prefix); k, chunk = cursor.Next() {
-			chunks = append(chunks, chunk)
-		}
-		if len(chunks) > 0 {
-			value = bytes.Join(chunks, nil)
-		}
-		return nil
-	})
-	return value, err
+		offset = max(0, offset-c.size)
+	}
+	if len(rest) > 0 {
+		return nil, fmt.Errorf("%w: value %#x is missing or cut short", vfs.ErrDamaged, key)
+	}
+	return data, nil
+}
+
+func (*reader) Recycle(data []byte) {
+	if cap(data) == len(buffer{}) {
+		buffers.Put((*buffer)(data[:cap(data)]))
+	}
 }
 
 func (r *reader) Close() error {
-	return guard(func() error {
-		if err := r.tx.Rollback(); err != nil {
-			return err
-		}
-		return r.db.Close()
-	})
-}
-
-// guard turns a panic into an error, and a fault in the memory map likewise: a
-// file can be cut short or become unreadable after its trailer was checked.
-func guard(read func() error) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%w: bbolt: %v", vfs.ErrDamaged, cause)
-		}
-	}()
-	return read()
+	r.folder.open.Delete(r)
+	return r.file.Close()
 }

@@ -17,7 +17,7 @@ const trailerSize = crc32.Size
 
 func trailerFor(file *os.File, size int64) ([]byte, error) {
 	hash := crc32.New(crc32.MakeTable(crc32.Castagnoli))
-	_, err := io.Copy(hash, io.NewSectionReader(file, 0, size))
+	_, err := io.CopyBuffer(hash, io.NewSectionReader(file, 0, size), make([]byte, chunkSize))
 	return hash.Sum(nil), err
 }
 
@@ -42,12 +42,7 @@ func appendTrailer(path string) (err error) {
 	return file.Sync()
 }
 
-func checkTrailer(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
+func checkTrailer(file *os.File) error {
 	size, err := file.Seek(0, io.SeekEnd)
 	if err != nil {
 		return err

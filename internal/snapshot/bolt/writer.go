@@ -27,7 +27,8 @@ type writer struct {
 	pending int           // bytes put in tx
 }
 
-func (e engine) Create(name string) (snapshot.FileWriter, error) {
+// Create implements snapshot.Engine.
+func (e *Folder) Create(name string) (snapshot.FileWriter, error) {
 	path := e.path(name)
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
