@@ -195,11 +195,11 @@ func TestReclaimingLeavesOnlyWhatCanBeSeen(t *testing.T) {
 }
 
 // dataRows leaves out the rows that stay for good: those of no slot, and that of
-// each slot's last deletion (table 0).
+// each slot's last deletion. It also leaves out the index of deadlines.
 func dataRows(m *Machine) int {
-	const deletions, fences = 0, 7 // tables
+	const deletions, fences, deadlines = 0, 7, 8 // tables
 	return len(slices.DeleteFunc(snapshotRows(m), func(row [2]string) bool {
-		return len(row[0]) == 1 || len(row[0]) == 3 && (row[0][2] == deletions || row[0][2] == fences)
+		return len(row[0]) == 1 || row[0][2] == deadlines || len(row[0]) == 3 && (row[0][2] == deletions || row[0][2] == fences)
 	}))
 }
 

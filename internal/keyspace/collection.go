@@ -131,7 +131,7 @@ func (c *Collection) Elements(from Position) iter.Seq2[Position, Element] {
 		known, passed := c.view.draft.knownFrom(c.record.id, from), 0
 		start := binary.BigEndian.AppendUint32(appendPart(nil, c.key.slot, c.record.id, partElements), uint32(from))
 		for row := range c.view.rows.Range(start[:partPrefixSize], start) {
-			c.view.Visited++
+			c.view.visit(row)
 			position := Position(binary.BigEndian.Uint32(row.Key()[partPrefixSize:]))
 			if position >= known {
 				break
@@ -172,8 +172,9 @@ func (c *Collection) Indexed() func(i int) Element {
 	}
 	first := c.view.rows.Rank(appendPart(nil, c.key.slot, c.record.id, partElements))
 	return func(i int) Element {
-		c.view.Visited++
-		return elementOf(c.view.rows.At(first + i))
+		row := c.view.rows.At(first + i)
+		c.view.visit(row)
+		return elementOf(row)
 	}
 }
 
@@ -188,14 +189,15 @@ func (c *Collection) Put(e Element) (added bool) {
 		c.subtract(elementOf(old))
 	}
 	c.changed = true
-	if c.view.stored++; c.record.Type == SortedSet {
-		c.view.stored++
+	weight := weightOf(len(e.Name) + len(e.Value))
+	if c.view.stored += weight; c.record.Type == SortedSet {
+		c.view.stored += weight
 	}
 	c.record.count++
 	c.record.bytes += e.size()
 	if e.Deadline != Never {
 		c.view.rows.Put(c.expiryRow(e))
-		c.view.stored++
+		c.view.stored += weightOf(len(e.Name))
 		c.expiriesChanged = true
 	}
 	return !old.Exists()

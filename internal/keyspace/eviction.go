@@ -1,8 +1,10 @@
 package keyspace
 
 import (
+	"bytes"
 	"encoding/binary"
 	"iter"
+	"slices"
 
 	"github.com/patchouli/patchouli/internal/keyevent"
 	"github.com/patchouli/patchouli/internal/slots"
@@ -55,14 +57,24 @@ func (s *Store) Evicted(namespace []byte) int64 {
 	return int64(s.allowances.limits[string(namespace)].evicted)
 }
 
-// Crowded reports whether EvictAll has something to do.
+// Crowded reports whether EvictAll is sure to have something to do. It reads no key. So it
+// leaves a namespace with no more keys than locks to the entry that unlocks one.
 func (s *Store) Crowded(scope slots.Set) bool {
-	for _, namespace := range s.allowances.evicting {
-		if s.crowded(scope, namespace) {
-			return true
+	return slices.ContainsFunc(s.allowances.evicting, func(namespace []byte) bool {
+		if !s.pastShare(namespace) {
+			return false
 		}
-	}
-	return false
+		held := s.balance(scope, string(namespace))
+		unlocked := held.keys - held.buckets
+		if unlocked <= int64(s.pending.Len()) {
+			for k := range s.Locks(scope) {
+				if bytes.Equal(k.Namespace, namespace) {
+					unlocked--
+				}
+			}
+		}
+		return unlocked > 0 || s.Quiet() && held.bytes > held.bucketBytes
+	})
 }
 
 // EvictAll is Evict for every namespace.
@@ -79,7 +91,7 @@ func (s *Store) Evict(scope slots.Set, namespace []byte, budget *Budget) {
 		a := s.allowances.limits[string(namespace)]
 		if victim, found := s.chooseVictim(scope, namespace, &a); found {
 			s.Events.Notify(keyevent.Evicted, "evicted", victim)
-			s.spend(budget, func() { s.Delete(victim) })
+			*budget -= s.remove(victim)
 			a.evicted++
 			s.removals.Evicted++
 		} else {
@@ -89,10 +101,15 @@ func (s *Store) Evict(scope slots.Set, namespace []byte, budget *Budget) {
 	}
 }
 
+// pastShare reports whether a namespace evicts, should, and may.
+func (s *Store) pastShare(namespace []byte) bool {
+	a := s.allowances.limits[string(namespace)]
+	return a.Eviction != NoEviction && s.usage.balance(string(namespace)).bytes > s.shareOf(a.Bytes) && !s.WideLock().Held()
+}
+
 // crowded reports whether a namespace is past its share, and has a key to evict.
 func (s *Store) crowded(scope slots.Set, namespace []byte) bool {
-	a := s.allowances.limits[string(namespace)]
-	if a.Eviction == NoEviction || s.usage.balance(string(namespace)).bytes <= s.shareOf(a.Bytes) || s.WideLock().Held() {
+	if !s.pastShare(namespace) {
 		return false
 	}
 	held := s.balance(scope, string(namespace))

@@ -5,7 +5,6 @@ import (
 	"math"
 
 	"github.com/patchouli/patchouli/internal/keyevent"
-	"github.com/patchouli/patchouli/internal/rows"
 	"github.com/patchouli/patchouli/internal/slots"
 )
 
@@ -42,66 +41,6 @@ func (s *Store) reviewExpiring(served slots.Set) {
 	s.agenda.review(&s.expiring)
 }
 
-// moveDeadline follows a change of k's first deadline.
-func (s *Store) moveDeadline(k Key, from, to int64) {
-	var buf [128]byte
-	prefix := appendSlot(buf[:0], k.slot)
-	if from != Never {
-		s.deadlines.Delete(append(appendDeadline(prefix, from), s.keyRow(k)...))
-	}
-	if to != Never {
-		s.deadlines.Put(append(appendDeadline(prefix, to), s.keyRow(k)...))
-	}
-	switch first := s.agenda.of(k.slot); {
-	case earlier(to, first):
-		s.agenda.set(k.slot, to, &s.expiring)
-	case from == first:
-		s.reschedule(k.slot)
-	}
-}
-
-// reschedule looks a slot's first deadline up afresh.
-func (s *Store) reschedule(slot int) {
-	first := int64(Never)
-	if row := s.seekDeadline(slot); row.Exists() && slotOf(row.Key()) == slot {
-		first = deadlineAt(row.Key()[slotSize:])
-	}
-	s.agenda.set(slot, first, &s.expiring)
-}
-
-func (s *Store) seekDeadline(slot int) rows.Row {
-	var buf [slotSize]byte
-	return s.deadlines.Seek(appendSlot(buf[:0], slot))
-}
-
-func keyOfDeadline(row rows.Row) Key {
-	k, _ := parseKeyRow(row.Key()[slotSize+deadlineSize:])
-	return k
-}
-
-// dueKeys yields the keys of a scope that have something due at now.
-func (s *Store) dueKeys(scope slots.Set, now int64) iter.Seq[Key] {
-	return func(yield func(Key) bool) {
-		for slot := range s.agenda.dueSlots(now) {
-			if !scope.Has(slot) {
-				continue
-			}
-			prefix := appendSlot(nil, slot)
-			for row := range s.deadlines.Range(prefix, prefix) {
-				if !due(deadlineAt(row.Key()[slotSize:]), now) {
-					break
-				}
-				if !yield(keyOfDeadline(row)) {
-					return
-				}
-			}
-		}
-	}
-}
-
-// A Budget is how many more keys, elements or rows a step of work may remove.
-type Budget int
-
 // Settle removes k or those of its elements that are due at now. It
 // reports whether the budget sufficed; if not, it has removed some.
 func (s *Store) Settle(k Key, now int64, budget *Budget) (settled bool) {
@@ -112,10 +51,10 @@ func (s *Store) Settle(k Key, now int64, budget *Budget) (settled bool) {
 	case *budget <= 0:
 		return false
 	case !s.holds(k, &r):
-		s.spend(budget, func() { s.purge(k) })
+		*budget -= s.purge(k)
 		return true
 	case due(r.ownDeadline(), now):
-		s.spend(budget, func() { s.Delete(k) })
+		*budget -= s.remove(k)
 		s.Events.NotifyDeadline(Expired, k)
 		s.removals.Expired++
 		return true
@@ -129,23 +68,24 @@ func (s *Store) Settle(k Key, now int64, budget *Budget) (settled bool) {
 		}
 		names = append(names, name)
 	}
-	*budget -= Budget(max(len(names), 1))
 	c := Collection{view: &View{Store: s, At: now}, key: k, record: r, stored: true}
 	for _, name := range names {
+		if *budget <= 0 {
+			settled = false
+			break
+		}
+		before := c.record.bytes
 		c.Delete(name)
+		*budget -= weightOf(int(before - c.record.bytes))
+	}
+	if len(names) == 0 {
+		*budget--
 	}
 	c.Save()
 	if c.NotifyDeadline(Expired); c.record.vanished() {
 		s.Events.Notify(keyevent.Generic, "del", k)
 	}
 	return settled
-}
-
-// spend charges a budget for the rows that remove takes away, and at least one.
-func (s *Store) spend(budget *Budget, remove func()) {
-	before := s.rows.Len()
-	remove()
-	*budget -= Budget(max(before-s.rows.Len(), 1))
 }
 
 // SettleAll settles keys in the order of their deadlines, and reports whether
@@ -162,7 +102,7 @@ func (s *Store) Sweep() {
 
 func (s *Store) settleDueBy(at int64, budget *Budget) (settled bool) {
 	for s.AnyDue(at) {
-		if !s.Settle(keyOfDeadline(s.seekDeadline(s.agenda.first.slot)), s.now, budget) {
+		if k, _ := s.firstToExpire(s.agenda.first.slot); !s.Settle(k, s.now, budget) {
 			return false
 		}
 	}

@@ -82,6 +82,7 @@ func (e *Export) observe() {
 		key := changedKey(before, after)
 		switch {
 		case !e.slots.Has(slotOf(key)) || bytes.Compare(key, e.cursor) >= 0:
+		case tableOf(key) == tableDeadline:
 		case tableOf(key) != tableFlush:
 			e.enqueue(key, sizeOf(after))
 		case flushVersion(after) > flushVersion(before):
@@ -168,6 +169,9 @@ func (e *Export) Copy(limit Volume) []Change {
 			e.cursor = bytes.Clone(row.Key())
 			break
 		}
+		if tableOf(row.Key()) == tableDeadline {
+			continue
+		}
 		b.add(Change{Key: row.Key(), Value: row.Value()})
 		e.copied += logicalSize(row)
 	}
@@ -209,7 +213,7 @@ func (e *Export) CatchUp(limit Volume) []Change {
 // malformed or out of that range, it applies none.
 func (s *Store) Import(changes []Change) (ok bool) {
 	for _, c := range changes {
-		if len(c.Key) < tablePrefixSize || !s.staged.Has(slotOf(c.Key)) ||
+		if len(c.Key) < tablePrefixSize || !s.staged.Has(slotOf(c.Key)) || tableOf(c.Key) == tableDeadline ||
 			c.Deleted && tableOf(c.Key) < tableKey || !c.Deleted && !s.admits(c.Key, c.Value) {
 			return false
 		}

@@ -25,6 +25,7 @@ import (
 //	decision    node and stamp of an Attempt        a Decision
 //	decision    the same, number (4)                a part of its Rest
 //	fence                                           the last stamp that may not begin
+//	deadline    deadline (8), then as for a key
 //
 // The wide lock is a lock row with no key, in the slot after the last.
 //
@@ -42,6 +43,7 @@ const (
 	tableLock
 	tableDecision
 	tableFence
+	tableDeadline
 )
 
 // The parts of a collection.
@@ -136,8 +138,12 @@ func (s *Store) keyRow(k Key) []byte {
 
 // parseKeyRow is the inverse of keyRow.
 func parseKeyRow(rowKey []byte) (k Key, hash uint32) {
-	r := codec.NewReader(rowKey[tablePrefixSize:])
-	k.slot = slotOf(rowKey)
+	return parseName(slotOf(rowKey), rowKey[tablePrefixSize:])
+}
+
+func parseName(slot int, rest []byte) (k Key, hash uint32) {
+	r := codec.NewReader(rest)
+	k.slot = slot
 	k.Namespace = r.Take(int(r.Byte()))
 	if b := r.Take(hashSize); b != nil {
 		hash = binary.BigEndian.Uint32(b)

@@ -94,7 +94,7 @@ func (c *Collection) walk(in Interval, backwards bool, yield func(int, Element) 
 	}
 	prefix := [partPrefixSize]byte(c.orderRow())
 	for row := range c.view.rows.Walk(c.view.rows.Rank(prefix[:])+rank-hidden, backwards) {
-		c.view.Visited++
+		c.view.visit(row)
 		// A copy that was made across a gap has fewer rows than it counts.
 		if key := row.Key(); len(key) < partPrefixSize || [partPrefixSize]byte(key) != prefix || !yield(rank, elementOf(row)) {
 			return false

@@ -21,13 +21,15 @@ import (
 const discardAtOnce = 64
 
 // discard gets rid of a collection that has lost its key. Id 0 means none.
-func (s *Store) discard(slot int, id uint64) {
+func (s *Store) discard(slot int, id uint64) (spent Budget) {
 	if id == 0 {
-		return
+		return 0
 	}
-	if budget := Budget(discardAtOnce); !s.sweep(slot, id, &budget, s.rows.Delete) {
+	budget := Budget(discardAtOnce)
+	if !s.sweep(slot, id, &budget, s.rows.Delete) {
 		s.putChore(binary.BigEndian.AppendUint64(appendTable(nil, slot, tableGarbage), id), nil)
 	}
+	return discardAtOnce - budget
 }
 
 // sweep deletes rows of a collection, and reports whether none is left.
@@ -36,20 +38,9 @@ func (s *Store) sweep(slot int, id uint64, budget *Budget, remove func(key []byt
 	batch, next := s.take(prefix, prefix, *budget)
 	for _, row := range batch {
 		remove(row.Key())
+		*budget -= weigh(row)
 	}
-	*budget -= Budget(len(batch))
 	return !next.Exists()
-}
-
-// take returns the first rows of a range, and the row after them if there is one.
-func (s *Store) take(prefix, from []byte, limit Budget) (batch []rows.Row, next rows.Row) {
-	for row := range s.rows.Range(prefix, from) {
-		if len(batch) >= int(limit) {
-			return batch, row
-		}
-		batch = append(batch, row)
-	}
-	return batch, rows.Row{}
 }
 
 func (s *Store) putChore(key, value []byte) {
@@ -85,11 +76,11 @@ func (s *Store) occupied(scope slots.Set, namespace []byte, from int) iter.Seq[i
 		for _, r := range scope {
 			for slot = max(slot, r.Start); slot < r.End; {
 				prefix = appendNamespace(prefix[:0], slot, namespace)
-				row := s.rows.Seek(prefix)
-				if !row.Exists() || bytes.HasPrefix(row.Key(), prefix) && !yield(slot) {
+				rowKey := s.seekKey(prefix)
+				if rowKey == nil || bytes.HasPrefix(rowKey, prefix) && !yield(slot) {
 					return
 				}
-				slot = max(slot+1, slotOf(row.Key()))
+				slot = max(slot+1, slotOf(rowKey))
 			}
 		}
 	}
@@ -151,12 +142,6 @@ func (s *Store) eraseChore(key []byte) {
 	s.chores.Erase(key)
 }
 
-func (s *Store) eraseKey(row rows.Row) {
-	k, _ := parseKeyRow(row.Key())
-	old := recordOf(s.rows.Erase(row.Key()))
-	s.derive(k, &old, &Record{})
-}
-
 // sweepFlushed purges keys that a flush row hides, and reports whether none is
 // left. Newer keys lie among them, so the row remembers how far it has come.
 func (s *Store) sweepFlushed(flush rows.Row, budget *Budget) (done bool) {
@@ -168,13 +153,13 @@ func (s *Store) sweepFlushed(flush rows.Row, budget *Budget) (done bool) {
 			next = row
 			break
 		}
-		s.spend(budget, func() {
-			k, _ := parseKeyRow(row.Key())
-			if r := recordOf(row); r.version <= version && !IsReserved(k.Namespace) {
-				s.discard(slotOf(row.Key()), r.id)
-				s.eraseKey(row)
-			}
-		})
+		*budget -= weigh(row)
+		k, _ := parseKeyRow(row.Key())
+		if r := recordOf(row); r.version <= version && !IsReserved(k.Namespace) {
+			*budget -= s.discard(k.slot, r.id)
+			s.rows.Erase(row.Key())
+			s.derive(k, &r, &Record{})
+		}
 	}
 	if next.Exists() {
 		s.putChore(flush.Key(), append(binary.AppendUvarint(nil, version), next.Key()[len(prefix):]...))

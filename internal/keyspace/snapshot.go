@@ -14,7 +14,7 @@ import (
 )
 
 // formatVersion numbers the layout of rows.
-const formatVersion = 4
+const formatVersion = 5
 
 // FirstKey is that of the snapshot row with all that belongs to no slot. It sorts
 // before the others, so the format is checked first.
@@ -47,9 +47,10 @@ func (s *Store) Snapshot() iter.Seq2[[]byte, []byte] {
 }
 
 // Restore adds the next row of a snapshot to a store that began empty. It checks
-// each row by itself; the caller's checksums vouch that none is missing.
+// each row by itself; the caller's checksums vouch that none is missing. It never looks
+// back at a row, which may have left memory.
 func (s *Store) Restore(key, value []byte) error {
-	if last := s.rows.Last(); last.Exists() && bytes.Compare(key, last.Key()) <= 0 {
+	if s.restored != nil && bytes.Compare(key, s.restored) <= 0 {
 		return errors.New("snapshot rows are out of order")
 	}
 	if string(key) == FirstKey {
@@ -58,7 +59,19 @@ func (s *Store) Restore(key, value []byte) error {
 	if !s.admits(key, value) {
 		return fmt.Errorf("snapshot row %.32x: %w", key, codec.ErrMalformed)
 	}
-	s.putRow(key, value)
+	s.restored = append(s.restored[:0], key...)
+	s.rows.Put(key, value)
+	switch s.mirror(key, value); tableOf(key) {
+	case tableKey:
+		k, _ := parseKeyRow(key)
+		in := codec.NewReader(value)
+		r := readRecord(&in)
+		s.account(k, &Record{}, &r)
+	case tableDeadline:
+		if k, deadline := parseDeadlineRow(key); s.agenda.of(k.slot) == Never {
+			s.agenda.set(k.slot, deadline, &s.expiring)
+		}
+	}
 	s.Commit()
 	return nil
 }
@@ -66,22 +79,30 @@ func (s *Store) Restore(key, value []byte) error {
 // putRow stores a row that another store wrote, with all that derives from it.
 func (s *Store) putRow(key, value []byte) {
 	old := s.rows.Put(key, value)
-	switch tableOf(key) {
-	case tableFlush, tableGarbage:
-		s.chores.Put(key, value)
+	switch s.mirror(key, value); tableOf(key) {
 	case tableLock:
-		if s.pending.Put(key, value); !old.Exists() {
+		if !old.Exists() {
 			s.followLock(key, true)
-		}
-	case tableDecision:
-		if len(key) == decisionRowSize {
-			s.pending.Put(key)
 		}
 	case tableKey:
 		k, _ := parseKeyRow(key)
 		in := codec.NewReader(value)
 		before, after := recordOf(old), readRecord(&in)
 		s.derive(k, &before, &after)
+	}
+}
+
+// mirror copies a row to the small tree that lists its kind, if one does.
+func (s *Store) mirror(key, value []byte) {
+	switch tableOf(key) {
+	case tableFlush, tableGarbage:
+		s.chores.Put(key, value)
+	case tableLock:
+		s.pending.Put(key, value)
+	case tableDecision:
+		if len(key) == decisionRowSize {
+			s.pending.Put(key)
+		}
 	}
 }
 
@@ -144,6 +165,12 @@ func (s *Store) checkRow(key []byte, value *codec.Reader, lastVersion uint64) bo
 		}
 		readDecision(value)
 		return len(key) == decisionRowSize
+	case tableDeadline:
+		if len(key) < deadlineRowPrefixSize {
+			return false
+		}
+		k, deadline := parseDeadlineRow(key)
+		return deadline > 0 && len(k.Namespace) > 0 && bytes.Equal(key[deadlineRowPrefixSize:], s.keyRow(k)[tablePrefixSize:])
 	case tableFence:
 		value.Uvarint()
 		return len(key) == tablePrefixSize

@@ -39,7 +39,6 @@ type Store struct {
 	suspended  slots.Range // see SuspendExpiry
 	expiring   slotMask    // served, and not suspended
 	tenureHash uint64
-	deadlines  *rows.Tree // for each key that has any: its slot, its first deadline, its row's key
 	agenda     agenda
 	chores     *rows.Tree // a copy of each flush and garbage row
 	pending    *rows.Tree // a copy of each lock row, and the key of each decision row
@@ -53,6 +52,7 @@ type Store struct {
 	draft    *Draft // if the store is one, and so has only some of its rows
 	journal  rows.Journal
 	stored   Budget // rows of keys and collections, since the last commit
+	restored []byte // the key of the last row that Restore took
 	rowKey   []byte // scratch for the key of a single row
 }
 
@@ -85,7 +85,7 @@ type Quota struct {
 func New(quota int64, served slots.Range) *Store {
 	s := &Store{Pace: DefaultPace, scalars: scalars{quota: Quota{Bytes: quota}}}
 	s.setTenure(tenure{served: slots.Set{}.With(served)})
-	for _, tree := range [...]**rows.Tree{&s.rows, &s.deadlines, &s.chores, &s.pending, &s.lapses} {
+	for _, tree := range [...]**rows.Tree{&s.rows, &s.chores, &s.pending, &s.lapses} {
 		*tree = rows.NewTree(&s.journal)
 	}
 	return s
@@ -158,8 +158,10 @@ func (s *Store) Savepoint() Savepoint {
 func (s *Store) Rollback(p Savepoint) {
 	s.scalars, s.Events.Noted = p.scalars, s.Events.Noted[:p.events]
 	var rescheduled []int
-	for before, after := range s.journal.Changes(s.deadlines, p.changes) {
-		rescheduled = append(rescheduled, slotOf(changedKey(before, after)))
+	for before, after := range s.journal.Changes(s.rows, p.changes) {
+		if key := changedKey(before, after); tableOf(key) == tableDeadline {
+			rescheduled = append(rescheduled, slotOf(key))
+		}
 	}
 	s.journal.Undo(p.changes)
 	for _, slot := range rescheduled {

@@ -6,6 +6,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/patchouli/patchouli/internal/codec"
+	"github.com/patchouli/patchouli/internal/rows"
 	"github.com/patchouli/patchouli/internal/slots"
 )
 
@@ -117,32 +118,23 @@ func (s *Store) droppedWith(r slots.Range) slots.Set {
 }
 
 func (s *Store) hasRows(r slots.Range) bool {
-	row := s.rows.Seek(appendSlot(nil, r.Start))
-	return row.Exists() && r.Has(slotOf(row.Key()))
+	rowKey := s.seekKey(appendSlot(nil, r.Start))
+	return rowKey != nil && r.Has(slotOf(rowKey))
 }
 
+// sweepDropped erases rows in their order, so a key's deadline outlasts it for a while.
 func (s *Store) sweepDropped(budget Budget) {
 	for budget > 0 && len(s.dropped) > 0 {
 		r := s.dropped[0]
-		batch, _ := s.take(nil, appendSlot(nil, r.Start), budget)
-		for _, row := range batch {
+		var batch []rows.Row
+		for row := range s.rows.Range(nil, appendSlot(nil, r.Start)) {
 			if budget <= 0 || !r.Has(slotOf(row.Key())) {
 				break
 			}
-			budget--
-			switch tableOf(row.Key()) {
-			case tableFlush, tableGarbage:
-				s.eraseChore(row.Key())
-			case tableKey:
-				if record := recordOf(row); record.firstDeadline() != Never {
-					budget -= scatteredCost
-				}
-				s.eraseKey(row)
-			case tableLock, tableDecision:
-				s.deletePending(row.Key())
-			default:
-				s.rows.Erase(row.Key())
-			}
+			batch, budget = append(batch, row), budget-weigh(row)
+		}
+		for _, row := range batch {
+			s.eraseDropped(row)
 		}
 		if !s.hasRows(r) {
 			s.setTenure(tenure{s.served, s.staged, s.dropped[1:]})
@@ -150,6 +142,19 @@ func (s *Store) sweepDropped(budget Budget) {
 	}
 }
 
-// scatteredCost is how many neighbouring rows can be removed in the time that it
-// takes to remove one deadline, which lies elsewhere each time.
-const scatteredCost = 3
+func (s *Store) eraseDropped(row rows.Row) {
+	key := row.Key()
+	s.rows.Erase(key)
+	switch tableOf(key) {
+	case tableFlush, tableGarbage:
+		s.chores.Erase(key)
+	case tableKey:
+		k, _ := parseKeyRow(key)
+		old := recordOf(row)
+		s.account(k, &old, &Record{})
+	case tableLock, tableDecision:
+		s.pending.Erase(key)
+	case tableDeadline:
+		s.agenda.set(slotOf(key), Never, &s.expiring)
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/patchouli/patchouli/internal/rows"
 	"github.com/patchouli/patchouli/internal/slots"
 )
 
@@ -19,9 +20,11 @@ type View struct {
 
 	// MetDue is set once a read has depended on a deadline that is due.
 	MetDue bool
-	// Visited counts the rows that walks have passed over.
+	// Visited counts the rows that walks have passed over, a large one as several.
 	Visited int
 }
+
+func (v *View) visit(row rows.Row) { v.Visited += int(weigh(row)) }
 
 // Get returns k's record, of type None if there is no such key.
 func (v *View) Get(k Key) Record {
@@ -104,7 +107,7 @@ func (v *View) Keys(scope slots.Set, namespace []byte, from Position) iter.Seq2[
 				start = binary.BigEndian.AppendUint32(prefix, uint32(from))
 			}
 			for row := range v.rows.Range(prefix, start) {
-				v.Visited++
+				v.visit(row)
 				k, hash := parseKeyRow(row.Key())
 				r := recordOf(row)
 				v.revealInListing(k, &r)

@@ -18,7 +18,7 @@ func (s *Store) Put(k Key, r Record) {
 }
 
 func (s *Store) put(k Key, r Record) {
-	s.stored++
+	s.stored += weightOf(len(k.Name) + len(r.Value))
 	var head [maxHeadSize]byte
 	old := recordOf(s.rows.Put(s.keyRow(k), r.appendHead(head[:0]), r.Value))
 	s.derive(k, &old, &r)
@@ -29,15 +29,21 @@ func (s *Store) put(k Key, r Record) {
 }
 
 // Delete removes a key that exists, in bounded time whatever its size.
-func (s *Store) Delete(k Key) {
+func (s *Store) Delete(k Key) { s.remove(k) }
+
+func (s *Store) remove(k Key) (spent Budget) {
 	// A receipt that expires must not fail the watches on its slot's absent keys.
-	if s.purge(k); !IsReserved(k.Namespace) {
+	if spent = s.purge(k); !IsReserved(k.Namespace) {
 		s.markDeletion(k.slot, s.nextVersion())
 	}
+	return spent
 }
 
 // purge removes k's rows and leaves its version alone.
-func (s *Store) purge(k Key) { s.discard(k.slot, s.unlink(k).id) }
+func (s *Store) purge(k Key) (spent Budget) {
+	old := s.unlink(k)
+	return weightOf(len(k.Name)+len(old.Value)) + s.discard(k.slot, old.id)
+}
 
 // unlink removes k's own row, but not its elements.
 func (s *Store) unlink(k Key) Record {
@@ -69,11 +75,16 @@ func (s *Store) numberAt(slot int, table byte) (n uint64) {
 	return n
 }
 
-// derive updates the derived state after k's row went from before to after.
+// derive updates all that follows from it, after k's row went from before to after.
 func (s *Store) derive(k Key, before, after *Record) {
 	if from, to := before.firstDeadline(), after.firstDeadline(); from != to && !s.isLocked(k) {
 		s.moveDeadline(k, from, to)
 	}
+	s.account(k, before, after)
+}
+
+// account is the part of derive that changes no stored row.
+func (s *Store) account(k Key, before, after *Record) {
 	if from, to := before.lapse(), after.lapse(); from != to {
 		s.moveLapse(k, from, to)
 	}
@@ -102,7 +113,7 @@ func (s *Store) Copy(src, dst Key, r Record) {
 		for _, row := range slices.Collect(s.rows.Range(from, from)) {
 			to = append(to[:collectionPrefixSize], row.Key()[collectionPrefixSize:]...)
 			s.rows.Put(to, row.Value())
-			s.stored++
+			s.stored += weigh(row)
 		}
 	}
 	s.Put(dst, r)

@@ -14,7 +14,7 @@ var timeBugs = []Mutant{
 					now, _ := h.byGroup[group].now()
 					return now
 				}`),
-			before("internal/keyspace/expiry.go", "// A Budget is", `
+			before("internal/keyspace/expiry.go", "// Settle removes k", `
 				func (s *Store) Overdue(now int64) (keys []Key) {
 					for k := range s.dueKeys(s.served, now) {
 						if r := recordOf(s.rows.Get(s.keyRow(k))); due(r.ownDeadline(), now) && !due(r.ownDeadline(), s.now) {
