@@ -39,7 +39,6 @@ func (c *tier) noteSet(row, old Row) {
 	g, earlier := row.tag(), c.fresh.set(row)
 	g.generation, g.marks, g.uses, g.tick = c.generation, c.grain.marksFor(row), 0, c.tick
 	if old.Exists() {
-		c.use(old)
 		c.count(old, -1)
 		g.uses, g.marks = old.tag().uses, g.marks|old.tag().marks&probed
 	}
@@ -98,5 +97,5 @@ func (t *Tree) Saved(disk Disk) {
 	t.SetDisk(disk)
 	c := t.tier
 	c.saved.add(c.cut.resident)
-	c.cut, c.savedUpTo, c.idle = changeSet{}, c.generation-1, 0
+	c.cut, c.savedUpTo = changeSet{}, c.generation-1
 }

@@ -10,6 +10,9 @@ const (
 	// Popular rows age only while the others have less than one part in probation of the
 	// rows' memory. So rows that are used once, however many, displace only each other.
 	probation = 8
+	// reserve is how many bytes there must be to gain for each node before the hand moves.
+	// Or a tree whose index alone is over the budget would be swept whole for each cold read.
+	reserve = 256
 )
 
 // An evictor is a hand that goes round the entries in the order of their keys.
@@ -17,8 +20,9 @@ type evictor struct {
 	hand []byte
 	// tick makes one use of all that an operation does to a row.
 	tick uint8
-	// idle counts the times that the hand has come round since it last had anything to do.
-	idle int
+	// newGaps is the bytes of those made in this round of the hand and in the last. They
+	// may yet be joined.
+	newGaps [2]int64
 }
 
 // use counts a use of a resident row. The first since it came from the disk is not a reuse.
@@ -38,31 +42,38 @@ func (c *tier) use(row Row) {
 
 // Trim takes a bounded step towards the budget, and reports whether another would help.
 // Call it after each batch of work: uses of a row count once between two calls. It does
-// nothing to a tree that is not tiered, and never needs the disk.
+// nothing to a tree that is not tiered, and never needs the disk. When no step would help,
+// the tree is within its budget, or Usage.Rows is less than a quarter of Usage.Index.
 func (t *Tree) Trim() (more bool) {
 	if t.tier == nil {
 		return false
 	}
 	t.tier.tick++
-	return t.shed(t.tier.budget)
+	return t.shed()
 }
 
-func (t *Tree) shed(target int64) (more bool) {
-	for step := 0; t.tier.idle < 2 && t.Usage().Total() > target; step++ {
+func (t *Tree) shed() (more bool) {
+	for step := 0; t.excess() > 0; step++ {
 		if step == trimLeaves {
 			return true
 		}
-		t.sweepLeaf(target)
+		t.sweepLeaf()
 	}
 	return false
 }
 
-// sweepLeaf moves the hand to the end of its leaf, or until the tree is within target.
-func (t *Tree) sweepLeaf(target int64) {
+// excess returns how many bytes are over the budget and worth looking for.
+func (t *Tree) excess() int64 {
+	c := t.tier
+	return min(t.Usage().Total()-c.budget, c.saved.all+c.newGaps[0]+c.newGaps[1]-reserve*int64(max(t.rows.nodes-1, 0)))
+}
+
+// sweepLeaf moves the hand to the end of its leaf, or until there is no excess.
+func (t *Tree) sweepLeaf() {
 	c, hand := t.tier, t.probeFor(t.tier.hand)
 	leaf, next := t.rows.leafAndBound(hand)
 	start, _ := leaf.search(hand)
-	excess := t.Usage().Total() - target
+	excess := t.excess()
 	f := folder{tier: c}
 	for i := range leaf.len {
 		entry := leaf.entry(i)
@@ -72,9 +83,8 @@ func (t *Tree) sweepLeaf(target int64) {
 		}
 		g := entry.tag()
 		apart := g.marks&probed != 0
-		if i >= start && apart {
+		if i >= start {
 			g.marks &^= probed
-			c.idle = 0
 		}
 		switch {
 		case entry.isGap():
@@ -92,12 +102,11 @@ func (t *Tree) sweepLeaf(target int64) {
 	if f.close(); f.changed {
 		t.rows.refill(f.entries[:f.len])
 		c.shape++
-		c.idle = 0
 	}
 	if c.hand = c.hand[:0]; next.Exists() {
 		c.hand = append(c.hand, next.Key()...)
 	} else {
-		c.idle++
+		c.newGaps = [2]int64{0, c.newGaps[0]}
 	}
 }
 
@@ -115,7 +124,6 @@ func (c *tier) judge(row Row) (evict bool) {
 			c.saved.popular -= row.memory()
 		}
 	}
-	c.idle = 0
 	return false
 }
 
@@ -136,15 +144,20 @@ func (f *folder) keep(entry Row) {
 }
 
 func (f *folder) fold(entry Row, apart bool) {
-	f.count(entry, -1)
 	next := runOf(entry)
 	if f.open.rows > 0 && !apart && f.grain.allows(f.open.plus(next)) && !f.deletedBetween(f.open.last, entry) {
+		if f.sole.Exists() {
+			f.count(f.sole, -1)
+		}
+		f.count(entry, -1)
 		f.open, f.sole = f.open.plus(next), Row{}
 		return
 	}
 	f.close()
 	if f.open = next; entry.isGap() {
 		f.sole = entry
+	} else {
+		f.count(entry, -1)
 	}
 }
 
@@ -155,8 +168,9 @@ func (f *folder) close() {
 	gap := f.sole
 	if !gap.Exists() {
 		gap, f.changed = f.open.entry(), true
+		f.count(gap, 1)
+		f.newGaps[0] += gap.memory()
 	}
-	f.count(gap, 1)
 	f.entries[f.len] = gap
 	f.len++
 	f.open, f.sole = run{}, Row{}

@@ -108,6 +108,7 @@ func forOneGap(wants []want) (n int) {
 // Run reads the disk. Any goroutine may call it, once, while the tree is in use.
 func (f *Fetch) Run() {
 	var p parter
+	p.open.first, p.open.last = p.keys[0][:0], p.keys[1][:0]
 	visit := p.visit
 	for rest := f.wants; len(rest) > 0 && f.err == nil; {
 		gap, n := rest[0].gap, forOneGap(rest)
@@ -124,6 +125,7 @@ func (f *Fetch) Run() {
 // that have changed meanwhile, so a reader may miss again.
 func (f *Fetch) Admit() error {
 	t, c := f.tree, f.tree.tier
+	gaps := c.gaps
 	for _, r := range f.found {
 		if c.stats.Fetched++; !t.has(r.gap) {
 			continue
@@ -134,9 +136,8 @@ func (f *Fetch) Admit() error {
 				c.stats.Admitted++
 			}
 		}
-		c.idle = 0
 	}
-	if f.disk != nil {
+	if c.newGaps[0] += max(c.gaps-gaps, 0); f.disk != nil {
 		f.disk.Release()
 	}
 	f.disk, f.found = nil, nil
@@ -171,8 +172,9 @@ type parter struct {
 	wants   []want
 	seen    int
 	entries []Row
-	open    run   // owns its keys
-	marks   uint8 // for the next entry
+	open    run
+	keys    [2][64]byte // for open's, until they are longer
+	marks   uint8       // for the next entry
 }
 
 // begun is the skip of a want whose first place has been reached.

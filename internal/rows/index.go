@@ -160,7 +160,7 @@ func (x *index) split(parent *node, i int, coming Row) {
 	if !left.isLeaf() {
 		right.children = new([width]*node)
 	}
-	if at, _ := left.search(coming); at == width {
+	if at, found := left.search(coming); at == width || found && at == width-1 {
 		keep = width - minWidth
 	}
 	share(left, right, keep)

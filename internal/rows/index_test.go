@@ -32,7 +32,9 @@ func checkShape(t *testing.T, n *node, low, high string, isRoot bool) (depth int
 			t.Fatalf("%q is not from %q on and below %q", key, low, next)
 		}
 		if n.isLeaf() {
-			size++
+			if size++; n.size != n.len {
+				size += n.entry(i).weight() - 1
+			}
 			continue
 		}
 		below := checkShape(t, n.children[i], key, next, false)

@@ -175,9 +175,8 @@ func (t *Tree) Load(key, value []byte) {
 			gap = longer
 		}
 	}
-	if t.place(gap.entry()); gap.rows == 1 && c.saved.all > 0 {
-		c.idle = 0
-		t.shed(c.budget)
+	if t.place(gap.entry()); gap.rows == 1 {
+		t.shed()
 	}
 }
 

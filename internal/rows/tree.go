@@ -47,7 +47,6 @@ func (t *Tree) Put(key []byte, value ...[]byte) (old Row) {
 		row, _ = build(make([]byte, 0, headerSize+len(key)+totalLen(value)), key, value...)
 	} else {
 		row = newTagged(tag{}, key, value...)
-		t.getTiered(row.Key(), false)
 	}
 	old = t.set(row)
 	t.journal.record(t, old, row)
@@ -73,8 +72,11 @@ func (t *Tree) Erase(key []byte) (old Row) {
 	return old
 }
 
-// set and remove take a key that is in no gap.
 func (t *Tree) set(row Row) (old Row) {
+	if t.tier != nil {
+		// Even Undo may meet a gap, where a removal has left no tombstone.
+		t.getTiered(row.Key(), false)
+	}
 	old = t.rows.set(row)
 	t.hash += hashOf(row) - hashOf(old)
 	if t.tier != nil {
@@ -83,6 +85,7 @@ func (t *Tree) set(row Row) (old Row) {
 	return old
 }
 
+// remove takes a key that is in no gap.
 func (t *Tree) remove(row Row) (old Row) {
 	old = t.rows.remove(row)
 	t.hash -= hashOf(old)
