@@ -21,7 +21,8 @@ func refusal(format string, args ...any) error {
 	return &shape.Refusal{Problems: []string{fmt.Sprintf(format, args...)}}
 }
 
-// Check says what Register would, and writes nothing.
+// Check fails if Register would, and otherwise says how this version differs from the nearest
+// one in the catalog. It writes nothing.
 func (c *catalog) Check(ctx context.Context, store *client.Client) (changes []string, err error) {
 	stored, err := store.Dict(c.dict).All().Run(ctx)
 	if err != nil {
@@ -30,29 +31,29 @@ func (c *catalog) Check(ctx context.Context, store *client.Client) (changes []st
 	return c.judge(stored)
 }
 
-// Register adds this version to the catalog, and returns how it differs from the nearest one there.
+// Register adds this version to the catalog.
 // The error is a [*shape.Refusal] unless the store has failed. Repeating it is safe, and costs one read.
-func (c *catalog) Register(ctx context.Context, store *client.Client) (changes []string, err error) {
+func (c *catalog) Register(ctx context.Context, store *client.Client) error {
 	dict := store.Dict(c.dict)
 	if known, err := dict.Has(c.id.String()).Run(ctx); known || err != nil {
-		return nil, err
+		return err
 	}
 	// Each further round follows another version's success, and those are bounded.
 	for {
 		version, err := dict.Version().Run(ctx)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		stored, err := dict.All().Run(ctx)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		if changes, err = c.judge(stored); err != nil {
-			return nil, err
+		if _, err = c.judge(stored); err != nil {
+			return err
 		}
 		err = store.Batch(dict.Set(c.id.String(), c.text, client.Never)).If(dict.IfVersion(version)).Run(ctx)
 		if !errors.Is(err, client.ErrConditionFailed) {
-			return changes, err
+			return err
 		}
 	}
 }

@@ -13,9 +13,9 @@ import (
 	"sync"
 
 	"github.com/patchouli/patchouli/client"
-	"github.com/patchouli/patchouli/internal/shape"
 	"github.com/patchouli/patchouli/internal/codec"
 	"github.com/patchouli/patchouli/internal/saved"
+	"github.com/patchouli/patchouli/internal/shape"
 )
 
 // Key names the dict that holds a function's catalog.
