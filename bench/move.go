@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/patchouli/patchouli/internal/keyspace"
+	"github.com/patchouli/patchouli/internal/layout"
 	"github.com/patchouli/patchouli/internal/loadgen"
-	"github.com/patchouli/patchouli/node"
 )
 
 // The longest wait during a move is to be under one of these: a multiple of the
@@ -58,7 +58,7 @@ func (b *moveBench) Run() error {
 		if err := s.prepare(ctx); err != nil {
 			return err
 		}
-		if err := s.series(ctx, fmt.Sprintf("at the default rate of %d MiB/s", node.DefaultMoveRate>>20), b.Rounds); err != nil {
+		if err := s.series(ctx, fmt.Sprintf("at the default rate of %d MiB/s", layout.DefaultMoveRate>>20), b.Rounds); err != nil {
 			return err
 		}
 		if err := s.cluster.admin(ctx, "settings", "--move-rate", "0"); err != nil {

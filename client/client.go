@@ -81,7 +81,7 @@ type Quota struct {
 	Limit int64
 }
 
-// Quota reads the store's memory quota.
+// Quota reads the store's quota.
 func (c *Client) Quota() *Op[Quota] { return c.quota("QUOTA") }
 
 // NamespaceQuota reads the namespace's own quota, whose Limit is 0 if it has none.
@@ -94,7 +94,7 @@ func (c *Client) quota(command string) *Op[Quota] {
 	}, words(command))
 }
 
-// SetQuota changes the limit of the store's memory quota. It evicts nothing.
+// SetQuota changes the limit of the store's quota. It evicts nothing.
 // Each shard enforces the share that matches its slots, within a second or two.
 func (c *Client) SetQuota(limit int64) *Action {
 	return newAction(c, words("SETQUOTA", strconv.FormatInt(limit, 10)))

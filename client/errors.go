@@ -28,9 +28,9 @@ var (
 	// ErrConditionFailed means that a condition of a batch did not hold, or that a key
 	// changed during an iteration in order.
 	ErrConditionFailed = errors.New("patchouli: condition failed")
-	// ErrQuota means that the store or the namespace is past its memory quota,
+	// ErrQuota means that the store or the namespace is past its quota,
 	// and refuses writes that grow the data.
-	ErrQuota = errors.New("patchouli: memory quota exceeded")
+	ErrQuota = errors.New("patchouli: quota exceeded")
 	// ErrDenied means that a remote client's user is not known, or lacks the right.
 	ErrDenied = errors.New("patchouli: access denied")
 	// ErrLockTaken means that a lock has another holder.

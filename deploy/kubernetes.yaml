@@ -89,7 +89,7 @@ spec:
             - --admin-password-file=/secrets/admin-password
             - --resp=0.0.0.0:6379
             - --http=0.0.0.0:7379
-            - --max-memory=1GiB
+            - --quota=1GiB
             - --shutdown-delay=10s
           env:
             - name: POD

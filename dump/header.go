@@ -32,7 +32,7 @@ func (h Header) check() error {
 	if year := h.At.UTC().Year(); year < 1970 || year > 9999 {
 		return errors.New("the instant is out of range")
 	}
-	return h.Selection.Validate()
+	return h.Selection.Check()
 }
 
 func (h Header) append(dst []byte) []byte {

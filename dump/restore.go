@@ -91,7 +91,7 @@ func (o RestoreOptions) check() error {
 			return err
 		}
 	}
-	return o.Selection.Validate()
+	return o.Selection.Check()
 }
 
 const (

@@ -20,8 +20,8 @@ type Selection struct {
 	Exact bool
 }
 
-// Validate says why no key can be selected so.
-func (s Selection) Validate() error {
+// Check says why no key can be selected so.
+func (s Selection) Check() error {
 	switch {
 	case s.Exact && len(s.Pattern) > request.MaxKeySize:
 		return fmt.Errorf("the key is longer than %d bytes", request.MaxKeySize)

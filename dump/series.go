@@ -49,7 +49,7 @@ func (s Series) Draft(write func(io.Writer) error) (_ *Draft, err error) {
 	if s.Keep < 0 {
 		return nil, fmt.Errorf("the number of dumps to keep is negative: %d", s.Keep)
 	}
-	if err := s.Selection.Validate(); err != nil {
+	if err := s.Selection.Check(); err != nil {
 		return nil, err
 	}
 	s.Dir = cmp.Or(s.Dir, ".")

@@ -42,7 +42,7 @@
 // # The caller's duties
 //
 // The history starts from an empty store and holds every write. Record a stale
-// read of one slot as a read that was called before all else. The memory quota and
+// read of one slot as a read that was called before all else. The quota and
 // the limits on a request's size are not modelled: record such a refusal as [NotApplied].
 //
 // The search is exponential in the number of concurrent writes to connected

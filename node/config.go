@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/patchouli/patchouli/internal/capacity"
 	"github.com/patchouli/patchouli/internal/core"
@@ -20,15 +19,10 @@ import (
 	"github.com/patchouli/patchouli/internal/layout"
 )
 
-// What a cluster is founded with, unless Config or Admin says otherwise.
+// What a cluster is founded with, unless Config says otherwise.
 const (
-	DefaultMemoryQuota  = 4 << 30
-	DefaultReplicas     = 3
-	DefaultMoveRate     = 32 << 20
-	DefaultReplaceAfter = 10 * time.Minute
-
-	DefaultSplitMaxShards = 64
-	DefaultSplitPause     = 5 * time.Minute
+	DefaultQuota    = 4 << 30
+	DefaultReplicas = 3
 )
 
 const (
@@ -93,7 +87,7 @@ type Config struct {
 	// Insecure allows a peer port beyond loopback with neither PeerSecret nor PeerTLS.
 	// Whoever reaches it can then read and change everything.
 	Insecure bool
-	// Shards, Replicas and MemoryQuota count only at founding, on the first founder.
+	// Shards, Replicas and Quota count only at founding, on the first founder.
 	//
 	// Shards is how many there are at first, up to 1,024. Zero means one. Few shards
 	// batch better than many.
@@ -101,9 +95,9 @@ type Config struct {
 	// Replicas is how many copies each shard has, once there are nodes for them: 1, 3
 	// or 5. Zero means DefaultReplicas.
 	Replicas int
-	// MemoryQuota is the size of the data, in bytes, past which writes that grow it
-	// are refused. The client can change it later. Zero means DefaultMemoryQuota.
-	MemoryQuota int64
+	// Quota is the size of the data, in bytes, past which writes that grow it
+	// are refused. The client can change it later. Zero means DefaultQuota.
+	Quota int64
 	// Logger gets the node's log. Nil means slog.Default.
 	Logger *slog.Logger
 }
@@ -169,10 +163,10 @@ func (c Config) plan(machine string) (founding.Plan, error) {
 		Name: cmp.Or(c.Name, defaultName), Zone: c.Zone, Router: c.Router, Join: c.Join, Idle: c.Idle, Machine: machine,
 		Level: layout.ReleaseLevel, Pool: c.Pool, Capacity: cmp.Or(c.Capacity, capacity.Default()),
 		Shards: cmp.Or(c.Shards, 1),
-		Quota:  cmp.Or(c.MemoryQuota, DefaultMemoryQuota),
+		Quota:  cmp.Or(c.Quota, DefaultQuota),
 		Settings: layout.Settings{
-			Replicas: cmp.Or(c.Replicas, DefaultReplicas), MoveRate: DefaultMoveRate, ReplaceAfter: DefaultReplaceAfter,
-			SplitMaxShards: DefaultSplitMaxShards, SplitPause: DefaultSplitPause,
+			Replicas: cmp.Or(c.Replicas, DefaultReplicas), MoveRate: layout.DefaultMoveRate, ReplaceAfter: layout.DefaultReplaceAfter,
+			SplitMaxShards: layout.DefaultSplitMaxShards, SplitPause: layout.DefaultSplitPause,
 		},
 	}
 	if err := cmp.Or(c.check(plan), checkName("node name", plan.Name)); err != nil {
@@ -210,8 +204,8 @@ func (c Config) check(plan founding.Plan) error {
 		return errors.New("a state machine of your own has one shard")
 	case !slices.Contains([]int{1, 3, 5}, plan.Settings.Replicas):
 		return fmt.Errorf("a shard has 1, 3 or 5 replicas, not %d", c.Replicas)
-	case c.MemoryQuota < 0:
-		return fmt.Errorf("the memory quota %d is negative", c.MemoryQuota)
+	case c.Quota < 0:
+		return fmt.Errorf("the quota %d is negative", c.Quota)
 	case len(c.Cluster) > maxFounders:
 		return fmt.Errorf("a cluster has at most %d founders, not %d; others can join it", maxFounders, len(c.Cluster))
 	case c.Idle && (len(c.Cluster) > 0 || c.Router):

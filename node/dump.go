@@ -39,7 +39,7 @@ var dumpTypes = map[keyspace.Type]dump.Type{
 // It fails if a shard is silent for 15 seconds, or loses its view of the instant, as a
 // restarted replica may. What it has written is then no dump, and readers refuse it.
 func (a Admin) Dump(ctx context.Context, selection dump.Selection, w io.Writer) error {
-	if err := selection.Validate(); err != nil {
+	if err := selection.Check(); err != nil {
 		return refusal{err}
 	}
 	err := a.member.dump(ctx, selection, w)

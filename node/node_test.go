@@ -88,7 +88,7 @@ func TestBadConfigurations(t *testing.T) {
 		"nor a router":            {Idle: true, Router: true, Join: b.Addr, Listen: ":0"},
 		"not found one":           {Router: true},
 		`zone "a b"`:              {Zone: "a b"},
-		"negative":                {MemoryQuota: -1},
+		"negative":                {Quota: -1},
 		"not in the cluster list": {Name: "c", Cluster: []node.Member{a, b}},
 		"twice":                   {Name: "a", Cluster: []node.Member{a, a}},
 		"same address":            {Name: "a", Cluster: []node.Member{a, {Name: "b", Addr: a.Addr}}},

@@ -39,7 +39,7 @@ type IdleMachine struct {
 type DeploymentKind string
 
 const (
-	// Found makes a new cluster, with the memory quota of the asked node's Config.
+	// Found makes a new cluster, with the quota of the asked node's Config.
 	Found DeploymentKind = "found"
 	// Grow adds to the cluster of the node that is asked.
 	Grow DeploymentKind = "grow"

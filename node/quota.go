@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,38 +25,32 @@ const (
 	EvictRandom Eviction = "allkeys-random"
 )
 
-// NamespaceQuotas returns the quota of each namespace that has one, in bytes.
-func (a Admin) NamespaceQuotas(ctx context.Context) (map[string]int64, error) {
-	return eachAllowance(ctx, a, func(limit keyspace.Allowance) int64 { return limit.Bytes })
+// A NamespaceQuota limits the data of one namespace.
+type NamespaceQuota struct {
+	// Bytes is the size past which Eviction applies. Zero means no limit.
+	Bytes int64
+	// Eviction is NoEviction if empty. With any other, each shard deletes keys to stay within
+	// its share, at once if it is past that already. Spread keys are never evicted.
+	Eviction Eviction
 }
 
-// NamespaceEvictions returns what each namespace that has a quota does there.
-func (a Admin) NamespaceEvictions(ctx context.Context) (map[string]Eviction, error) {
-	return eachAllowance(ctx, a, func(limit keyspace.Allowance) Eviction { return Eviction(limit.Eviction.String()) })
-}
-
-func eachAllowance[T int64 | Eviction](ctx context.Context, a Admin, part func(keyspace.Allowance) T) (map[string]T, error) {
+// NamespaceQuotas returns the quota of each namespace that has one.
+func (a Admin) NamespaceQuotas(ctx context.Context) (map[string]NamespaceQuota, error) {
 	m, err := inside{a.member}.CurrentMap(ctx)
 	if err != nil {
 		return nil, err
 	}
-	parts := map[string]T{}
+	quotas := map[string]NamespaceQuota{}
 	for namespace, limit := range allowancesOf(m.Document(layout.Allowances).Data) {
-		parts[namespace] = part(limit)
+		quotas[namespace] = NamespaceQuota{limit.Bytes, Eviction(limit.Eviction.String())}
 	}
-	return parts, nil
+	return quotas, nil
 }
 
-// SetNamespaceQuota sets the size of a namespace's data, in bytes, past which writes that
-// grow it are refused, or with zero lifts the limit. It evicts nothing. Each shard enforces
-// its share of the slots, from when it hears of the change: normally within a second.
-func (a Admin) SetNamespaceQuota(ctx context.Context, namespace string, bytes int64) error {
-	return a.SetEvictingQuota(ctx, namespace, bytes, NoEviction)
-}
-
-// SetEvictingQuota is SetNamespaceQuota for a cache: each shard deletes keys of the namespace
-// to stay within its share, at once if it is past that already. Spread keys are never evicted.
-func (a Admin) SetEvictingQuota(ctx context.Context, namespace string, bytes int64, eviction Eviction) error {
+// SetNamespaceQuota replaces a namespace's quota. Each shard enforces the share that matches
+// its slots, from when it hears of the change: normally within a second.
+func (a Admin) SetNamespaceQuota(ctx context.Context, namespace string, quota NamespaceQuota) error {
+	bytes, eviction := quota.Bytes, cmp.Or(quota.Eviction, NoEviction)
 	if err := sm.CheckNamespace(namespace); err != nil {
 		return refusal{err}
 	}

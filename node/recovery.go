@@ -57,7 +57,7 @@ type Loss string
 const (
 	NoLoss     Loss = "nothing"
 	RecentLoss Loss = "recent"
-	LossOfAll  Loss = "all"
+	TotalLoss  Loss = "all"
 )
 
 // PreviewRecovery says what Recover would keep and lose, and changes nothing. It needs no

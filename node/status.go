@@ -28,7 +28,7 @@ type Status struct {
 	// sizes and lag are known only for this node's own replicas.
 	Partial bool `json:"partial,omitempty"`
 
-	Nodes      []PeerStatus  `json:"nodes"`
+	Nodes      []NodeStatus  `json:"nodes"`
 	Shards     []ShardStatus `json:"shards"`
 	Controller ShardStatus   `json:"controller"`
 	Settings   Settings      `json:"settings"`
@@ -62,8 +62,8 @@ type Settings struct {
 	StandbyZone   string `json:"standby_zone"`
 }
 
-// PeerStatus describes a node of the cluster.
-type PeerStatus struct {
+// NodeStatus describes a node of the cluster.
+type NodeStatus struct {
 	Name string `json:"name"`
 	Addr string `json:"addr"`
 	Zone string `json:"zone,omitempty"`
@@ -125,7 +125,7 @@ func (m *member) Status(ctx context.Context) (Status, error) {
 			overview, partial = current, false
 		}
 	}
-	s := Status{Name: m.name, Ready: m.Ready(), Partial: partial, Nodes: []PeerStatus{}, Shards: []ShardStatus{}, Plans: []shardctl.Plan{}, Alarms: []string{}}
+	s := Status{Name: m.name, Ready: m.Ready(), Partial: partial, Nodes: []NodeStatus{}, Shards: []ShardStatus{}, Plans: []shardctl.Plan{}, Alarms: []string{}}
 	s.Splits = []shardctl.Split{}
 	if !s.Ready {
 		s.Waiting = waitingOf(local)
@@ -174,7 +174,7 @@ func (s *Status) describe(local core.Status, o *shardctl.Overview) {
 		if peer.Addr != "" {
 			n.Addr = peer.Addr
 		}
-		s.Nodes = append(s.Nodes, PeerStatus{
+		s.Nodes = append(s.Nodes, NodeStatus{
 			Name: n.Name, Addr: n.Addr, Zone: n.Zone, Router: n.Router, Draining: n.State == layout.Draining,
 			Level: int(n.Level), Reachable: peer.Reachable, ClockAhead: peer.ClockAhead, Pool: n.Pool,
 		})

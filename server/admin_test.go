@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/patchouli/patchouli/internal/layout"
 	"github.com/patchouli/patchouli/node"
 	"github.com/patchouli/patchouli/server"
 	"github.com/patchouli/patchouli/shardctl"
@@ -115,7 +116,7 @@ func TestBadBodiesChangeNothing(t *testing.T) {
 	}
 	expect(t, s, "POST /v1/plans "+addShard, "415", "Content-Type: text/plain")
 	expect(t, s, "GET /v1/plans", `200 {"plans":[]}`)
-	expect(t, s, "GET /v1/settings", fmt.Sprintf(`200 {"replicas":3,"move_rate":%d,`, node.DefaultMoveRate))
+	expect(t, s, "GET /v1/settings", fmt.Sprintf(`200 {"replicas":3,"move_rate":%d,`, layout.DefaultMoveRate))
 }
 
 func TestAWebPageCannotDriveTheNode(t *testing.T) {

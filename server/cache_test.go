@@ -13,9 +13,9 @@ func TestACacheEvictsInsteadOfRefusing(t *testing.T) {
 	const quota, written = 16 << 10, 400
 	ctx, n := t.Context(), startConfigured(t, node.Config{Shards: 4})
 	client := dial(t, start(t, n, server.Config{RESP: "0"}))
-	ends(t, n.Admin().SetEvictingQuota(ctx, "0", quota, "allkeys-lru"), node.ErrRefused)
-	ends(t, n.Admin().SetEvictingQuota(ctx, "0", 0, node.EvictRandom), node.ErrRefused)
-	ends(t, n.Admin().SetEvictingQuota(ctx, "0", quota, node.EvictLeastRecentlyModified), nil)
+	ends(t, n.Admin().SetNamespaceQuota(ctx, "0", node.NamespaceQuota{Bytes: quota, Eviction: "allkeys-lru"}), node.ErrRefused)
+	ends(t, n.Admin().SetNamespaceQuota(ctx, "0", node.NamespaceQuota{Bytes: 0, Eviction: node.EvictRandom}), node.ErrRefused)
+	ends(t, n.Admin().SetNamespaceQuota(ctx, "0", node.NamespaceQuota{Bytes: quota, Eviction: node.EvictLeastRecentlyModified}), nil)
 	ends(t, client.ConfigSet(ctx, "notify-keyspace-events", "Ee").Err(), nil)
 	evictions := client.Subscribe(ctx, "__keyevent@0__:evicted")
 	defer evictions.Close()
@@ -43,7 +43,7 @@ func TestACacheEvictsInsteadOfRefusing(t *testing.T) {
 	ends(t, err, nil)
 	yields(client.Exists(ctx, victim.Payload).Result())(t, 0)
 
-	ends(t, n.Admin().SetNamespaceQuota(ctx, "0", quota), nil)
-	policies, err := n.Admin().NamespaceEvictions(ctx)
-	yields(policies["0"], err)(t, node.NoEviction)
+	ends(t, n.Admin().SetNamespaceQuota(ctx, "0", node.NamespaceQuota{Bytes: quota}), nil)
+	quotas, err := n.Admin().NamespaceQuotas(ctx)
+	yields(quotas["0"], err)(t, node.NamespaceQuota{Bytes: quota, Eviction: node.NoEviction})
 }

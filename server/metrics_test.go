@@ -154,7 +154,7 @@ func TestTheNodesCountEachEventOnce(t *testing.T) {
 		doors = append(doors, start(t, members[name].node, server.Config{HTTP: "0"}))
 	}
 	a, resp := members["a"].node, dial(t, members["b"].server)
-	ends(t, a.Admin().SetEvictingQuota(ctx, "cache", 8<<10, node.EvictRandom), nil)
+	ends(t, a.Admin().SetNamespaceQuota(ctx, "cache", node.NamespaceQuota{Bytes: 8 << 10, Eviction: node.EvictRandom}), nil)
 	for i := range keys {
 		eventually(t, "a key is set", func() bool { return resp.Set(ctx, fmt.Sprint(i), i, 0).Err() == nil })
 	}

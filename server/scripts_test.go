@@ -96,7 +96,7 @@ func TestScriptsOnAHotKeyTakeTurns(t *testing.T) {
 func TestAScriptOverTheQuotaFailsAlone(t *testing.T) {
 	n, doors := twoDoors(t)
 	ctx := t.Context()
-	ends(t, n.Admin().SetNamespaceQuota(ctx, "0", 40_000), nil)
+	ends(t, n.Admin().SetNamespaceQuota(ctx, "0", node.NamespaceQuota{Bytes: 40_000}), nil)
 	const add = `redis.call('SET', '{k}' .. ARGV[1], ('x'):rep(ARGV[1])) return redis.call('INCR', KEYS[1])`
 	for doors[0].Set(ctx, "{k}probe", strings.Repeat("x", 20_000), 0).Err() == nil { // until the shard knows
 		doors[0].Del(ctx, "{k}probe")

@@ -195,7 +195,7 @@ func TestAdministrationThroughTheSchema(t *testing.T) {
 	ends(t, errorOf(admin.UpdateSettings(ctx, &pb.UpdateSettingsRequest{MoveRate: new(int64(0)), ClientRetries: new(int32(0))})), nil)
 	got, err := admin.GetSettings(ctx, &pb.GetSettingsRequest{})
 	s := got.GetSettings()
-	yields(fmt.Sprint(s.GetMoveRate(), s.GetClientRetries(), s.GetClientPool()), err)(t, "0 0 1")
+	yields(fmt.Sprint(s.GetMoveRate(), s.GetClientRetries(), s.GetClientConnections()), err)(t, "0 0 1")
 
 	started, err := admin.StartPlan(ctx, &pb.StartPlanRequest{Change: &pb.Change{Kind: "add-shards", Count: 1}})
 	ends(t, err, nil)

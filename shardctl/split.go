@@ -96,7 +96,7 @@ func (p *planner) checkShares(g *layout.Group, half layout.Half) error {
 	}
 	all, moved := g.Slots.Len(), g.Slots.Len()/2
 	if p.Map.Quota.Bytes > 0 && !over(half.Total, all) && (over(half.Bytes, moved) || over(half.Total-half.Bytes, all-moved)) {
-		return obstaclef(SplitOverQuota, "one half of shard %d would be past its share of the memory quota, so raise that first", g.ID)
+		return obstaclef(SplitOverQuota, "one half of shard %d would be past its share of the quota, so raise that first", g.ID)
 	}
 	return nil
 }

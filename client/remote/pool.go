@@ -169,7 +169,7 @@ func (p *pool) leaderOf(slot int) *endpoint {
 	return p.byName[ranges[i].Leader]
 }
 
-func (p *pool) size() int { return max(1, int(p.topology.Load().GetPool())) }
+func (p *pool) size() int { return max(1, int(p.topology.Load().GetConnections())) }
 
 // fill dials if the endpoint has too few streams, and reports whether it has any. It needs mu held.
 func (e *endpoint) fill() bool {

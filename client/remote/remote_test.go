@@ -122,7 +122,7 @@ func TestThePoolFollowsItsSetting(t *testing.T) {
 	m := startCluster(t, "a")[0]
 	c := connectTo(t, m, 1).Client()
 	for _, size := range []int{4, 2} {
-		m.configure(t, fmt.Sprintf(`{"client_pool":%d}`, size))
+		m.configure(t, fmt.Sprintf(`{"client_connections":%d}`, size))
 		eventually(t, fmt.Sprint("there are ", size, " connections"), func() bool {
 			must(t, c.Atom("k").Set(nil, client.Never).Run(t.Context()))
 			return m.connections() == size

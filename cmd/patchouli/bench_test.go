@@ -16,7 +16,7 @@ import (
 // benchNode has a key with the name of one that the benchmark writes.
 func benchNode(t *testing.T, quota int64) *instance {
 	t.Helper()
-	config := node.Config{Dir: t.TempDir(), MemoryQuota: quota, Logger: slog.New(slog.DiscardHandler)}
+	config := node.Config{Dir: t.TempDir(), Quota: quota, Logger: slog.New(slog.DiscardHandler)}
 	n, err := startInstance(config, address{host: loopback}, address{host: loopback})
 	if err != nil {
 		t.Fatal(err)

@@ -175,7 +175,7 @@ func TestProgressDoesNotFlood(t *testing.T) {
 }
 
 func TestSettingsSendOnlyWhatIsGiven(t *testing.T) {
-	const settings = `{"replicas":3,"move_rate":5,"client_timeout_ns":1000000000,"client_pool":1}`
+	const settings = `{"replicas":3,"move_rate":5,"client_timeout_ns":1000000000,"client_connections":1}`
 	for flags, want := range map[string]string{
 		"":                           "",
 		"--move-rate 1MiB --dry-run": "",

@@ -50,9 +50,9 @@ func TestBadFlags(t *testing.T) {
 		serve + "--http| h:1":                "--http",
 		serve + "--peer=":                    "--peer",
 		serve + "--shards=-1":                "--shards",
-		serve + "--max-memory|lots":          "not a positive size",
-		serve + "--max-memory|0":             "not a positive size",
-		serve + "--max-memory|9EiB":          "not a positive size",
+		serve + "--quota|lots":               "not a positive size",
+		serve + "--quota|0":                  "not a positive size",
+		serve + "--quota|9EiB":               "not a positive size",
 		serve + "--log-level|loud":           "--log-level",
 
 		serve + "--join|h:1":                 "--join needs --peer",
@@ -78,7 +78,7 @@ func TestBadFlags(t *testing.T) {
 		serve + "--advertise-http|h:0|--http|1":    "nobody can dial",
 		serve + "--request-timeout|0s":             "must be positive",
 		serve + "--max-connections|0":              "not a whole number from 1",
-		serve + "--max-memory|1,5GiB":              "not a positive size",
+		serve + "--quota|1,5GiB":                   "not a positive size",
 		serve + "--dump-dir=~/dumps":               "only a shell expands",
 
 		"shard|add":                             "missing flags: --addr",
@@ -122,7 +122,7 @@ func TestBadFlags(t *testing.T) {
 
 func TestServeFlags(t *testing.T) {
 	cli, err := parse("serve", "--name", "b", "--data", "d", "--cluster", "a=[::1]:1,b=host:2", "--resp", ":3", "--http", "4",
-		"--shards", "010", "--max-memory", "1.5GiB", "--log-level", "debug")
+		"--shards", "010", "--quota", "1.5GiB", "--log-level", "debug")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -35,13 +35,14 @@ func (c *listQuotasCommand) Run(ctx context.Context, out *console) error {
 	}
 	quotas, rows := []listedQuota{}, [][]string{}
 	store := pb.NewStoreClient(&c.remote, c.root().String())
-	for _, name := range slices.Sorted(maps.Keys(limits.Bytes)) {
+	for _, name := range slices.Sorted(maps.Keys(limits.Quotas)) {
 		use, err := ask(ctx, &c.remote, store.DescribeNamespace, &pb.DescribeNamespaceRequest{Namespace: name})
 		if err != nil {
 			return err
 		}
-		quotas = append(quotas, listedQuota{name, use.Bytes, limits.Bytes[name], limits.Evictions[name]})
-		rows = append(rows, []string{name, humanize.IBytes(uint64(use.Bytes)), humanize.IBytes(uint64(limits.Bytes[name])), limits.Evictions[name]})
+		limit := limits.Quotas[name]
+		quotas = append(quotas, listedQuota{name, use.Bytes, limit.GetBytes(), limit.GetEviction()})
+		rows = append(rows, []string{name, humanize.IBytes(uint64(use.Bytes)), humanize.IBytes(uint64(limit.GetBytes())), limit.GetEviction()})
 	}
 	switch {
 	case c.JSON:

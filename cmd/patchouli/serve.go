@@ -20,7 +20,7 @@ type serveCommand struct {
 
 // Help says what the list of flags does not.
 func (*serveCommand) Help() string {
-	return "Each flag is also a variable, as PATCHOULI_MAX_MEMORY is for --max-memory, and a setting in the --config file. " +
+	return "Each flag is also a variable, as PATCHOULI_LOG_LEVEL is for --log-level, and a setting in the --config file. " +
 		"A flag overrides a variable, and a variable the file. `patchouli config check` prints what would take effect."
 }
 

@@ -17,15 +17,15 @@ import (
 )
 
 type settingsCommand struct {
-	MoveRate       *byteRate      `placeholder:"SIZE" help:"Bytes a second that one move of slots may copy, such as 32MiB. 0 means no limit."`
-	ReplaceAfter   *time.Duration `placeholder:"DURATION" help:"Silence after which a node's replicas are made anew elsewhere, such as 10m. 0 means never."`
-	SplitSize      *sizeOrZero    `placeholder:"SIZE" help:"Size past which a shard is split automatically, such as 2GiB. 0 means never."`
-	SplitMaxShards *int32         `placeholder:"N" help:"Number of shards at which splitting stops."`
-	SplitPause     *time.Duration `placeholder:"DURATION" help:"Least time from the end of any plan to a split."`
-	SplitPool      *string        `placeholder:"POOL" help:"Pool of the shards that splits make. Empty means that of the old shard."`
-	ClientTimeout  *time.Duration `placeholder:"DURATION" help:"How long a remote Go client waits for one try, from 100ms to 30s."`
-	ClientRetries  *int32         `placeholder:"N" help:"How many more tries it makes, up to 10."`
-	ClientPool     *int32         `placeholder:"N" help:"How many connections it keeps to a node, up to 16."`
+	MoveRate          *byteRate      `placeholder:"SIZE" help:"Bytes a second that one move of slots may copy, such as 32MiB. 0 means no limit."`
+	ReplaceAfter      *time.Duration `placeholder:"DURATION" help:"Silence after which a node's replicas are made anew elsewhere, such as 10m. 0 means never."`
+	SplitSize         *sizeOrZero    `placeholder:"SIZE" help:"Size past which a shard is split automatically, such as 2GiB. 0 means never."`
+	SplitMaxShards    *int32         `placeholder:"N" help:"Number of shards at which splitting stops."`
+	SplitPause        *time.Duration `placeholder:"DURATION" help:"Least time from the end of any plan to a split."`
+	SplitPool         *string        `placeholder:"POOL" help:"Pool of the shards that splits make. Empty means that of the old shard."`
+	ClientTimeout     *time.Duration `placeholder:"DURATION" help:"How long a remote Go client waits for one try, from 100ms to 30s."`
+	ClientRetries     *int32         `placeholder:"N" help:"How many more tries it makes, up to 10."`
+	ClientConnections *int32         `placeholder:"N" help:"How many connections it keeps to a node, up to 16."`
 	remote
 	DryRun bool `help:"Print the settings as they would be, and change nothing."`
 }
@@ -69,7 +69,7 @@ func (c *settingsCommand) Run(ctx context.Context, out *console) error {
 	}
 	patch := api.Patch{
 		MoveRate: (*int64)(c.MoveRate), ReplaceAfter: (*int64)(c.ReplaceAfter),
-		ClientTimeout: (*int64)(c.ClientTimeout), ClientRetries: c.ClientRetries, ClientPool: c.ClientPool,
+		ClientTimeout: (*int64)(c.ClientTimeout), ClientRetries: c.ClientRetries, ClientConnections: c.ClientConnections,
 		SplitSize: (*int64)(c.SplitSize), SplitMaxShards: c.SplitMaxShards, SplitPause: (*int64)(c.SplitPause), SplitPool: c.SplitPool,
 	}
 	if settings, err = patch.Apply(settings); err != nil {
@@ -98,15 +98,15 @@ func (c *settingsCommand) Run(ctx context.Context, out *console) error {
 		split = sizeText(settings.SplitSize)
 	}
 	return out.print(
-		fmt.Sprint("replicas          ", settings.Replicas),
-		"move-rate         "+rate,
-		"replace-after     "+after,
-		"split-size        "+split,
-		fmt.Sprint("split-max-shards  ", settings.SplitMaxShards),
-		fmt.Sprint("split-pause       ", settings.SplitPause),
-		"split-pool        "+cmp.Or(settings.SplitPool, "-"),
-		fmt.Sprint("client-timeout    ", settings.ClientTimeout),
-		fmt.Sprint("client-retries    ", settings.ClientRetries),
-		fmt.Sprint("client-pool       ", settings.ClientPool),
+		fmt.Sprint("replicas            ", settings.Replicas),
+		"move-rate           "+rate,
+		"replace-after       "+after,
+		"split-size          "+split,
+		fmt.Sprint("split-max-shards    ", settings.SplitMaxShards),
+		fmt.Sprint("split-pause         ", settings.SplitPause),
+		"split-pool          "+cmp.Or(settings.SplitPool, "-"),
+		fmt.Sprint("client-timeout      ", settings.ClientTimeout),
+		fmt.Sprint("client-retries      ", settings.ClientRetries),
+		fmt.Sprint("client-connections  ", settings.ClientConnections),
 	)
 }

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"strings"
 
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
@@ -92,18 +91,14 @@ func (a admin) CancelPlan(ctx context.Context, r *pb.CancelPlanRequest) (*pb.Can
 
 func (a admin) ListQuotas(ctx context.Context, _ *pb.ListQuotasRequest) (*pb.ListQuotasResponse, error) {
 	quotas, err := a.Node.Admin().NamespaceQuotas(ctx)
-	if err != nil {
-		return nil, err
+	messages := map[string]*pb.NamespaceQuota{}
+	for namespace, quota := range quotas {
+		messages[validUTF8(namespace)] = &pb.NamespaceQuota{Bytes: quota.Bytes, Eviction: string(quota.Eviction)}
 	}
-	evictions, err := a.Node.Admin().NamespaceEvictions(ctx)
-	names := map[string]string{}
-	for namespace, eviction := range evictions {
-		names[strings.ToValidUTF8(namespace, "\uFFFD")] = string(eviction)
-	}
-	return &pb.ListQuotasResponse{Bytes: byName(quotas), Evictions: names}, err
+	return &pb.ListQuotasResponse{Quotas: messages}, err
 }
 
 func (a admin) SetQuota(ctx context.Context, r *pb.SetQuotaRequest) (*pb.SetQuotaResponse, error) {
-	namespace, eviction := cmp.Or(r.Namespace, request.DefaultNamespace), cmp.Or(node.Eviction(r.Eviction), node.NoEviction)
-	return &pb.SetQuotaResponse{}, a.Node.Admin().SetEvictingQuota(ctx, namespace, r.Bytes, eviction)
+	quota := node.NamespaceQuota{Bytes: r.Bytes, Eviction: node.Eviction(r.Eviction)}
+	return &pb.SetQuotaResponse{}, a.Node.Admin().SetNamespaceQuota(ctx, cmp.Or(r.Namespace, request.DefaultNamespace), quota)
 }

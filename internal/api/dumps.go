@@ -29,7 +29,7 @@ type dumps struct{ *Door }
 
 func (d dumps) Take(ctx context.Context, r *pb.TakeRequest, stream *connect.ServerStream[pb.TakeResponse]) error {
 	selection := SelectionOf(r.Selection)
-	if err := selection.Validate(); err != nil {
+	if err := selection.Check(); err != nil {
 		return refuse(http.StatusBadRequest, "%v", err)
 	}
 	out := &dumpStream{stream: stream, caller: callerOf(ctx)}

@@ -18,8 +18,8 @@ type ClientSettings struct {
 	// ClientTimeout bounds one try.
 	ClientTimeout time.Duration `json:"client_timeout_ns"`
 	ClientRetries int32         `json:"client_retries"`
-	// ClientPool is the number of connections to a node.
-	ClientPool int32 `json:"client_pool"`
+	// ClientConnections is the number of connections to a node.
+	ClientConnections int32 `json:"client_connections"`
 }
 
 // Settings are all of a cluster's.
@@ -30,28 +30,28 @@ type Settings struct {
 
 // The limits keep all the tries of a write within the life of its receipt.
 const (
-	minClientTimeout = 100 * time.Millisecond
-	maxClientTimeout = 30 * time.Second
-	maxClientRetries = 10
-	maxClientPool    = 16
+	minClientTimeout     = 100 * time.Millisecond
+	maxClientTimeout     = 30 * time.Second
+	maxClientRetries     = 10
+	maxClientConnections = 16
 )
 
 const clientsDocument registry.Document[ClientSettings] = "clients"
 
 func (s ClientSettings) orDefault() ClientSettings {
 	if s == (ClientSettings{}) {
-		return ClientSettings{ClientTimeout: 5 * time.Second, ClientRetries: 3, ClientPool: 1}
+		return ClientSettings{ClientTimeout: 5 * time.Second, ClientRetries: 3, ClientConnections: 1}
 	}
 	return s
 }
 
 // A Patch changes the settings that it sets.
 type Patch struct {
-	MoveRate      *int64 `json:"move_rate,omitempty"`
-	ReplaceAfter  *int64 `json:"replace_after_ns,omitempty"`
-	ClientTimeout *int64 `json:"client_timeout_ns,omitempty"`
-	ClientRetries *int32 `json:"client_retries,omitempty"`
-	ClientPool    *int32 `json:"client_pool,omitempty"`
+	MoveRate          *int64 `json:"move_rate,omitempty"`
+	ReplaceAfter      *int64 `json:"replace_after_ns,omitempty"`
+	ClientTimeout     *int64 `json:"client_timeout_ns,omitempty"`
+	ClientRetries     *int32 `json:"client_retries,omitempty"`
+	ClientConnections *int32 `json:"client_connections,omitempty"`
 
 	SplitSize      *int64  `json:"split_size,omitempty"`
 	SplitMaxShards *int32  `json:"split_max_shards,omitempty"`
@@ -65,7 +65,7 @@ func (p Patch) Apply(s Settings) (Settings, error) {
 	set(&s.ReplaceAfter, p.ReplaceAfter)
 	set(&s.ClientTimeout, p.ClientTimeout)
 	set(&s.ClientRetries, p.ClientRetries)
-	set(&s.ClientPool, p.ClientPool)
+	set(&s.ClientConnections, p.ClientConnections)
 	set(&s.SplitSize, p.SplitSize)
 	set(&s.SplitMaxShards, p.SplitMaxShards)
 	set(&s.SplitPause, p.SplitPause)
@@ -82,8 +82,8 @@ func (p Patch) Apply(s Settings) (Settings, error) {
 		return s, refuse(http.StatusBadRequest, "the clients' timeout must be from %v to %v", minClientTimeout, maxClientTimeout)
 	case s.ClientRetries < 0 || s.ClientRetries > maxClientRetries:
 		return s, refuse(http.StatusBadRequest, "the clients' retries must be from 0 to %d", maxClientRetries)
-	case s.ClientPool < 1 || s.ClientPool > maxClientPool:
-		return s, refuse(http.StatusBadRequest, "the clients' pool must be from 1 to %d", maxClientPool)
+	case s.ClientConnections < 1 || s.ClientConnections > maxClientConnections:
+		return s, refuse(http.StatusBadRequest, "a client's connections to a node must be from 1 to %d", maxClientConnections)
 	default:
 		return s, nil
 	}
@@ -126,7 +126,7 @@ func (a admin) configure(ctx context.Context, p Patch) error {
 	if splitting := p.splitting(); splitting != (shardctl.Splitting{}) {
 		changes = append(changes, func() error { return a.Node.Admin().SetSplitting(ctx, splitting) })
 	}
-	if p.ClientTimeout != nil || p.ClientRetries != nil || p.ClientPool != nil {
+	if p.ClientTimeout != nil || p.ClientRetries != nil || p.ClientConnections != nil {
 		changes = append(changes, func() error {
 			return clientsDocument.Update(ctx, a.backend, func(s *ClientSettings) error {
 				changed, err := p.Apply(Settings{ClientSettings: s.orDefault()})
@@ -156,7 +156,7 @@ func (a admin) GetSettings(ctx context.Context, _ *pb.GetSettingsRequest) (*pb.G
 func (a admin) UpdateSettings(ctx context.Context, r *pb.UpdateSettingsRequest) (*pb.UpdateSettingsResponse, error) {
 	return &pb.UpdateSettingsResponse{}, a.configure(ctx, Patch{
 		MoveRate: r.MoveRate, ReplaceAfter: r.ReplaceAfterNs,
-		ClientTimeout: r.ClientTimeoutNs, ClientRetries: r.ClientRetries, ClientPool: r.ClientPool,
+		ClientTimeout: r.ClientTimeoutNs, ClientRetries: r.ClientRetries, ClientConnections: r.ClientConnections,
 		SplitSize: r.SplitSize, SplitMaxShards: r.SplitMaxShards, SplitPause: r.SplitPauseNs, SplitPool: r.SplitPool,
 	})
 }

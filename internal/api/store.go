@@ -138,7 +138,7 @@ func (store) DescribeNamespace(ctx context.Context, r *pb.DescribeNamespaceReque
 		return nil, err
 	}
 	quota, err := c.NamespaceQuota().Run(ctx)
-	return &pb.DescribeNamespaceResponse{Keys: int64(keys), Bytes: quota.Used, Quota: quota.Limit}, err
+	return &pb.DescribeNamespaceResponse{Keys: int64(keys), Bytes: quota.Used, QuotaBytes: quota.Limit}, err
 }
 
 func (store) FlushNamespace(ctx context.Context, r *pb.FlushNamespaceRequest) (*pb.FlushNamespaceResponse, error) {

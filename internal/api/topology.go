@@ -59,7 +59,7 @@ func survey(ctx context.Context, n backend.Node) (*pb.Topology, error) {
 	settings = settings.orDefault()
 	t := &pb.Topology{
 		Cluster: m.Cluster, Predecessors: m.Lineage.Predecessors, Version: m.Version, Addresses: addrs,
-		TimeoutNs: int64(settings.ClientTimeout), Retries: settings.ClientRetries, Pool: settings.ClientPool,
+		TimeoutNs: int64(settings.ClientTimeout), Retries: settings.ClientRetries, Connections: settings.ClientConnections,
 	}
 	seen, _ := n.Sight(ctx) // a busy node can do without: they are only hints
 	for _, shard := range m.Shards() {

@@ -9,7 +9,7 @@ import (
 
 var separators = strings.NewReplacer("-", "", "_", "")
 
-// fold makes max-memory, MAX_MEMORY and maxMemory the same.
+// fold makes quota, MAX_MEMORY and maxMemory the same.
 func fold(name string) string { return strings.ToLower(separators.Replace(name)) }
 
 // find returns nil if no flag has the name, however it is spelled.

@@ -91,7 +91,7 @@ func TestBrowserSetsAQuotaAndClearsANamespace(t *testing.T) {
 	b.fill("At the quota", "Evict at random")
 	b.click("Save")
 	b.see("2 MiB Evict at random", markupName+" 7")
-	a.expect(t, "Admin/ListQuotas", "{}", `{"bytes":{"cache":"2097152"},"evictions":{"cache":"allkeys-random"}}`)
+	a.expect(t, "Admin/ListQuotas", "{}", `{"quotas":{"cache":{"bytes":"2097152","eviction":"allkeys-random"}}}`)
 	b.shoot("namespaces")
 
 	b.choose("namespace "+markupName, "Clear…")

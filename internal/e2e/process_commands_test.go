@@ -83,7 +83,7 @@ func TestProcessDevAndStatus(t *testing.T) {
 func TestProcessDevKeepsItsData(t *testing.T) {
 	temp, resp := t.TempDir(), threeFreePorts(t)
 	flags := []string{"--data", t.TempDir(), "--resp", resp[0], "--http", "127.0.0.1:0"}
-	dev := startDev(t, temp, append(flags, "--max-memory", "64KiB")...)
+	dev := startDev(t, temp, append(flags, "--quota", "64KiB")...)
 	awaitGreeting(t, dev)
 	data := &ledger{valueSize: 1000}
 	if err := data.write(t, resp[0], 100); err == nil || !strings.HasPrefix(err.Error(), "OOM") || data.acknowledged == 0 {

@@ -47,7 +47,7 @@ var ofNode = []family{
 	{gauge, "nodes", "Members of the cluster.", "", ofMember(func(s *scrape) int { return s.Nodes })},
 	{gauge, "unreachable_nodes", "Members that do not answer this node.", "", ofMember(func(s *scrape) int { return s.Unreachable })},
 	{gauge, "leaderless_shards", "Shards for which this node knows no leader.", "", ofMember(func(s *scrape) int { return s.Leaderless })},
-	{gauge, "clock_offset_seconds", "How far the node's clock is ahead of the time that the cluster agrees on.", "", ofMember(func(s *scrape) float64 { return s.ClockAhead.Seconds() })},
+	{gauge, "clock_ahead_seconds", "How far the node's clock is ahead of the time that the cluster agrees on.", "", ofMember(func(s *scrape) float64 { return s.ClockAhead.Seconds() })},
 	{gauge, "clock_alarm", "1 if no majority of clocks agrees.", "", ofMember(func(s *scrape) int { return truth(s.ClockAlarm) })},
 }
 

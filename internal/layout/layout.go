@@ -46,11 +46,19 @@ type Map struct {
 	Registry []Document // replaced as a whole, never changed
 }
 
-// Quota is the cluster's memory quota. A greater Serial is a later setting.
+// Quota is the cluster's quota. A greater Serial is a later setting.
 type Quota struct {
 	Serial uint64
 	Bytes  int64
 }
+
+// The Settings that a cluster is founded with.
+const (
+	DefaultMoveRate       = 32 << 20
+	DefaultReplaceAfter   = 10 * time.Minute
+	DefaultSplitMaxShards = 64
+	DefaultSplitPause     = 5 * time.Minute
+)
 
 // Settings are what an operator may tune.
 type Settings struct {

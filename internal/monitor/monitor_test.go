@@ -228,7 +228,7 @@ func TestUndeliveredAlertsAndHistoryOutlastAStopOfAllNodes(t *testing.T) {
 	}))
 	// The key takes a tenth of the quota, and so a fifth of its shard's share.
 	must(t, m.node.Client().Namespace("shop").Atom("key").Set(make([]byte, 1000), client.Never).Run(t.Context()))
-	must(t, m.node.Admin().SetNamespaceQuota(t.Context(), "shop", 10_000))
+	must(t, m.node.Admin().SetNamespaceQuota(t.Context(), "shop", node.NamespaceQuota{Bytes: 10_000}))
 	c.await("the failure on another node", func() bool { return c.running[second].Ledger().Attempt.Error != "" })
 	m.Close()
 	c.await("the ledger in the store", func() bool { // which another node may be writing too

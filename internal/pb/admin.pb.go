@@ -1621,9 +1621,9 @@ type Settings struct {
 	ReplaceAfterNs int64 `protobuf:"varint,3,opt,name=replace_after_ns,json=replaceAfterNs,proto3" json:"replace_after_ns,omitempty"`
 	// How long a remote Go client waits for one try, how many more it makes, and how many
 	// connections it keeps to a node. GetStatus leaves these out.
-	ClientTimeoutNs int64 `protobuf:"varint,4,opt,name=client_timeout_ns,json=clientTimeoutNs,proto3" json:"client_timeout_ns,omitempty"`
-	ClientRetries   int32 `protobuf:"varint,5,opt,name=client_retries,json=clientRetries,proto3" json:"client_retries,omitempty"`
-	ClientPool      int32 `protobuf:"varint,6,opt,name=client_pool,json=clientPool,proto3" json:"client_pool,omitempty"`
+	ClientTimeoutNs   int64 `protobuf:"varint,4,opt,name=client_timeout_ns,json=clientTimeoutNs,proto3" json:"client_timeout_ns,omitempty"`
+	ClientRetries     int32 `protobuf:"varint,5,opt,name=client_retries,json=clientRetries,proto3" json:"client_retries,omitempty"`
+	ClientConnections int32 `protobuf:"varint,6,opt,name=client_connections,json=clientConnections,proto3" json:"client_connections,omitempty"`
 	// The bytes past which a shard is split. Zero means never.
 	SplitSize int64 `protobuf:"varint,7,opt,name=split_size,json=splitSize,proto3" json:"split_size,omitempty"`
 	// The number of shards at which splitting stops.
@@ -1704,9 +1704,9 @@ func (x *Settings) GetClientRetries() int32 {
 	return 0
 }
 
-func (x *Settings) GetClientPool() int32 {
+func (x *Settings) GetClientConnections() int32 {
 	if x != nil {
-		return x.ClientPool
+		return x.ClientConnections
 	}
 	return 0
 }
@@ -1834,18 +1834,18 @@ func (x *GetSettingsResponse) GetSettings() *Settings {
 }
 
 type UpdateSettingsRequest struct {
-	state           protoimpl.MessageState `protogen:"open.v1"`
-	MoveRate        *int64                 `protobuf:"varint,1,opt,name=move_rate,json=moveRate,proto3,oneof" json:"move_rate,omitempty"`
-	ReplaceAfterNs  *int64                 `protobuf:"varint,2,opt,name=replace_after_ns,json=replaceAfterNs,proto3,oneof" json:"replace_after_ns,omitempty"`
-	ClientTimeoutNs *int64                 `protobuf:"varint,3,opt,name=client_timeout_ns,json=clientTimeoutNs,proto3,oneof" json:"client_timeout_ns,omitempty"`
-	ClientRetries   *int32                 `protobuf:"varint,4,opt,name=client_retries,json=clientRetries,proto3,oneof" json:"client_retries,omitempty"`
-	ClientPool      *int32                 `protobuf:"varint,5,opt,name=client_pool,json=clientPool,proto3,oneof" json:"client_pool,omitempty"`
-	SplitSize       *int64                 `protobuf:"varint,6,opt,name=split_size,json=splitSize,proto3,oneof" json:"split_size,omitempty"`
-	SplitMaxShards  *int32                 `protobuf:"varint,7,opt,name=split_max_shards,json=splitMaxShards,proto3,oneof" json:"split_max_shards,omitempty"`
-	SplitPauseNs    *int64                 `protobuf:"varint,8,opt,name=split_pause_ns,json=splitPauseNs,proto3,oneof" json:"split_pause_ns,omitempty"`
-	SplitPool       *string                `protobuf:"bytes,9,opt,name=split_pool,json=splitPool,proto3,oneof" json:"split_pool,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	state             protoimpl.MessageState `protogen:"open.v1"`
+	MoveRate          *int64                 `protobuf:"varint,1,opt,name=move_rate,json=moveRate,proto3,oneof" json:"move_rate,omitempty"`
+	ReplaceAfterNs    *int64                 `protobuf:"varint,2,opt,name=replace_after_ns,json=replaceAfterNs,proto3,oneof" json:"replace_after_ns,omitempty"`
+	ClientTimeoutNs   *int64                 `protobuf:"varint,3,opt,name=client_timeout_ns,json=clientTimeoutNs,proto3,oneof" json:"client_timeout_ns,omitempty"`
+	ClientRetries     *int32                 `protobuf:"varint,4,opt,name=client_retries,json=clientRetries,proto3,oneof" json:"client_retries,omitempty"`
+	ClientConnections *int32                 `protobuf:"varint,5,opt,name=client_connections,json=clientConnections,proto3,oneof" json:"client_connections,omitempty"`
+	SplitSize         *int64                 `protobuf:"varint,6,opt,name=split_size,json=splitSize,proto3,oneof" json:"split_size,omitempty"`
+	SplitMaxShards    *int32                 `protobuf:"varint,7,opt,name=split_max_shards,json=splitMaxShards,proto3,oneof" json:"split_max_shards,omitempty"`
+	SplitPauseNs      *int64                 `protobuf:"varint,8,opt,name=split_pause_ns,json=splitPauseNs,proto3,oneof" json:"split_pause_ns,omitempty"`
+	SplitPool         *string                `protobuf:"bytes,9,opt,name=split_pool,json=splitPool,proto3,oneof" json:"split_pool,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *UpdateSettingsRequest) Reset() {
@@ -1906,9 +1906,9 @@ func (x *UpdateSettingsRequest) GetClientRetries() int32 {
 	return 0
 }
 
-func (x *UpdateSettingsRequest) GetClientPool() int32 {
-	if x != nil && x.ClientPool != nil {
-		return *x.ClientPool
+func (x *UpdateSettingsRequest) GetClientConnections() int32 {
+	if x != nil && x.ClientConnections != nil {
+		return *x.ClientConnections
 	}
 	return 0
 }
@@ -2431,9 +2431,7 @@ func (*ListQuotasRequest) Descriptor() ([]byte, []int) {
 type ListQuotasResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// By namespace.
-	Bytes map[string]int64 `protobuf:"bytes,1,rep,name=bytes,proto3" json:"bytes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	// Likewise, as in SetQuotaRequest.
-	Evictions     map[string]string `protobuf:"bytes,2,rep,name=evictions,proto3" json:"evictions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Quotas        map[string]*NamespaceQuota `protobuf:"bytes,1,rep,name=quotas,proto3" json:"quotas,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2468,18 +2466,64 @@ func (*ListQuotasResponse) Descriptor() ([]byte, []int) {
 	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{34}
 }
 
-func (x *ListQuotasResponse) GetBytes() map[string]int64 {
+func (x *ListQuotasResponse) GetQuotas() map[string]*NamespaceQuota {
 	if x != nil {
-		return x.Bytes
+		return x.Quotas
 	}
 	return nil
 }
 
-func (x *ListQuotasResponse) GetEvictions() map[string]string {
+// The fields are as in SetQuotaRequest.
+type NamespaceQuota struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Bytes         int64                  `protobuf:"varint,1,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	Eviction      string                 `protobuf:"bytes,2,opt,name=eviction,proto3" json:"eviction,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NamespaceQuota) Reset() {
+	*x = NamespaceQuota{}
+	mi := &file_patchouli_v1_admin_proto_msgTypes[35]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NamespaceQuota) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NamespaceQuota) ProtoMessage() {}
+
+func (x *NamespaceQuota) ProtoReflect() protoreflect.Message {
+	mi := &file_patchouli_v1_admin_proto_msgTypes[35]
 	if x != nil {
-		return x.Evictions
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
 	}
-	return nil
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NamespaceQuota.ProtoReflect.Descriptor instead.
+func (*NamespaceQuota) Descriptor() ([]byte, []int) {
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{35}
+}
+
+func (x *NamespaceQuota) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *NamespaceQuota) GetEviction() string {
+	if x != nil {
+		return x.Eviction
+	}
+	return ""
 }
 
 type SetQuotaRequest struct {
@@ -2496,7 +2540,7 @@ type SetQuotaRequest struct {
 
 func (x *SetQuotaRequest) Reset() {
 	*x = SetQuotaRequest{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[35]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2508,7 +2552,7 @@ func (x *SetQuotaRequest) String() string {
 func (*SetQuotaRequest) ProtoMessage() {}
 
 func (x *SetQuotaRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[35]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2521,7 +2565,7 @@ func (x *SetQuotaRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetQuotaRequest.ProtoReflect.Descriptor instead.
 func (*SetQuotaRequest) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{35}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *SetQuotaRequest) GetNamespace() string {
@@ -2553,7 +2597,7 @@ type SetQuotaResponse struct {
 
 func (x *SetQuotaResponse) Reset() {
 	*x = SetQuotaResponse{}
-	mi := &file_patchouli_v1_admin_proto_msgTypes[36]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2565,7 +2609,7 @@ func (x *SetQuotaResponse) String() string {
 func (*SetQuotaResponse) ProtoMessage() {}
 
 func (x *SetQuotaResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_patchouli_v1_admin_proto_msgTypes[36]
+	mi := &file_patchouli_v1_admin_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2578,7 +2622,7 @@ func (x *SetQuotaResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetQuotaResponse.ProtoReflect.Descriptor instead.
 func (*SetQuotaResponse) Descriptor() ([]byte, []int) {
-	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{36}
+	return file_patchouli_v1_admin_proto_rawDescGZIP(), []int{37}
 }
 
 var File_patchouli_v1_admin_proto protoreflect.FileDescriptor
@@ -2719,15 +2763,14 @@ const file_patchouli_v1_admin_proto_rawDesc = "" +
 	"\x12ResumePlanResponse\"#\n" +
 	"\x11CancelPlanRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\"\x14\n" +
-	"\x12CancelPlanResponse\"\xb9\x03\n" +
+	"\x12CancelPlanResponse\"\xc7\x03\n" +
 	"\bSettings\x12\x1a\n" +
 	"\breplicas\x18\x01 \x01(\x05R\breplicas\x12\x1b\n" +
 	"\tmove_rate\x18\x02 \x01(\x03R\bmoveRate\x12(\n" +
 	"\x10replace_after_ns\x18\x03 \x01(\x03R\x0ereplaceAfterNs\x12*\n" +
 	"\x11client_timeout_ns\x18\x04 \x01(\x03R\x0fclientTimeoutNs\x12%\n" +
-	"\x0eclient_retries\x18\x05 \x01(\x05R\rclientRetries\x12\x1f\n" +
-	"\vclient_pool\x18\x06 \x01(\x05R\n" +
-	"clientPool\x12\x1d\n" +
+	"\x0eclient_retries\x18\x05 \x01(\x05R\rclientRetries\x12-\n" +
+	"\x12client_connections\x18\x06 \x01(\x05R\x11clientConnections\x12\x1d\n" +
 	"\n" +
 	"split_size\x18\a \x01(\x03R\tsplitSize\x12(\n" +
 	"\x10split_max_shards\x18\b \x01(\x05R\x0esplitMaxShards\x12$\n" +
@@ -2739,14 +2782,13 @@ const file_patchouli_v1_admin_proto_rawDesc = "" +
 	"\fstandby_zone\x18\x15 \x01(\tR\vstandbyZone\"\x14\n" +
 	"\x12GetSettingsRequest\"I\n" +
 	"\x13GetSettingsResponse\x122\n" +
-	"\bsettings\x18\x01 \x01(\v2\x16.patchouli.v1.SettingsR\bsettings\"\xaf\x04\n" +
+	"\bsettings\x18\x01 \x01(\v2\x16.patchouli.v1.SettingsR\bsettings\"\xc4\x04\n" +
 	"\x15UpdateSettingsRequest\x12 \n" +
 	"\tmove_rate\x18\x01 \x01(\x03H\x00R\bmoveRate\x88\x01\x01\x12-\n" +
 	"\x10replace_after_ns\x18\x02 \x01(\x03H\x01R\x0ereplaceAfterNs\x88\x01\x01\x12/\n" +
 	"\x11client_timeout_ns\x18\x03 \x01(\x03H\x02R\x0fclientTimeoutNs\x88\x01\x01\x12*\n" +
-	"\x0eclient_retries\x18\x04 \x01(\x05H\x03R\rclientRetries\x88\x01\x01\x12$\n" +
-	"\vclient_pool\x18\x05 \x01(\x05H\x04R\n" +
-	"clientPool\x88\x01\x01\x12\"\n" +
+	"\x0eclient_retries\x18\x04 \x01(\x05H\x03R\rclientRetries\x88\x01\x01\x122\n" +
+	"\x12client_connections\x18\x05 \x01(\x05H\x04R\x11clientConnections\x88\x01\x01\x12\"\n" +
 	"\n" +
 	"split_size\x18\x06 \x01(\x03H\x05R\tsplitSize\x88\x01\x01\x12-\n" +
 	"\x10split_max_shards\x18\a \x01(\x05H\x06R\x0esplitMaxShards\x88\x01\x01\x12)\n" +
@@ -2757,8 +2799,8 @@ const file_patchouli_v1_admin_proto_rawDesc = "" +
 	"_move_rateB\x13\n" +
 	"\x11_replace_after_nsB\x14\n" +
 	"\x12_client_timeout_nsB\x11\n" +
-	"\x0f_client_retriesB\x0e\n" +
-	"\f_client_poolB\r\n" +
+	"\x0f_client_retriesB\x15\n" +
+	"\x13_client_connectionsB\r\n" +
 	"\v_split_sizeB\x13\n" +
 	"\x11_split_max_shardsB\x11\n" +
 	"\x0f_split_pause_nsB\r\n" +
@@ -2789,17 +2831,15 @@ const file_patchouli_v1_admin_proto_rawDesc = "" +
 	"\x11DeleteUserRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"\x14\n" +
 	"\x12DeleteUserResponse\"\x13\n" +
-	"\x11ListQuotasRequest\"\x9e\x02\n" +
-	"\x12ListQuotasResponse\x12A\n" +
-	"\x05bytes\x18\x01 \x03(\v2+.patchouli.v1.ListQuotasResponse.BytesEntryR\x05bytes\x12M\n" +
-	"\tevictions\x18\x02 \x03(\v2/.patchouli.v1.ListQuotasResponse.EvictionsEntryR\tevictions\x1a8\n" +
-	"\n" +
-	"BytesEntry\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a<\n" +
-	"\x0eEvictionsEntry\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"a\n" +
+	"\x11ListQuotasRequest\"\xb3\x01\n" +
+	"\x12ListQuotasResponse\x12D\n" +
+	"\x06quotas\x18\x01 \x03(\v2,.patchouli.v1.ListQuotasResponse.QuotasEntryR\x06quotas\x1aW\n" +
+	"\vQuotasEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x122\n" +
+	"\x05value\x18\x02 \x01(\v2\x1c.patchouli.v1.NamespaceQuotaR\x05value:\x028\x01\"B\n" +
+	"\x0eNamespaceQuota\x12\x14\n" +
+	"\x05bytes\x18\x01 \x01(\x03R\x05bytes\x12\x1a\n" +
+	"\beviction\x18\x02 \x01(\tR\beviction\"a\n" +
 	"\x0fSetQuotaRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x14\n" +
 	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\x12\x1a\n" +
@@ -2875,10 +2915,10 @@ var file_patchouli_v1_admin_proto_goTypes = []any{
 	(*DeleteUserResponse)(nil),     // 32: patchouli.v1.DeleteUserResponse
 	(*ListQuotasRequest)(nil),      // 33: patchouli.v1.ListQuotasRequest
 	(*ListQuotasResponse)(nil),     // 34: patchouli.v1.ListQuotasResponse
-	(*SetQuotaRequest)(nil),        // 35: patchouli.v1.SetQuotaRequest
-	(*SetQuotaResponse)(nil),       // 36: patchouli.v1.SetQuotaResponse
-	nil,                            // 37: patchouli.v1.ListQuotasResponse.BytesEntry
-	nil,                            // 38: patchouli.v1.ListQuotasResponse.EvictionsEntry
+	(*NamespaceQuota)(nil),         // 35: patchouli.v1.NamespaceQuota
+	(*SetQuotaRequest)(nil),        // 36: patchouli.v1.SetQuotaRequest
+	(*SetQuotaResponse)(nil),       // 37: patchouli.v1.SetQuotaResponse
+	nil,                            // 38: patchouli.v1.ListQuotasResponse.QuotasEntry
 }
 var file_patchouli_v1_admin_proto_depIdxs = []int32{
 	5,  // 0: patchouli.v1.GetStatusResponse.nodes:type_name -> patchouli.v1.NodeStatus
@@ -2898,8 +2938,8 @@ var file_patchouli_v1_admin_proto_depIdxs = []int32{
 	25, // 14: patchouli.v1.User.rights:type_name -> patchouli.v1.Rights
 	26, // 15: patchouli.v1.ListUsersResponse.users:type_name -> patchouli.v1.User
 	25, // 16: patchouli.v1.PutUserRequest.rights:type_name -> patchouli.v1.Rights
-	37, // 17: patchouli.v1.ListQuotasResponse.bytes:type_name -> patchouli.v1.ListQuotasResponse.BytesEntry
-	38, // 18: patchouli.v1.ListQuotasResponse.evictions:type_name -> patchouli.v1.ListQuotasResponse.EvictionsEntry
+	38, // 17: patchouli.v1.ListQuotasResponse.quotas:type_name -> patchouli.v1.ListQuotasResponse.QuotasEntry
+	35, // 18: patchouli.v1.ListQuotasResponse.QuotasEntry.value:type_name -> patchouli.v1.NamespaceQuota
 	0,  // 19: patchouli.v1.Admin.GetStatus:input_type -> patchouli.v1.GetStatusRequest
 	10, // 20: patchouli.v1.Admin.StartPlan:input_type -> patchouli.v1.StartPlanRequest
 	12, // 21: patchouli.v1.Admin.ListPlans:input_type -> patchouli.v1.ListPlansRequest
@@ -2912,7 +2952,7 @@ var file_patchouli_v1_admin_proto_depIdxs = []int32{
 	29, // 28: patchouli.v1.Admin.PutUser:input_type -> patchouli.v1.PutUserRequest
 	31, // 29: patchouli.v1.Admin.DeleteUser:input_type -> patchouli.v1.DeleteUserRequest
 	33, // 30: patchouli.v1.Admin.ListQuotas:input_type -> patchouli.v1.ListQuotasRequest
-	35, // 31: patchouli.v1.Admin.SetQuota:input_type -> patchouli.v1.SetQuotaRequest
+	36, // 31: patchouli.v1.Admin.SetQuota:input_type -> patchouli.v1.SetQuotaRequest
 	1,  // 32: patchouli.v1.Admin.GetStatus:output_type -> patchouli.v1.GetStatusResponse
 	11, // 33: patchouli.v1.Admin.StartPlan:output_type -> patchouli.v1.StartPlanResponse
 	13, // 34: patchouli.v1.Admin.ListPlans:output_type -> patchouli.v1.ListPlansResponse
@@ -2925,7 +2965,7 @@ var file_patchouli_v1_admin_proto_depIdxs = []int32{
 	30, // 41: patchouli.v1.Admin.PutUser:output_type -> patchouli.v1.PutUserResponse
 	32, // 42: patchouli.v1.Admin.DeleteUser:output_type -> patchouli.v1.DeleteUserResponse
 	34, // 43: patchouli.v1.Admin.ListQuotas:output_type -> patchouli.v1.ListQuotasResponse
-	36, // 44: patchouli.v1.Admin.SetQuota:output_type -> patchouli.v1.SetQuotaResponse
+	37, // 44: patchouli.v1.Admin.SetQuota:output_type -> patchouli.v1.SetQuotaResponse
 	32, // [32:45] is the sub-list for method output_type
 	19, // [19:32] is the sub-list for method input_type
 	19, // [19:19] is the sub-list for extension type_name

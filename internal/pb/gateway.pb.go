@@ -524,10 +524,10 @@ type Topology struct {
 	// The HTTP address of each node that has one, by its name.
 	Addresses map[string]string `protobuf:"bytes,3,rep,name=addresses,proto3" json:"addresses,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// In ascending order.
-	Ranges    []*SlotRange `protobuf:"bytes,4,rep,name=ranges,proto3" json:"ranges,omitempty"`
-	TimeoutNs int64        `protobuf:"varint,5,opt,name=timeout_ns,json=timeoutNs,proto3" json:"timeout_ns,omitempty"`
-	Retries   int32        `protobuf:"varint,6,opt,name=retries,proto3" json:"retries,omitempty"`
-	Pool      int32        `protobuf:"varint,7,opt,name=pool,proto3" json:"pool,omitempty"`
+	Ranges      []*SlotRange `protobuf:"bytes,4,rep,name=ranges,proto3" json:"ranges,omitempty"`
+	TimeoutNs   int64        `protobuf:"varint,5,opt,name=timeout_ns,json=timeoutNs,proto3" json:"timeout_ns,omitempty"`
+	Retries     int32        `protobuf:"varint,6,opt,name=retries,proto3" json:"retries,omitempty"`
+	Connections int32        `protobuf:"varint,7,opt,name=connections,proto3" json:"connections,omitempty"`
 	// The clusters that this one was recovered from. A client of one of them carries on with this.
 	Predecessors  []uint64 `protobuf:"varint,8,rep,packed,name=predecessors,proto3" json:"predecessors,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -606,9 +606,9 @@ func (x *Topology) GetRetries() int32 {
 	return 0
 }
 
-func (x *Topology) GetPool() int32 {
+func (x *Topology) GetConnections() int32 {
 	if x != nil {
-		return x.Pool
+		return x.Connections
 	}
 	return 0
 }
@@ -722,7 +722,7 @@ const file_patchouli_v1_gateway_proto_rawDesc = "" +
 	"\boutcomes\x18\x02 \x03(\v2\x15.patchouli.v1.OutcomeR\boutcomes\";\n" +
 	"\aOutcome\x12\x14\n" +
 	"\x05reply\x18\x01 \x01(\fR\x05reply\x12\x1a\n" +
-	"\brecorded\x18\x02 \x01(\bR\brecorded\"\xe3\x02\n" +
+	"\brecorded\x18\x02 \x01(\bR\brecorded\"\xf1\x02\n" +
 	"\bTopology\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x04R\acluster\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x04R\aversion\x12C\n" +
@@ -730,8 +730,8 @@ const file_patchouli_v1_gateway_proto_rawDesc = "" +
 	"\x06ranges\x18\x04 \x03(\v2\x17.patchouli.v1.SlotRangeR\x06ranges\x12\x1d\n" +
 	"\n" +
 	"timeout_ns\x18\x05 \x01(\x03R\ttimeoutNs\x12\x18\n" +
-	"\aretries\x18\x06 \x01(\x05R\aretries\x12\x12\n" +
-	"\x04pool\x18\a \x01(\x05R\x04pool\x12\"\n" +
+	"\aretries\x18\x06 \x01(\x05R\aretries\x12 \n" +
+	"\vconnections\x18\a \x01(\x05R\vconnections\x12\"\n" +
 	"\fpredecessors\x18\b \x03(\x04R\fpredecessors\x1a<\n" +
 	"\x0eAddressesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +

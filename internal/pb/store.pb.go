@@ -2405,7 +2405,7 @@ type DescribeNamespaceResponse struct {
 	Keys  int64                  `protobuf:"varint,1,opt,name=keys,proto3" json:"keys,omitempty"`
 	Bytes int64                  `protobuf:"varint,2,opt,name=bytes,proto3" json:"bytes,omitempty"`
 	// In bytes, or zero for none.
-	Quota         int64 `protobuf:"varint,3,opt,name=quota,proto3" json:"quota,omitempty"`
+	QuotaBytes    int64 `protobuf:"varint,3,opt,name=quota_bytes,json=quotaBytes,proto3" json:"quota_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2454,9 +2454,9 @@ func (x *DescribeNamespaceResponse) GetBytes() int64 {
 	return 0
 }
 
-func (x *DescribeNamespaceResponse) GetQuota() int64 {
+func (x *DescribeNamespaceResponse) GetQuotaBytes() int64 {
 	if x != nil {
-		return x.Quota
+		return x.QuotaBytes
 	}
 	return 0
 }
@@ -4326,11 +4326,12 @@ const file_patchouli_v1_store_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"8\n" +
 	"\x18DescribeNamespaceRequest\x12\x1c\n" +
-	"\tnamespace\x18\x01 \x01(\tR\tnamespace\"[\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\"f\n" +
 	"\x19DescribeNamespaceResponse\x12\x12\n" +
 	"\x04keys\x18\x01 \x01(\x03R\x04keys\x12\x14\n" +
-	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\x12\x14\n" +
-	"\x05quota\x18\x03 \x01(\x03R\x05quota\"5\n" +
+	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\x12\x1f\n" +
+	"\vquota_bytes\x18\x03 \x01(\x03R\n" +
+	"quotaBytes\"5\n" +
 	"\x15FlushNamespaceRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\"\x18\n" +
 	"\x16FlushNamespaceResponse\"\xda\x02\n" +

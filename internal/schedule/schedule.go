@@ -66,7 +66,7 @@ func (s Schedule) Validate() error {
 		return fmt.Errorf("the number of dumps to keep is negative: %d", s.Keep)
 	}
 	_, err := parseCron(s.Cron)
-	return cmp.Or(err, s.Selection.Validate())
+	return cmp.Or(err, s.Selection.Check())
 }
 
 // Put adds a schedule, or changes the one of that name. A new or changed Cron counts from

@@ -24,9 +24,9 @@ const evictions = {
 async function fetchNamespaces(signal) {
   const [listing, limits] = await Promise.all([call('Store/ListNamespaces', {}, { signal }), call('Admin/ListQuotas', {}, { signal })]);
   // As maps, since a namespace may be called "constructor".
-  const [keys, quotas, policies] = [listing.keys, limits.bytes, limits.evictions].map((byName) => new Map(Object.entries(byName ?? {})));
+  const [keys, quotas] = [listing.keys, limits.quotas].map((byName) => new Map(Object.entries(byName ?? {})));
   const all = [...new Set([...keys.keys(), ...quotas.keys()])].map((name) => ({
-    name, keys: Number(keys.get(name) ?? 0), capacity: Number(quotas.get(name) ?? 0), eviction: policies.get(name) ?? 'noeviction', used: null,
+    name, keys: Number(keys.get(name) ?? 0), capacity: Number(quotas.get(name)?.bytes ?? 0), eviction: quotas.get(name)?.eviction ?? 'noeviction', used: null,
   }));
   for (const namespace of all.toSorted((a, b) => b.capacity - a.capacity || b.keys - a.keys).slice(0, mostMeasured)) {
     if (isNamed(namespace)) namespace.used = Number((await call('Store/DescribeNamespace', { namespace: namespace.name }, { signal })).bytes ?? 0);

@@ -36,7 +36,7 @@ const sections = [
     settings: [
       { name: 'clientTimeoutNs', title: 'Timeout', kind: time, hint: 'Of one try: 100 ms to 30 s.' },
       { name: 'clientRetries', title: 'Retries', kind: count, hint: '0 to 10.' },
-      { name: 'clientPool', title: 'Connections to a node', kind: count, hint: '1 to 16.' },
+      { name: 'clientConnections', title: 'Connections to a node', kind: count, hint: '1 to 16.' },
     ],
   },
 ];
