@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/patchouli/patchouli/client"
+	"github.com/patchouli/patchouli/internal/attach"
 	"github.com/patchouli/patchouli/internal/reply"
 	"github.com/patchouli/patchouli/internal/request"
 )
@@ -17,7 +18,7 @@ type backendFunc func(requests []request.Request)
 func (f backendFunc) Execute(_ context.Context, requests []request.Request) { f(requests) }
 
 func answering(encoded []byte) *client.Client {
-	return client.New(backendFunc(func(requests []request.Request) { requests[0].Reply = encoded }))
+	return attach.Client(backendFunc(func(requests []request.Request) { requests[0].Reply = encoded }))
 }
 
 func TestEveryErrorIsSorted(t *testing.T) {
@@ -38,7 +39,7 @@ func TestEveryErrorIsSorted(t *testing.T) {
 }
 
 func TestEndedContextSendsNothing(t *testing.T) {
-	c := client.New(backendFunc(func([]request.Request) { t.Fatal("a request was sent") }))
+	c := attach.Client(backendFunc(func([]request.Request) { t.Fatal("a request was sent") }))
 	ctx, cancel := context.WithDeadline(t.Context(), time.Time{})
 	defer cancel()
 	matches(t, c.Flush().Run(ctx), client.ErrNotApplied, client.ErrUnavailable, context.DeadlineExceeded)
@@ -51,7 +52,7 @@ func TestContextIsBlamedOnlyForAWait(t *testing.T) {
 		"OOM full":              {client.ErrNotApplied, client.ErrQuota},
 	} {
 		ctx, cancel := context.WithCancel(t.Context())
-		c := client.New(backendFunc(func(requests []request.Request) {
+		c := attach.Client(backendFunc(func(requests []request.Request) {
 			cancel()
 			requests[0].Reply = reply.AppendError(nil, text)
 		}))
@@ -73,7 +74,7 @@ func answerLast(answered *int64) backendFunc {
 }
 
 func TestPartialReturnsAreResumed(t *testing.T) {
-	c := client.New(answerLast(new(int64)))
+	c := attach.Client(answerLast(new(int64)))
 	x, y, z := c.Atom("x").Increment(1), c.Atom("y").Increment(1), c.Atom("z").Increment(1)
 	must(t, c.Pipeline(x, y, z).Run(t.Context()))
 	gave(t, x, 3)
@@ -83,7 +84,7 @@ func TestPartialReturnsAreResumed(t *testing.T) {
 
 func TestContextEndsBetweenPartialReturns(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
-	c := client.New(backendFunc(func(requests []request.Request) {
+	c := attach.Client(backendFunc(func(requests []request.Request) {
 		answerLast(new(int64))(requests)
 		cancel()
 	}))
@@ -94,7 +95,7 @@ func TestContextEndsBetweenPartialReturns(t *testing.T) {
 }
 
 func TestRepeatedStepDoesNotHideAnAppliedWrite(t *testing.T) {
-	c := client.New(backendFunc(func(requests []request.Request) {
+	c := attach.Client(backendFunc(func(requests []request.Request) {
 		requests[0].Reply, requests[1].Reply = reply.AppendInt(nil, 1), reply.AppendError(nil, "OOM full")
 	}))
 	sum := c.Atom("k").Increment(1)
@@ -145,7 +146,7 @@ func TestUnreadableReplyIsAnUnknownOutcome(t *testing.T) {
 // lastRequest returns a client that is never answered, and what it last sent.
 func lastRequest() (*client.Client, *request.Request) {
 	last := new(request.Request)
-	return client.New(backendFunc(func(requests []request.Request) {
+	return attach.Client(backendFunc(func(requests []request.Request) {
 		*last, requests[0].Reply = requests[0], reply.AppendError(nil, request.Unavailable)
 	})), last
 }

@@ -17,9 +17,11 @@ type Client struct {
 	once      *request.Once
 }
 
-// New returns a client of the default namespace, "0". It is for the packages
-// that provide a store; applications get their client from one of those.
-func New(backend request.Backend) *Client {
+func init() {
+	host.NewClient = func(backend request.Backend) any { return newClient(backend) }
+}
+
+func newClient(backend request.Backend) *Client {
 	h, ok := backend.(host.Host)
 	if !ok {
 		h = host.Real{}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/patchouli/patchouli/client"
+	"github.com/patchouli/patchouli/internal/attach"
 	"github.com/patchouli/patchouli/internal/reply"
 	"github.com/patchouli/patchouli/internal/request"
 )
@@ -23,7 +24,7 @@ const (
 // scriptedLease takes a free lock from a store that then answers as told. A nil
 // answer is success.
 func scriptedLease(t *testing.T, renewal func() []byte) *client.Lease {
-	lease, err := client.New(backendFunc(func(requests []request.Request) {
+	lease, err := attach.Client(backendFunc(func(requests []request.Request) {
 		r := &requests[0]
 		if len(r.Commands) > 0 && string(r.Commands[0].Args[0]) == "PEXPIRE" {
 			if r.Reply = renewal(); r.Reply != nil {

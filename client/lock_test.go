@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/patchouli/patchouli/client"
+	"github.com/patchouli/patchouli/internal/attach"
+	"github.com/patchouli/patchouli/internal/backend"
 	"github.com/patchouli/patchouli/internal/request"
 	"github.com/patchouli/patchouli/node"
 	"github.com/patchouli/patchouli/shardctl"
@@ -83,7 +85,7 @@ func TestWaitForALockEndsWithItsContext(t *testing.T) {
 	lock(t, n.Client(), time.Hour)
 	ctx, cancel := context.WithCancel(within(t))
 	defer cancel()
-	_, err := client.New(meddler{n.Backend(), func(_ *request.Request, pass func()) {
+	_, err := attach.Client(meddler{backend.Of(n), func(_ *request.Request, pass func()) {
 		if sent++; sent == 5 {
 			cancel()
 		}
@@ -120,7 +122,7 @@ func TestCutOffHolderKnowsBeforeItsLockExpires(t *testing.T) {
 	t.Parallel()
 	n := nodeOfFourShards(t)
 	var cut atomic.Bool
-	first := lock(t, client.New(meddler{n.Backend(), func(r *request.Request, pass func()) {
+	first := lock(t, attach.Client(meddler{backend.Of(n), func(r *request.Request, pass func()) {
 		if cut.Load() {
 			r.Reply = uncertain
 		} else {
@@ -142,7 +144,7 @@ func TestUnknownAcquisition(t *testing.T) {
 	n := ownNode(t)
 	// The client loses the replies to that many conditional writes.
 	losing := func(replies int, apply bool) *client.Client {
-		return client.New(meddler{n.Backend(), func(r *request.Request, pass func()) {
+		return attach.Client(meddler{backend.Of(n), func(r *request.Request, pass func()) {
 			if !isCommit(r) || replies == 0 {
 				pass()
 				return
@@ -164,7 +166,7 @@ func TestUnknownAcquisition(t *testing.T) {
 func TestUnknownUnlockCanBeRepeated(t *testing.T) {
 	n := ownNode(t)
 	var lose atomic.Bool
-	lease := lock(t, client.New(meddler{n.Backend(), func(r *request.Request, pass func()) {
+	lease := lock(t, attach.Client(meddler{backend.Of(n), func(r *request.Request, pass func()) {
 		if pass(); lose.Swap(false) {
 			r.Reply = uncertain
 		}

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/patchouli/patchouli/client"
+	"github.com/patchouli/patchouli/internal/attach"
+	"github.com/patchouli/patchouli/internal/backend"
 	"github.com/patchouli/patchouli/internal/reply"
 	"github.com/patchouli/patchouli/internal/request"
 )
@@ -34,7 +36,7 @@ func increment(ctx context.Context, tx *client.Client) error {
 
 func TestUnknownCommitIsNotRepeated(t *testing.T) {
 	n := ownNode(t)
-	c := client.New(meddler{n.Backend(), func(r *request.Request, pass func()) {
+	c := attach.Client(meddler{backend.Of(n), func(r *request.Request, pass func()) {
 		if pass(); isCommit(r) {
 			r.Reply = uncertain
 		}
@@ -51,7 +53,7 @@ func TestOnlyACommitCanBeUnknown(t *testing.T) {
 	}{"ignored rehearsal": {true, nil}, "check of an error": {false, errOwn}} {
 		t.Run(name, func(t *testing.T) {
 			sent := 0
-			c := client.New(meddler{n.Backend(), func(r *request.Request, pass func()) {
+			c := attach.Client(meddler{backend.Of(n), func(r *request.Request, pass func()) {
 				pass()
 				if sent++; sent > 1 && r.Rehearse == test.rehearsal {
 					r.Reply = uncertain
@@ -89,7 +91,7 @@ func TestASeriesKeepsOneNumberAndEndsOnEveryPath(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			runs, holds, ended := 0, map[uint64]int{}, make(chan struct{})
-			c := client.New(meddler{n.Backend(), func(r *request.Request, pass func()) {
+			c := attach.Client(meddler{backend.Of(n), func(r *request.Request, pass func()) {
 				holds[r.Hold]++
 				if !r.Rehearse && runs <= conflicts {
 					r.Conditions[0].Negated = true

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/patchouli/patchouli/client"
+	"github.com/patchouli/patchouli/internal/attach"
 	"github.com/patchouli/patchouli/internal/reply"
 	"github.com/patchouli/patchouli/internal/request"
 )
@@ -107,7 +108,7 @@ func TestAWaitIsSlicedToItsContext(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), deadline)
 			defer cancel()
-			l, began := client.New(&test.slowBackend).List("l"), time.Now()
+			l, began := attach.Client(&test.slowBackend).List("l"), time.Now()
 			_, err := l.WaitMove(ctx, front, l, back)
 			if took := time.Since(began); !errors.Is(err, test.err) || took != test.took || !slices.Equal(test.slowBackend.timeouts, test.timeouts) {
 				t.Errorf("%s: got %v after %v, with the timeouts %q", name, err, took, test.slowBackend.timeouts)

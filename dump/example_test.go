@@ -31,14 +31,14 @@ func Example() {
 	ctx := context.Background()
 	check(n.Client().Namespace("shop").Atom("greeting").Set([]byte("hello"), client.Never).Run(ctx))
 
-	series := dump.Series{Dir: filepath.Join(dir, "dumps"), Selection: dump.Selection{Namespace: "shop"}, Keep: 7}
-	draft, err := series.Draft(func(w io.Writer) error { return n.Admin().Dump(ctx, series.Selection, w) })
-	check(err)
-	check(draft.Publish())
-
-	file, err := os.Open(draft.Path)
+	file, err := os.Create(filepath.Join(dir, "shop.dump"))
 	check(err)
 	defer file.Close()
+	check(n.Admin().Dump(ctx, dump.Selection{Namespace: "shop"}, file))
+	check(file.Sync())
+
+	_, err = file.Seek(0, io.SeekStart)
+	check(err)
 	_, err = dump.Restore(ctx, n.Client(), file, dump.RestoreOptions{Into: "copy"})
 	check(err)
 	value, err := n.Client().Namespace("copy").Atom("greeting").Get().Run(ctx)

@@ -16,6 +16,8 @@ import (
 
 	"github.com/patchouli/patchouli/client"
 	"github.com/patchouli/patchouli/dump"
+	"github.com/patchouli/patchouli/internal/attach"
+	"github.com/patchouli/patchouli/internal/backend"
 	"github.com/patchouli/patchouli/internal/reply"
 	"github.com/patchouli/patchouli/internal/request"
 	"github.com/patchouli/patchouli/node"
@@ -189,7 +191,7 @@ func TestRestoreWaitsOutRefusals(t *testing.T) {
 			dump.Entry{Namespace: "0", Key: "spread", Type: dump.Set, Buckets: 2, Deadline: future, Elements: elements})
 	}
 	file, calm, busy := written(t, entries...), startStore(t, 1), startStore(t, 1)
-	for _, c := range []*client.Client{calm.Client(), client.New(&overloaded{Backend: busy.Backend()})} {
+	for _, c := range []*client.Client{calm.Client(), attach.Client(&overloaded{Backend: backend.Of(busy)})} {
 		restores(t, c, file, dump.RestoreOptions{}, dump.Progress{Total: 3005, Restored: 3005})
 	}
 	has(t, busy.Client(), contents(t, calm.Client()))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/patchouli/patchouli/client"
 	"github.com/patchouli/patchouli/dump"
+	"github.com/patchouli/patchouli/internal/attach"
 	"github.com/patchouli/patchouli/internal/core"
 	"github.com/patchouli/patchouli/internal/keyspace"
 	"github.com/patchouli/patchouli/internal/router"
@@ -30,7 +31,7 @@ var dumpTypes = map[keyspace.Type]dump.Type{
 }
 
 // Dump writes the selected keys to w as they all were at one instant during the call, in
-// the format of package dump. To get a file, pass it to [dump.Series.Draft].
+// the format of package dump.
 //
 // It needs a majority of every shard, and none of the controller. Requests wait while it
 // fixes the instant, for a few commits. From then on w may be as slow as it likes, but
@@ -101,7 +102,7 @@ func (m *member) checkShards(ctx context.Context) error {
 	if current.Machine != core.StoreMachine {
 		return refusal{errors.New("only a store can be dumped")}
 	}
-	if _, err := client.New(inside{m}).Len().Run(ctx); err != nil {
+	if _, err := attach.Client(inside{m}).Len().Run(ctx); err != nil {
 		return fmt.Errorf("a dump needs an answer from every shard: %w", err)
 	}
 	return nil

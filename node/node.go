@@ -13,6 +13,7 @@ package node
 
 import (
 	"github.com/patchouli/patchouli/client"
+	"github.com/patchouli/patchouli/internal/attach"
 	"github.com/patchouli/patchouli/internal/backend"
 	"github.com/patchouli/patchouli/internal/core"
 	"github.com/patchouli/patchouli/internal/steward"
@@ -21,8 +22,12 @@ import (
 // A Node is a running member of a store. It is safe for concurrent use.
 type Node struct {
 	*member
+	hatch
 	client *client.Client
 }
+
+// The alias keeps the embedded field unexported.
+type hatch = backend.Hatch
 
 // Start starts a node. It fails on a bad configuration, a port that is taken, and
 // a folder that is locked or is not this node's. Reading the data and finding the
@@ -32,11 +37,8 @@ func Start(cfg Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Node{member: m, client: client.New(embedded{inside{m}})}, nil
+	return &Node{member: m, hatch: backend.NewHatch(inside{m}), client: attach.Client(embedded{inside{m}})}, nil
 }
 
 // Client returns the typed API of the store, through this node.
 func (n *Node) Client() *client.Client { return n.client }
-
-// Backend is how package server reaches the node. Its type is internal.
-func (n *Node) Backend() backend.Node { return inside{n.member} }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/patchouli/patchouli/internal/access"
 	"github.com/patchouli/patchouli/internal/api"
+	"github.com/patchouli/patchouli/internal/backend"
 	"github.com/patchouli/patchouli/internal/registry"
 	"github.com/patchouli/patchouli/internal/respserver"
 	"github.com/patchouli/patchouli/node"
@@ -39,7 +40,7 @@ func (s *Server) startErrands(n *node.Node, cfg Config, resp, http net.Listener)
 		})
 	}
 	if cfg.AdminPassword != "" {
-		persist("set the administrator's password", func() error { return access.Bootstrap(ctx, n.Backend(), cfg.AdminPassword, cfg.ResetAdmin) })
+		persist("set the administrator's password", func() error { return access.Bootstrap(ctx, backend.Of(n), cfg.AdminPassword, cfg.ResetAdmin) })
 	}
 	if http != nil {
 		persist("advertise the HTTP address", func() error { return advertise(ctx, n, api.Doors, cfg.AdvertiseHTTP, cfg.HTTP, http) })
@@ -49,23 +50,23 @@ func (s *Server) startErrands(n *node.Node, cfg Config, resp, http net.Listener)
 		persist("advertise the RESP address", func() error { return advertise(ctx, n, respserver.ClusterDoors, cfg.AdvertiseRESP, cfg.RESP, resp) })
 	case resp != nil || http != nil: // it may have served cluster clients before
 		persist("withdraw the RESP address", func() error {
-			return registry.Advertise(ctx, n.Backend(), respserver.ClusterDoors, n.Backend().Name(), "")
+			return registry.Advertise(ctx, backend.Of(n), respserver.ClusterDoors, backend.Of(n).Name(), "")
 		})
 	}
 }
 
 // advertise records the address that was chosen for a door, or else makes one from where it listens.
 func advertise(ctx context.Context, n *node.Node, doors registry.Addresses, chosen, configured string, door net.Listener) error {
-	m, err := n.Backend().Map(ctx)
+	m, err := backend.Of(n).Map(ctx)
 	if err != nil {
 		return err
 	}
-	name, bound := n.Backend().Name(), door.Addr().(*net.TCPAddr)
+	name, bound := backend.Of(n).Name(), door.Addr().(*net.TCPAddr)
 	host := cmp.Or(hostOf(configured), bound.IP.String())
 	if self := m.NodeNamed(name); bound.IP.IsUnspecified() && self != nil {
 		host = cmp.Or(hostOf(self.Addr), "127.0.0.1")
 	}
-	return registry.Advertise(ctx, n.Backend(), doors, name, cmp.Or(chosen, net.JoinHostPort(host, strconv.Itoa(bound.Port))))
+	return registry.Advertise(ctx, backend.Of(n), doors, name, cmp.Or(chosen, net.JoinHostPort(host, strconv.Itoa(bound.Port))))
 }
 
 func (s *Server) endErrands() {

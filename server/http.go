@@ -12,6 +12,7 @@ import (
 
 	"github.com/patchouli/patchouli/internal/access"
 	"github.com/patchouli/patchouli/internal/api"
+	"github.com/patchouli/patchouli/internal/backend"
 	"github.com/patchouli/patchouli/internal/monitor"
 	"github.com/patchouli/patchouli/internal/request"
 	"github.com/patchouli/patchouli/node"
@@ -49,7 +50,7 @@ func startHTTP(listener net.Listener, n *node.Node, gate *access.Gate, watch *mo
 	d.server.Protocols.SetHTTP2(true)
 	d.server.Protocols.SetUnencryptedHTTP2(true)
 	d.server.RegisterOnShutdown(door.Drain)
-	port := &n.Backend().Instruments().HTTP
+	port := &backend.Of(n).Instruments().HTTP
 	port.Limit.Store(int64(cfg.MaxConnections))
 	listener = encrypted(netutil.LimitListener(port.Watch(listener), cfg.MaxConnections), cfg.TLS, "h2", "http/1.1")
 	go func() {

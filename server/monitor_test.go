@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/patchouli/patchouli/dump"
+	"github.com/patchouli/patchouli/internal/backend"
 	"github.com/patchouli/patchouli/internal/pb"
 	"github.com/patchouli/patchouli/server"
 )
@@ -21,7 +22,7 @@ func TestHistoryOutlivesItsServerAndIsNoUsersData(t *testing.T) {
 	eventually(t, "a sample is taken", func() bool { return measured(first, "recent") })
 	ends(t, first.Shutdown(ctx), nil)
 
-	reading, err := n.Backend().Reading(ctx)
+	reading, err := backend.Of(n).Reading(ctx)
 	if calls, _ := reading.Sum(nil); err != nil || calls.Count > 0 || len(reading.Namespaces) > 0 {
 		t.Errorf("%d commands were counted, and the namespaces %v: %v", calls.Count, reading.Namespaces, err)
 	}

@@ -22,6 +22,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/patchouli/patchouli/internal/access"
+	"github.com/patchouli/patchouli/internal/backend"
 	"github.com/patchouli/patchouli/internal/hoststat"
 	"github.com/patchouli/patchouli/internal/monitor"
 	"github.com/patchouli/patchouli/internal/respserver"
@@ -68,10 +69,10 @@ func Start(n *node.Node, cfg Config) (*Server, error) {
 		return nil, fmt.Errorf("server: HTTP address %q: %w", cfg.HTTP, err)
 	}
 
-	s, gate := &Server{shutdownDelay: cfg.ShutdownDelay}, access.NewGate(n.Backend(), cfg.requiresAuth())
-	n.Backend().Instruments().WatchHost(new(hoststat.Reader).Read)
+	s, gate := &Server{shutdownDelay: cfg.ShutdownDelay}, access.NewGate(backend.Of(n), cfg.requiresAuth())
+	backend.Of(n).Instruments().WatchHost(new(hoststat.Reader).Read)
 	gate.LogScriptsTo(cfg.Logger)
-	gate.GuardWhileIdle(n.Backend(), cfg.AdminPassword)
+	gate.GuardWhileIdle(backend.Of(n), cfg.AdminPassword)
 	if cfg.DumpDir != "" {
 		if s.dumps, err = schedule.Start(n, cfg.DumpDir, cfg.Logger); err != nil {
 			closeOpen(respListener, httpListener)
@@ -85,7 +86,7 @@ func Start(n *node.Node, cfg Config) (*Server, error) {
 			RequestTimeout: cfg.RequestTimeout,
 			MaxConnections: cfg.MaxConnections,
 			Logger:         cfg.Logger,
-			Node:           n.Backend(),
+			Node:           backend.Of(n),
 			Cluster:        cfg.RESPCluster,
 			Announces:      cfg.ShutdownDelay > 0,
 		})

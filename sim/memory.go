@@ -11,6 +11,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	api "github.com/patchouli/patchouli/client"
+	"github.com/patchouli/patchouli/internal/attach"
 	"github.com/patchouli/patchouli/internal/audience"
 	"github.com/patchouli/patchouli/internal/core"
 	"github.com/patchouli/patchouli/internal/founding"
@@ -31,7 +32,7 @@ import (
 func InMemory() (*api.Client, *Clock) {
 	n := newMemoryNode()
 	clock := &Clock{node: n}
-	return api.New(memoryHost{memoryNode: n, clock: clock}), clock
+	return attach.Client(memoryHost{memoryNode: n, clock: clock}), clock
 }
 
 // A memoryHost is a client's backend and host. Only leases follow the Clock. The pauses

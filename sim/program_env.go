@@ -7,6 +7,7 @@ import (
 	"time"
 
 	api "github.com/patchouli/patchouli/client"
+	"github.com/patchouli/patchouli/internal/attach"
 )
 
 // An Env is one simulated process of a [Program].
@@ -35,7 +36,7 @@ func newEnv(run *programSubject, id int) *Env {
 	seed := run.scenario.seed
 	e := &Env{run: run, id: id, dice: newDice(seed, "process", id), rand: newDice(seed, "program", id).Rand}
 	e.cpu = newDice(run.scenario.timingSeed(), "process cpu", id)
-	e.client = api.New(envHost{e})
+	e.client = attach.Client(envHost{e})
 	return e
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	inside "github.com/patchouli/patchouli/internal/backend"
 	"github.com/patchouli/patchouli/node"
 	"github.com/patchouli/patchouli/server"
 )
@@ -178,7 +179,7 @@ func leaderAmong(ctx context.Context, t *testing.T, members []*member) (leader i
 	t.Helper()
 	eventually(t, "there is a leader", func() bool {
 		status, _ := members[0].Status(ctx)
-		leader = slices.IndexFunc(members, func(m *member) bool { return m.Backend().Name() == status.Shards[0].Leader })
+		leader = slices.IndexFunc(members, func(m *member) bool { return inside.Of(m).Name() == status.Shards[0].Leader })
 		return leader >= 0
 	})
 	return leader

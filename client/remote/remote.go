@@ -19,6 +19,7 @@ import (
 	"net"
 
 	"github.com/patchouli/patchouli/client"
+	"github.com/patchouli/patchouli/internal/attach"
 	"github.com/patchouli/patchouli/internal/relay"
 )
 
@@ -92,7 +93,7 @@ func Dial(ctx context.Context, cfg Config) (*Conn, error) {
 		}
 		p.running.Go(func() { b.reporter.run(p) })
 	}
-	return &Conn{pool: p, backend: b, client: client.New(b)}, nil
+	return &Conn{pool: p, backend: b, client: attach.Client(b)}, nil
 }
 
 // Client returns the typed API of the store.

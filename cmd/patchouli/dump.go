@@ -8,8 +8,8 @@ import (
 
 	"connectrpc.com/connect"
 
-	"github.com/patchouli/patchouli/dump"
 	"github.com/patchouli/patchouli/internal/api"
+	"github.com/patchouli/patchouli/internal/dumpdir"
 	"github.com/patchouli/patchouli/internal/pb"
 )
 
@@ -47,7 +47,7 @@ type takenDump struct {
 }
 
 func (c *takeDumpCommand) Run(ctx context.Context, out *console) error {
-	series, line := dump.Series{Dir: string(c.Dir), Selection: c.selection(), Keep: int(c.Keep)}, newProgressLine(out)
+	series, line := dumpdir.Series{Dir: string(c.Dir), Selection: c.selection(), Keep: int(c.Keep)}, newProgressLine(out)
 	draft, err := series.Draft(func(file io.Writer) error { return c.download(ctx, file, line) })
 	if line.erase(); err != nil {
 		return fmt.Errorf("no dump was taken: %w", err)

@@ -130,7 +130,7 @@ func TestServeFlags(t *testing.T) {
 		Name: "b", Data: "d", RESP: address{"127.0.0.1", 3}, HTTP: address{"127.0.0.1", 4},
 		Cluster:        founders{{Name: "a", Addr: "[::1]:1"}, {Name: "b", Addr: "host:2"}},
 		RequestTimeout: 4 * time.Second, MaxConnections: 16384,
-		Node: nodeFlags{Shards: 10, Replicas: 3, MaxMemory: 3 << 29, LogLevel: slog.LevelDebug},
+		Node: nodeFlags{Shards: 10, Replicas: 3, Quota: 3 << 29, LogLevel: slog.LevelDebug},
 	}
 	if diff := cmp.Diff(want, cli.Serve.Flags, cmp.AllowUnexported(address{}), cmpopts.IgnoreUnexported(serveFlags{})); diff != "" {
 		t.Error(diff)

@@ -63,7 +63,7 @@ type Door struct {
 // New returns a door to a node.
 func New(cfg Config) *Door {
 	d := &Door{
-		Config: cfg, backend: cfg.Node.Backend(), budget: newBudget(budgetSize), stall: stallTimeout,
+		Config: cfg, backend: backend.Of(cfg.Node), budget: newBudget(budgetSize), stall: stallTimeout,
 		open: http.NewServeMux(), data: http.NewServeMux(), admin: http.NewServeMux(), rpcErrors: connect.NewErrorWriter(),
 	}
 	d.draining, d.Drain = context.WithCancel(context.Background())

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/patchouli/patchouli/internal/access"
+	"github.com/patchouli/patchouli/internal/backend"
 	"github.com/patchouli/patchouli/internal/pb"
 	"github.com/patchouli/patchouli/node"
 )
@@ -71,7 +72,7 @@ func TestAReboundPageBeyondLoopbackGetsNothingWithUsersOrWithout(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer n.Close()
-	door := New(Config{Node: n, Gate: access.NewGate(n.Backend(), false), RequestTimeout: time.Minute})
+	door := New(Config{Node: n, Gate: access.NewGate(backend.Of(n), false), RequestTimeout: time.Minute})
 	expect := func(host string, want int) {
 		t.Helper()
 		ctx := context.WithValue(t.Context(), http.LocalAddrContextKey, &net.TCPAddr{IP: net.ParseIP("192.0.2.1")})

@@ -10,6 +10,7 @@ import (
 
 	"github.com/patchouli/patchouli/client"
 	"github.com/patchouli/patchouli/internal/access"
+	"github.com/patchouli/patchouli/internal/attach"
 	"github.com/patchouli/patchouli/internal/request"
 	"github.com/patchouli/patchouli/sm"
 )
@@ -48,7 +49,7 @@ func (d *Door) admit(r *http.Request, needsAdmin bool) (*caller, error) {
 		return nil, err
 	}
 	c := &caller{session: session, counted: d.count(session, r), meter: meter{budget: d.budget, free: allowance}}
-	c.client, c.body = client.New(patient{metered{c.counted, &c.meter}, d, c}), meteredBody{r.Body, &c.meter}
+	c.client, c.body = attach.Client(patient{metered{c.counted, &c.meter}, d, c}), meteredBody{r.Body, &c.meter}
 	switch keys := r.Header.Values(idempotencyHeader); {
 	case len(keys) == 0:
 	case needsAdmin:

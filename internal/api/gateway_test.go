@@ -11,6 +11,7 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/patchouli/patchouli/internal/access"
+	"github.com/patchouli/patchouli/internal/backend"
 	"github.com/patchouli/patchouli/internal/pb"
 	"github.com/patchouli/patchouli/internal/relay"
 	"github.com/patchouli/patchouli/internal/request"
@@ -27,7 +28,7 @@ func newDoor(t *testing.T) *Door {
 	if err := n.WaitReady(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	return New(Config{Node: n, Gate: access.NewGate(n.Backend(), false), RequestTimeout: time.Minute})
+	return New(Config{Node: n, Gate: access.NewGate(backend.Of(n), false), RequestTimeout: time.Minute})
 }
 
 func requestOf(line string) []request.Request {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/patchouli/patchouli/client"
 	"github.com/patchouli/patchouli/internal/access"
+	"github.com/patchouli/patchouli/internal/attach"
 	"github.com/patchouli/patchouli/internal/hotkeys"
 	"github.com/patchouli/patchouli/internal/pb"
 )
@@ -32,7 +33,7 @@ func (k keys) countReadable(ctx context.Context) (map[string]int, error) {
 		return nil, err
 	}
 	// The caller itself may not ask this, unless it is an administrator.
-	everyones, err := client.New(k.backend).Namespaces().Run(ctx)
+	everyones, err := attach.Client(k.backend).Namespaces().Run(ctx)
 	counts := map[string]int{}
 	for _, name := range named {
 		counts[name] = everyones[name]

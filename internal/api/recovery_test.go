@@ -9,6 +9,7 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/patchouli/patchouli/internal/access"
+	"github.com/patchouli/patchouli/internal/backend"
 	"github.com/patchouli/patchouli/internal/pb"
 	"github.com/patchouli/patchouli/node"
 )
@@ -19,7 +20,7 @@ func TestARecoveryIsAnsweredHoweverLongItTakes(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer n.Close()
-	server := httptest.NewUnstartedServer(New(Config{Node: n, Gate: access.NewGate(n.Backend(), false), RequestTimeout: time.Minute}))
+	server := httptest.NewUnstartedServer(New(Config{Node: n, Gate: access.NewGate(backend.Of(n), false), RequestTimeout: time.Minute}))
 	server.Config.WriteTimeout = time.Nanosecond
 	server.Start()
 	defer server.Close()

@@ -11,8 +11,8 @@ import (
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/patchouli/patchouli/client"
 	"github.com/patchouli/patchouli/dump"
+	"github.com/patchouli/patchouli/internal/attach"
 	"github.com/patchouli/patchouli/internal/pb"
 )
 
@@ -35,7 +35,7 @@ func (d dumps) Restore(ctx context.Context, r *pb.RestoreRequest, stream *connec
 		})
 	}
 	// The caller's own client would charge the request for every reply, and never give back.
-	_, err = dump.Restore(ctx, client.New(c.session), bytes.NewReader(r.Dump), dump.RestoreOptions{
+	_, err = dump.Restore(ctx, attach.Client(c.session), bytes.NewReader(r.Dump), dump.RestoreOptions{
 		Selection: SelectionOf(r.Selection), Into: r.Into, Replace: r.Replace, DryRun: r.DryRun, Progress: report,
 	})
 	switch incomplete, failedMidway := errors.AsType[*dump.IncompleteError](err); {

@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/patchouli/patchouli/client"
+	"github.com/patchouli/patchouli/internal/attach"
 	"github.com/patchouli/patchouli/internal/pb"
 	"github.com/patchouli/patchouli/node"
 )
@@ -93,7 +93,7 @@ func TestMessagesHaveTheFieldsOfWhatTheyMirror(t *testing.T) {
 }
 
 func TestEveryOperationHasItsResult(t *testing.T) {
-	ctx := context.WithValue(t.Context(), callerKey{}, &caller{client: client.New(nil)})
+	ctx := context.WithValue(t.Context(), callerKey{}, &caller{client: attach.Client(nil)})
 	for fields, i := new(pb.Operation).ProtoReflect().Descriptor().Fields(), 0; i < fields.Len(); i++ {
 		o := new(pb.Operation)
 		o.ProtoReflect().Mutable(fields.Get(i))

@@ -15,6 +15,7 @@ import (
 
 	"github.com/patchouli/patchouli/client"
 	"github.com/patchouli/patchouli/internal/access"
+	"github.com/patchouli/patchouli/internal/backend"
 	"github.com/patchouli/patchouli/node"
 	"github.com/patchouli/patchouli/server"
 	"github.com/patchouli/patchouli/shardctl"
@@ -167,7 +168,7 @@ func (m *member) awaitCalm(b *tab) {
 func (m *member) awaitAdmin(b *tab) {
 	b.t.Helper()
 	b.until("there is an administrator", func() bool {
-		_, err := access.NewGate(m.Backend(), true).Login(b.t.Context(), access.FirstAdmin, adminPassword)
+		_, err := access.NewGate(backend.Of(m), true).Login(b.t.Context(), access.FirstAdmin, adminPassword)
 		return err == nil
 	})
 }

@@ -8,6 +8,8 @@ import (
 	"math/rand/v2"
 	"sync"
 	"time"
+
+	"github.com/patchouli/patchouli/internal/request"
 )
 
 // A Host runs a client. Only Wait and the Lock of its mutexes may block. A caller
@@ -31,6 +33,10 @@ type Host interface {
 	// Uint64 draws a random number.
 	Uint64() uint64
 }
+
+// NewClient is set by package client, which exports no constructor since a backend is
+// internal. Call it through package attach, which can name its result's type.
+var NewClient func(request.Backend) any
 
 // Sleep waits for d, or until ctx ends.
 func Sleep(ctx context.Context, h Host, d time.Duration) {

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/patchouli/patchouli/client"
+	"github.com/patchouli/patchouli/internal/attach"
 	"github.com/patchouli/patchouli/internal/importer/rdb"
 	"github.com/patchouli/patchouli/internal/reply"
 	"github.com/patchouli/patchouli/internal/request"
@@ -234,7 +235,7 @@ func TestWritesThatAreRepeatedOrLateDoNoHarm(t *testing.T) {
 	store := &forgetfulStore{Backend: target.backend}
 	options := from(source.Addr)
 	options.Existing = Mirror
-	r := open(t, client.New(store), options)
+	r := open(t, attach.Client(store), options)
 	for range 3 {
 		r.copyAll()
 		valkeytest.Churn(t, c, 60)()

@@ -15,6 +15,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/patchouli/patchouli/client"
+	"github.com/patchouli/patchouli/internal/backend"
 	"github.com/patchouli/patchouli/internal/request"
 	"github.com/patchouli/patchouli/internal/valkeytest"
 	patchouli "github.com/patchouli/patchouli/node"
@@ -43,7 +44,7 @@ func startPatchouli(t *testing.T, config doors.Config) cluster {
 	s, err := doors.Start(n, config)
 	must(t, err)
 	t.Cleanup(func() { s.Close() })
-	return cluster{n.Client(), n.Backend(), s.RESPAddr(), s.HTTPAddr()}
+	return cluster{n.Client(), backend.Of(n), s.RESPAddr(), s.HTTPAddr()}
 }
 
 func contents(t *testing.T, addr, db string) valkeytest.Contents {

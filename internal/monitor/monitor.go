@@ -55,7 +55,7 @@ type Monitor struct {
 
 // Start begins to watch a node, which need not be a member yet.
 func Start(n *node.Node, log *slog.Logger) *Monitor {
-	b := n.Backend()
+	b := backend.Of(n)
 	m := &Monitor{
 		node: n, backend: b, name: b.Name(), log: log.With("node", b.Name()),
 		toKeep: make(chan struct{}, 1), toDeliver: make(chan struct{}, 1),

@@ -13,7 +13,8 @@ import (
 	"time"
 
 	"github.com/patchouli/patchouli/client"
-	"github.com/patchouli/patchouli/dump"
+	"github.com/patchouli/patchouli/internal/backend"
+	"github.com/patchouli/patchouli/internal/dumpdir"
 )
 
 var (
@@ -29,9 +30,9 @@ func (r Run) same(other Run) bool {
 func (r *Runner) run(ctx context.Context, name string, run Run, now time.Time) error {
 	w := r.watches[name]
 	run.Claim = rand.Uint64() | 1
-	var series dump.Series
+	var series dumpdir.Series
 	err := r.revise(ctx, name, func(stored *record) error {
-		series = dump.Series{Dir: r.dir, Label: name, Selection: stored.selection(), Keep: stored.Keep}
+		series = dumpdir.Series{Dir: r.dir, Label: name, Selection: stored.selection(), Keep: stored.Keep}
 		if stored.Run.Claim == run.Claim {
 			return nil
 		}
@@ -52,7 +53,7 @@ func (r *Runner) run(ctx context.Context, name string, run Run, now time.Time) e
 	return err
 }
 
-func (r *Runner) carryOut(ctx context.Context, name string, claim uint64, series dump.Series) error {
+func (r *Runner) carryOut(ctx context.Context, name string, claim uint64, series dumpdir.Series) error {
 	draft, err := r.draft(ctx, name, claim, series)
 	if err != nil {
 		return r.end(ctx, name, claim, "", err)
@@ -69,7 +70,7 @@ func (r *Runner) carryOut(ctx context.Context, name string, claim uint64, series
 }
 
 // draft renews the claim meanwhile, and gives up if that is lost.
-func (r *Runner) draft(ctx context.Context, name string, claim uint64, series dump.Series) (*dump.Draft, error) {
+func (r *Runner) draft(ctx context.Context, name string, claim uint64, series dumpdir.Series) (*dumpdir.Draft, error) {
 	ctx, stop := context.WithCancel(ctx)
 	var renewer sync.WaitGroup
 	defer renewer.Wait()
@@ -146,7 +147,7 @@ func (r *Runner) advance(ctx context.Context, name string, claim uint64, change 
 // revise waits out a failover of the controller, so change must be safe to apply twice.
 func (r *Runner) revise(ctx context.Context, name string, change func(*record) error) error {
 	for {
-		err := document.Update(ctx, r.node.Backend(), func(all *records) error {
+		err := document.Update(ctx, backend.Of(r.node), func(all *records) error {
 			stored, exists := (*all)[name]
 			if !exists {
 				return errOvertaken

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/patchouli/patchouli/dump"
+	"github.com/patchouli/patchouli/internal/backend"
 	"github.com/patchouli/patchouli/node"
 )
 
@@ -61,7 +62,7 @@ func Start(n *node.Node, dir string, log *slog.Logger) (*Runner, error) {
 
 func newRunner(n *node.Node, dir string, log *slog.Logger) *Runner {
 	return &Runner{
-		node: n, name: n.Backend().Name(), dir: dir, log: log, stopped: make(chan struct{}),
+		node: n, name: backend.Of(n).Name(), dir: dir, log: log, stopped: make(chan struct{}),
 		lease: defaultLease, clock: time.Now, lead: clockLead, take: n.Admin().Dump,
 	}
 }
@@ -138,7 +139,7 @@ func (r *Runner) choose(now time.Time) (chosen string, wanted Run) {
 
 // refresh reads the node's own copy of the schedules.
 func (r *Runner) refresh(ctx context.Context) error {
-	m, err := r.node.Backend().Map(ctx)
+	m, err := backend.Of(r.node).Map(ctx)
 	if err != nil {
 		return err
 	}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/patchouli/patchouli/client"
 	"github.com/patchouli/patchouli/dump"
+	"github.com/patchouli/patchouli/internal/backend"
 	"github.com/patchouli/patchouli/node"
 )
 
@@ -70,7 +71,7 @@ func put(t *testing.T, n *node.Node, s Schedule) {
 // putOverdue adds a schedule that has missed many due times, and has no more for years.
 func putOverdue(t *testing.T, n *node.Node, last Run) {
 	t.Helper()
-	must(t, document.Update(t.Context(), n.Backend(), func(all *records) error {
+	must(t, document.Update(t.Context(), backend.Of(n), func(all *records) error {
 		r := record{Cron: "@every 876000h", Run: last}
 		if last.State != "" {
 			r.Claimed = time.Now()
@@ -162,7 +163,7 @@ func TestARunOutlivesItsNodeAndTheControllersLeader(t *testing.T) {
 	putOverdue(t, nodes[0], Run{})
 	status, err := nodes[0].Status(t.Context())
 	must(t, err)
-	i := slices.IndexFunc(nodes, func(n *node.Node) bool { return n.Backend().Name() == status.Controller.Leader })
+	i := slices.IndexFunc(nodes, func(n *node.Node) bool { return backend.Of(n).Name() == status.Controller.Leader })
 	doomed := nodes[max(i, 0)]
 	survivors := slices.DeleteFunc(nodes, func(n *node.Node) bool { return n == doomed })
 

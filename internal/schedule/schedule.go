@@ -19,6 +19,7 @@ import (
 
 	"github.com/patchouli/patchouli/client"
 	"github.com/patchouli/patchouli/dump"
+	"github.com/patchouli/patchouli/internal/backend"
 	"github.com/patchouli/patchouli/internal/layout"
 	"github.com/patchouli/patchouli/node"
 )
@@ -81,7 +82,7 @@ func Put(ctx context.Context, n *node.Node, s Schedule) (Status, error) {
 		return Status{}, fmt.Errorf("%w: %w", client.ErrNotApplied, err)
 	}
 	var r record
-	err = document.Update(ctx, n.Backend(), func(all *records) error {
+	err = document.Update(ctx, backend.Of(n), func(all *records) error {
 		var exists bool
 		if r, exists = (*all)[s.Name]; !exists && len(*all) >= maxSchedules {
 			return fmt.Errorf("a cluster has at most %d schedules", maxSchedules)
@@ -101,7 +102,7 @@ func Put(ctx context.Context, n *node.Node, s Schedule) (Status, error) {
 
 // Delete removes a schedule, and none of its files. A run in progress is given up.
 func Delete(ctx context.Context, n *node.Node, name string) error {
-	return document.Update(ctx, n.Backend(), func(all *records) error {
+	return document.Update(ctx, backend.Of(n), func(all *records) error {
 		if _, exists := (*all)[name]; !exists {
 			return fmt.Errorf("there is no schedule %.80q", name)
 		}
@@ -112,7 +113,7 @@ func Delete(ctx context.Context, n *node.Node, name string) error {
 
 // List returns the schedules by name.
 func List(ctx context.Context, n *node.Node) ([]Status, error) {
-	all, err := document.Fetch(ctx, n.Backend())
+	all, err := document.Fetch(ctx, backend.Of(n))
 	return all.list(), err
 }
 

@@ -1,6 +1,7 @@
-package dump
+package dumpdir
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"os"
@@ -11,12 +12,33 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/patchouli/patchouli/dump"
 )
 
-// dumpAt returns what writes an empty dump, so many seconds after the sample's instant.
-func dumpAt(t *testing.T, s Selection, second int) func(io.Writer) error {
+var instant = time.Date(2026, 3, 4, 5, 6, 7, 8e6, time.UTC)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// encode returns a dump of no keys.
+func encode(t *testing.T, h dump.Header) []byte {
+	t.Helper()
+	var file bytes.Buffer
+	w, err := dump.NewWriter(&file, h)
+	must(t, err)
+	must(t, w.Close())
+	return file.Bytes()
+}
+
+// dumpAt returns what writes an empty dump, so many seconds after the instant.
+func dumpAt(t *testing.T, s dump.Selection, second int) func(io.Writer) error {
 	return func(w io.Writer) error {
-		_, err := w.Write(encode(t, Header{At: sampleHeader.At.Add(time.Duration(second) * time.Second), Selection: s}))
+		_, err := w.Write(encode(t, dump.Header{At: instant.Add(time.Duration(second) * time.Second), Selection: s}))
 		return err
 	}
 }
@@ -47,13 +69,13 @@ func holds(t *testing.T, dir string, want ...string) {
 
 func TestNamesAreSafeAndDistinct(t *testing.T) {
 	dir, long := t.TempDir(), strings.Repeat("k", 65535)
-	all := []Series{{}, {Label: "all"}, {Label: "-rf"}, {Label: "../up"}, {Selection: Selection{Exact: true}}}
+	all := []Series{{}, {Label: "all"}, {Label: "-rf"}, {Label: "../up"}, {Selection: dump.Selection{Exact: true}}}
 	for _, text := range []string{"all", "ALL", "..", "../../x", "/etc/x", `C:\x`, "con", "a\x00\n\x1b", "%41", "A", "a,key=a", "é", "e\u0301", "\xff"} {
-		for _, s := range []Selection{{Namespace: text}, {Pattern: text}, {Pattern: text, Exact: true}, {Namespace: "a", Pattern: text, Exact: true}} {
+		for _, s := range []dump.Selection{{Namespace: text}, {Pattern: text}, {Pattern: text, Exact: true}, {Namespace: "a", Pattern: text, Exact: true}} {
 			all = append(all, Series{Selection: s})
 		}
 	}
-	all = append(all, Series{Selection: Selection{Pattern: long + "1", Exact: true}}, Series{Selection: Selection{Pattern: long + "2", Exact: true}})
+	all = append(all, Series{Selection: dump.Selection{Pattern: long + "1", Exact: true}}, Series{Selection: dump.Selection{Pattern: long + "2", Exact: true}})
 	safe := regexp.MustCompile(`^[a-z%][a-z0-9%=,~_-]{0,111}@20260304T050607\.008Z\.dump$`)
 	var names []string
 	for _, s := range all {
@@ -65,7 +87,7 @@ func TestNamesAreSafeAndDistinct(t *testing.T) {
 	}
 	holds(t, dir, names...)
 
-	cart := Series{Dir: dir, Label: "nightly", Selection: Selection{Namespace: "shop", Pattern: "Cart:1", Exact: true}}
+	cart := Series{Dir: dir, Label: "nightly", Selection: dump.Selection{Namespace: "shop", Pattern: "Cart:1", Exact: true}}
 	if got, want := publish(t, cart, 0), "nightly,ns=shop,key=%43art%3a1@20260304T050607.008Z.dump"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -73,11 +95,11 @@ func TestNamesAreSafeAndDistinct(t *testing.T) {
 
 func TestAFileAppearsOnlyWholeAndPrivate(t *testing.T) {
 	s := Series{Dir: filepath.Join(t.TempDir(), "new", "dumps")}
-	whole, failure := encode(t, Header{At: sampleHeader.At}), errors.New("the stream broke")
+	whole, failure := encode(t, dump.Header{At: instant}), errors.New("the stream broke")
 	for words, write := range map[string]func(io.Writer) error{
 		"the stream broke": func(w io.Writer) error { _, _ = w.Write(whole); return failure },
 		"cut short":        func(w io.Writer) error { _, err := w.Write(whole[:len(whole)-1]); return err },
-		"not of every":     dumpAt(t, Selection{Namespace: "other"}, 0),
+		"not of every":     dumpAt(t, dump.Selection{Namespace: "other"}, 0),
 	} {
 		if _, err := s.Draft(write); err == nil || !strings.Contains(err.Error(), words) {
 			t.Errorf("got %v, want an error with %q", err, words)
@@ -101,7 +123,7 @@ func TestAFileAppearsOnlyWholeAndPrivate(t *testing.T) {
 
 func TestPublishingReplacesNothing(t *testing.T) {
 	s := Series{Dir: t.TempDir()}
-	taken := s.path(sampleHeader.At)
+	taken := s.path(instant)
 	must(t, os.WriteFile(taken, []byte("mine"), 0o600))
 	publish(t, s, 0)
 	holds(t, s.Dir, filepath.Base(taken), "all@20260304T050607.009Z.dump")
@@ -121,7 +143,7 @@ func TestOnlyOldFilesOfTheSeriesAreRemoved(t *testing.T) {
 		must(t, os.Chtimes(filepath.Join(dir, name), time.Time{}, time.Now().Add(-2*draftLife)))
 	}
 	must(t, os.Mkdir(filepath.Join(dir, old), 0o700))
-	others = append(others, old, publish(t, Series{Dir: dir, Label: "all"}, 0), publish(t, Series{Dir: dir, Selection: Selection{Pattern: "*"}}, 0))
+	others = append(others, old, publish(t, Series{Dir: dir, Label: "all"}, 0), publish(t, Series{Dir: dir, Selection: dump.Selection{Pattern: "*"}}, 0))
 
 	keepAll, keepTwo := Series{Dir: dir}, Series{Dir: dir, Keep: 2}
 	first, second, third := publish(t, keepAll, 1), publish(t, keepAll, 2), publish(t, keepAll, 3)

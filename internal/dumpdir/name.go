@@ -1,4 +1,4 @@
-package dump
+package dumpdir
 
 import (
 	"crypto/sha256"

@@ -1,4 +1,5 @@
-package dump
+// Package dumpdir keeps dumps in a folder, where a file appears only when it is whole.
+package dumpdir
 
 import (
 	"cmp"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/patchouli/patchouli/dump"
 	"github.com/patchouli/patchouli/internal/vfs/osfs"
 )
 
@@ -27,14 +29,14 @@ type Series struct {
 	Dir string
 	// Label, if any, sets the series apart from others of the same selection.
 	Label     string
-	Selection Selection
+	Selection dump.Selection
 	// Keep is how many of the newest files Publish leaves. Zero means all.
 	Keep int
 }
 
 // A Draft is a whole dump on disk that does not have its name yet.
 type Draft struct {
-	Summary
+	dump.Summary
 	// Path is where Publish puts it.
 	Path string
 
@@ -74,17 +76,17 @@ func (s Series) Draft(write func(io.Writer) error) (_ *Draft, err error) {
 	return d, nil
 }
 
-func fill(file *os.File, write func(io.Writer) error) (Summary, error) {
+func fill(file *os.File, write func(io.Writer) error) (dump.Summary, error) {
 	if err := write(file); err != nil {
-		return Summary{}, err
+		return dump.Summary{}, err
 	}
 	if err := file.Sync(); err != nil {
-		return Summary{}, err
+		return dump.Summary{}, err
 	}
 	if _, err := file.Seek(0, io.SeekStart); err != nil {
-		return Summary{}, err
+		return dump.Summary{}, err
 	}
-	return Verify(file)
+	return dump.Verify(file)
 }
 
 func (s Series) path(at time.Time) string { return filepath.Join(s.Dir, fileName(s.stem(), at)) }
