@@ -20,6 +20,7 @@ const (
 	Log         Area = "log"
 	Election    Area = "election"
 	Snapshot    Area = "snapshot"
+	Cold        Area = "cold"
 	Members     Area = "members"
 	Session     Area = "session"
 	Clock       Area = "clock"
@@ -53,6 +54,16 @@ var (
 	ChunkStored       = define(Snapshot, "a chunk was stored")
 	TransferDropped   = define(Snapshot, "a transfer was given up")
 	SnapshotInstalled = define(Snapshot, "installed")
+
+	Prefetched     = define(Cold, "an entry's rows were fetched ahead")
+	ApplySuspended = define(Cold, "an entry waited for the disk halfway")
+	ApplyUnwound   = define(Cold, "an entry was given up halfway")
+	ChangesFull    = define(Cold, "applying waited for a file")
+	AckWithheld    = define(Cold, "a follower held its leader back")
+	ReadPutOff     = define(Cold, "a read waited for the disk")
+	ReadForked     = define(Cold, "a read ran in a job")
+	MergeBegun     = define(Cold, "a merge began")
+	MergeSaved     = define(Cold, "a merge ended")
 
 	Founded        = define(Members, "a cluster was founded")
 	Joined         = define(Members, "a node adopted its first map")

@@ -21,6 +21,8 @@ import (
 type Machine interface {
 	// Tree always returns the same tree.
 	Tree() *rows.Tree
+	// Section is that of the tree's rows.Grain.
+	Section(key []byte) (prefixLen int, resident bool)
 	// Loose captures the snapshot's rows that are outside the tree, in ascending order of key.
 	// They are few, and go into every file. One that has been there once must always be.
 	Loose() iter.Seq2[[]byte, []byte]

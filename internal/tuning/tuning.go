@@ -37,9 +37,15 @@ type Tuning struct {
 	MoveChunkSize int
 	// LogTail is how much applied log every replica keeps in memory. For a
 	// follower that lags, a leader keeps up to CatchUp, or as much as its last
-	// snapshot if that is more; beyond that a snapshot is the cheaper way.
+	// snapshot if that is more and the memory budget allows; beyond that it sends a snapshot.
 	LogTail int64
 	CatchUp int64
+
+	// GapRows and GapBytes bound the rows that one cold read goes through.
+	GapRows, GapBytes int
+	// LeastCut is how much memory a replica's changes may take before they are written to a
+	// file, however small its budget.
+	LeastCut int64
 }
 
 // ResultSize bounds the replies to one batch. It decides which logged operations
@@ -64,6 +70,9 @@ func Default() Tuning {
 		MoveChunkSize:  128 << 10,
 		LogTail:        2 << 20,
 		CatchUp:        64 << 20,
+		GapRows:        128,
+		GapBytes:       16 << 10,
+		LeastCut:       1 << 20,
 	}
 }
 

@@ -46,6 +46,22 @@ type ReplicaStatus struct {
 	// than the allowed skew.
 	OnItsOwnTime bool
 	DiskStalled  bool
+	Tier         TierStatus
+}
+
+// TierStatus says where a replica's rows are. It is zero without a memory budget.
+type TierStatus struct {
+	// Budget is the replica's share. Memory is what it uses, the files' indexes included. Of
+	// that, Unsaved waits for a file, and Fixed could not be evicted even then.
+	Budget, Memory, Unsaved, Fixed int64
+	// ColdRows are only on disk, and ColdBytes is about what they would take in memory.
+	ColdRows, ColdBytes int64
+	Files               int
+	FileBytes           int64
+	// ColdReads counts the gaps that were fetched and the reads that ran in jobs, since the
+	// replica started. CutBytes and MergedBytes count what it has written to files.
+	ColdReads             uint64
+	CutBytes, MergedBytes uint64
 }
 
 // MemberStatus is how many entries a member is behind its leader.
