@@ -1,7 +1,6 @@
 package access
 
 import (
-	"encoding/json"
 	"sync"
 
 	"github.com/patchouli/patchouli/internal/layout"
@@ -26,8 +25,8 @@ func (g *Gate) GuardWhileIdle(n Idler, password string) {
 	})
 	if password != "" {
 		n.Endow(func() []layout.Document {
-			data, _ := json.Marshal(g.whileIdle().users) // strings and flags always encode
-			return []layout.Document{{Name: string(Users), Revision: 1, Data: string(data)}}
+			data, _ := Users.Encode(g.whileIdle().users) // strings and flags always encode
+			return []layout.Document{{Name: string(Users), Revision: 1, Data: data}}
 		})
 	}
 }

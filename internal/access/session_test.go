@@ -3,7 +3,6 @@ package access
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"strings"
 	"testing"
@@ -27,8 +26,8 @@ func gateWith(document string) *Gate {
 }
 
 func TestOnlyWritersKeepKeysLocked(t *testing.T) {
-	users, _ := json.Marshal(map[string]User{"a": {Rights: Rights{Read: []string{"r"}, Write: []string{"w"}}, Token: hashToken("token")}})
-	s, err := gateWith(string(users)).Login(t.Context(), "", "token")
+	users, _ := Users.Encode(map[string]User{"a": {Rights: Rights{Read: []string{"r"}, Write: []string{"w"}}, Token: hashToken("token")}})
+	s, err := gateWith(users).Login(t.Context(), "", "token")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -58,7 +57,7 @@ func TestAStoredPasswordStillMatches(t *testing.T) {
 }
 
 func TestAnOldTokenDoesNotWaitBehindPasswords(t *testing.T) {
-	g := gateWith(`{"a":{"admin":true,"token":"00"}}`)
+	g := gateWith(`{"format":1,"value":{"a":{"admin":true,"token":"00"}}}`)
 	g.hashing <- struct{}{}
 	for _, name := range []string{"", "a", DefaultUser} {
 		if _, err := g.Login(ended, name, NewToken()); !errors.Is(err, ErrWrongSecret) {

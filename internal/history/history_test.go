@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -278,6 +279,17 @@ func TestAWindowKeepsTheLatestOnce(t *testing.T) {
 	}
 	if left := RecentPoints(w.Since(0), now.Add(10*time.Minute)); len(left) > 0 {
 		t.Errorf("%d points outlive the window", len(left))
+	}
+}
+
+func TestANewerPointIsRefused(t *testing.T) {
+	stored := Point{Time: 60}.encode()
+	if p, err := decodePoint(stored); err != nil || p.Time != 60 {
+		t.Fatal(p, err)
+	}
+	stored[0]++
+	if _, err := decodePoint(stored); err == nil || !strings.Contains(err.Error(), "format 2") {
+		t.Fatal(err)
 	}
 }
 

@@ -2,6 +2,7 @@ package history
 
 import (
 	"encoding/binary"
+	"fmt"
 	"math"
 
 	"github.com/patchouli/patchouli/internal/codec"
@@ -63,8 +64,10 @@ func (p *Point) add(s Sample) {
 	}
 }
 
+const pointFormat = 1
+
 func (p Point) encode() []byte {
-	return codec.AppendList(binary.AppendUvarint(binary.AppendVarint(nil, p.Time), p.counted), p.spans, span.appendTo)
+	return codec.AppendList(binary.AppendUvarint(binary.AppendVarint([]byte{pointFormat}, p.Time), p.counted), p.spans, span.appendTo)
 }
 
 func (s span) appendTo(dst []byte) []byte {
@@ -76,6 +79,9 @@ func (s span) appendTo(dst []byte) []byte {
 
 func decodePoint(b []byte) (Point, error) {
 	in := codec.NewReader(b)
+	if format := in.Byte(); format != pointFormat {
+		return Point{}, fmt.Errorf("it has format %d, and this release reads format %d", format, pointFormat)
+	}
 	p := Point{in.Varint(), in.Uvarint(), codec.ReadList(&in, readSpan)}
 	return p, in.Finish()
 }

@@ -51,16 +51,36 @@ func (d Document[T]) Update(ctx context.Context, s Store, change func(*T) error)
 		if err != nil {
 			return "", err
 		}
-		encoded, err := json.Marshal(value)
-		return string(encoded), err
+		return d.Encode(value)
 	})
+}
+
+const format = 1
+
+// An envelope is a document as it is stored.
+type envelope[T any] struct {
+	Format int `json:"format"`
+	Value  T   `json:"value"`
+}
+
+// Encode returns the data that stands for a value.
+func (d Document[T]) Encode(value T) (string, error) {
+	data, err := json.Marshal(envelope[T]{format, value})
+	return string(data), err
 }
 
 func (d Document[T]) decode(data string) (value T, err error) {
 	if data == "" {
 		return value, nil
 	}
-	if err := json.Unmarshal([]byte(data), &value); err != nil {
+	var stored envelope[json.RawMessage]
+	if err = json.Unmarshal([]byte(data), &stored); err == nil && stored.Format != format {
+		err = fmt.Errorf("it has format %d, and this release reads format %d", stored.Format, format)
+	}
+	if err == nil {
+		err = json.Unmarshal(stored.Value, &value)
+	}
+	if err != nil {
 		return value, fmt.Errorf("the cluster's %s cannot be read: %w", string(d), err)
 	}
 	return value, nil

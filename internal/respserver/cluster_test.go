@@ -40,7 +40,7 @@ func threeNodes() *fixedNode {
 		Leaders: map[wire.GroupID]wire.NodeID{1: 1, 2: 2, 3: 2, 4: 3}, Reachable: map[wire.NodeID]bool{1: true, 2: true, 3: true},
 	}}
 	n.layout.Nodes = []layout.Node{{ID: 1, Name: "a"}, {ID: 2, Name: "b"}, {ID: 3, Name: "c"}}
-	n.layout.Registry = []layout.Document{{Name: string(ClusterDoors), Data: `{"a": "127.0.0.1:1", "b": "127.0.0.1:2", "c": "127.0.0.1:3"}`}}
+	n.layout.Registry = []layout.Document{{Name: string(ClusterDoors), Data: `{"format": 1, "value": {"a": "127.0.0.1:1", "b": "127.0.0.1:2", "c": "127.0.0.1:3"}}`}}
 	n.layout.Groups = []layout.Group{{ID: layout.Controller}}
 	for i := range 4 {
 		g := layout.Group{ID: wire.GroupID(i + 1), Slots: slots.Set{{Start: 4096 * i, End: 4096 * (i + 1)}}}
@@ -68,7 +68,9 @@ func TestEverySlotIsListedAtALiveNode(t *testing.T) {
 		"no leader": {func(n *fixedNode) { delete(n.Leaders, 3) }, "0-4095 at 1 2 3; 4096-8191 at 2 1 3; 8192-12287 at 1 2 3; 12288-16383 at 3 1 2; ", "fail"},
 		"b is dead": {func(n *fixedNode) { n.Reachable[2] = false }, "0-12287 at 1 3; 12288-16383 at 3 1; ", "fail"},
 		"b has no door": {
-			func(n *fixedNode) { n.layout.Registry[0].Data = `{"a": "127.0.0.1:1", "c": "127.0.0.1:3"}` }, "0-12287 at 1 3; 12288-16383 at 3 1; ", "ok",
+			func(n *fixedNode) {
+				n.layout.Registry[0].Data = `{"format": 1, "value": {"a": "127.0.0.1:1", "c": "127.0.0.1:3"}}`
+			}, "0-12287 at 1 3; 12288-16383 at 3 1; ", "ok",
 		},
 		"c lacks a shard": {
 			func(n *fixedNode) { n.layout.Groups[2].Voters = n.layout.Groups[2].Voters[:2] }, "0-4095 at 1 2 3; 4096-12287 at 2 1; 12288-16383 at 3 1 2; ", "ok",

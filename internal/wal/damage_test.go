@@ -131,15 +131,6 @@ func (r *rig) setFormat(version byte) {
 	})
 }
 
-func TestOldestFormatIsReadAndRaised(t *testing.T) {
-	r := threeSegments(t)
-	r.setFormat(oldestFormat)
-	r.verify()
-	if version := r.read(manifestName)[len(manifestMagic)]; version != formatVersion {
-		t.Fatalf("the format is still %d", version)
-	}
-}
-
 // A node sets a damaged log aside, which must not happen on a downgrade.
 func TestNewerFormatIsRefusedButNotDamage(t *testing.T) {
 	r := threeSegments(t)

@@ -19,8 +19,6 @@ const (
 	manifestName  = "manifest.wal"
 	manifestMagic = "patchouli log\n"
 	formatVersion = 2
-	// oldestFormat is a subset: it forgets no replica and skips no segment number.
-	oldestFormat = 1
 )
 
 func writeManifest(folder vfs.FS, segments []segment) error {
@@ -46,8 +44,8 @@ func readManifest(folder vfs.FS) ([]segment, error) {
 		return nil, damaged("%s is not a log's manifest", manifestName)
 	}
 	r := codec.NewReader(body)
-	if version := r.Uvarint(); version < oldestFormat || version > formatVersion {
-		return nil, fmt.Errorf("the log has format version %d, and this build reads only %d to %d", version, oldestFormat, formatVersion)
+	if version := r.Uvarint(); version != formatVersion {
+		return nil, fmt.Errorf("the log has format version %d, and this build reads only %d", version, formatVersion)
 	}
 	segments := make([]segment, r.Count())
 	for i := range segments {
