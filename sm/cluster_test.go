@@ -226,6 +226,15 @@ func (m *testMover) Sleep(time.Duration) error {
 	return nil
 }
 
+// Aside lets the machine go on before the job reads its view.
+func (m *testMover) Aside(job func() error, ended func()) error {
+	defer ended()
+	if err := m.Sleep(0); err != nil {
+		return err
+	}
+	return job()
+}
+
 func (m *testMover) Now() time.Duration { return m.clock }
 
 func (*testMover) Reach(*probe.Probe) {}

@@ -45,6 +45,7 @@ func (r *runner) run(dst, run []byte, seed uint64) []byte {
 	c := &r.call
 	*c = call{view: keyspace.View{Store: r.store}, out: dst}
 	c.random.Seed(seed, 0)
+	defer r.releaseScratch() // a read may be abandoned
 
 	verdict := request.Answered
 	for in := codec.NewReader(run); in.Len() > 0; {
@@ -61,10 +62,12 @@ func (r *runner) run(dst, run []byte, seed uint64) []byte {
 		}
 	}
 
-	dst = c.out
-	*c = call{}
-	r.request.release()
-	return dst
+	return c.out
+}
+
+func (m *Machine) releaseScratch() {
+	m.call = call{}
+	m.request.release()
 }
 
 // answer appends and returns the verdict on the decoded request, and appends what

@@ -68,6 +68,10 @@ func (p *pair) Sleep(d time.Duration) error {
 	return nil
 }
 
+func (*pair) Aside(func() error, func()) error {
+	return errors.New("a store without a budget has waited for the disk")
+}
+
 // sent counts the ops of a kind, and their rows.
 func (p *pair) sent(k kind) (ops, rows int) {
 	for _, o := range p.ops {
@@ -232,7 +236,7 @@ func TestOpsOutOfTurn(t *testing.T) {
 	p := newPair()
 	p.putKeys("k", 1, never)
 	export := p.from.store.Export(slots.All, 1000)
-	rows := export.Copy(keyspace.Volume{Rows: 1, Bytes: 1})
+	rows, _ := export.Copy(keyspace.Volume{Rows: 1, Bytes: 1}, p.Aside)
 	for i, step := range []struct {
 		at            *Shard
 		kind          kind
@@ -284,7 +288,7 @@ func TestDamagedOpsLeaveAStateThatCanBeRestored(t *testing.T) {
 		p.putKeys("k", 3, func(i int) int64 { return int64(i) })
 		p.putDict("d", 2)
 		a := attempt{Token{1, 1}, 2, slots.All}
-		rows := p.from.store.Export(slots.All, 1000).Copy(keyspace.Volume{Rows: 10, Bytes: 1000})
+		rows, _ := p.from.store.Export(slots.All, 1000).Copy(keyspace.Volume{Rows: 10, Bytes: 1000}, p.Aside)
 		p.to.Apply(nil, op{kind: begin, attempt: a}.encode())
 
 		run := op{kind: chunk, attempt: a, changes: rows}.encode()

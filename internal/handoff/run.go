@@ -29,6 +29,8 @@ type Env interface {
 	AtSender(op []byte) ([]byte, error)
 	AtShard(id uint32, op []byte) ([]byte, error)
 	Sleep(time.Duration) error
+	// Aside is a [keyspace.Aside].
+	Aside(job func() error, ended func()) error
 	// Now reads a monotonic clock.
 	Now() time.Duration
 	// Progress tells how many logical bytes have been copied. The total is an estimate.

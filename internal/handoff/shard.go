@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -172,6 +173,30 @@ func (s *Shard) Snapshot() iter.Seq2[[]byte, []byte] {
 		if last != nil {
 			yield([]byte(stateKey), last)
 		}
+	}
+}
+
+// Loose captures the rows of a Snapshot that are not in the store's tree.
+func (s *Shard) Loose() iter.Seq2[[]byte, []byte] {
+	first, last := s.store.FirstRow(), s.encoded
+	return func(yield func(key, value []byte) bool) {
+		if yield([]byte(keyspace.FirstKey), first) && last != nil {
+			yield([]byte(stateKey), last)
+		}
+	}
+}
+
+// Over returns a copy of the shard, only to be read, over a fork of its store.
+func (s *Shard) Over(fork *keyspace.Store) *Shard {
+	c := *s
+	c.store, c.hints = fork, slices.Clone(s.hints)
+	return &c
+}
+
+// Foresee looks ahead at an op: see [keyspace.Store.Foresee].
+func (s *Shard) Foresee(run []byte) {
+	if o, err := decodeOp(run); err == nil {
+		s.store.ForeseeImport(o.changes)
 	}
 }
 

@@ -63,6 +63,15 @@ func (t *transfer) send(changes []keyspace.Change) error {
 	return err
 }
 
+// sendBacklog sends one chunk of it.
+func (t *transfer) sendBacklog() (rows int, err error) {
+	changes, err := t.export.CatchUp(t.chunkSize, t.env.Aside)
+	if err != nil {
+		return 0, err
+	}
+	return len(changes), t.send(changes)
+}
+
 // copyAll passes over the range at the ordered rate. The backlog is not held to
 // that rate, and gets every other turn if it threatens to outgrow its memory.
 func (t *transfer) copyAll() error {
@@ -81,14 +90,17 @@ func (t *transfer) copyAll() error {
 			t.env.Progress(t.Move, max(copied, total), max(copied, total))
 			return nil
 		case t.export.Cramped() && (!relieved || wait > 0):
-			err, relieved = t.send(t.export.CatchUp(t.chunkSize)), true
+			_, err = t.sendBacklog()
+			relieved = true
 		case wait > 0:
 			err = t.env.Sleep(min(wait, poll))
 		default:
 			t.env.Progress(t.Move, copied, max(copied, total))
-			changes := t.export.Copy(t.chunkSize)
-			lastAt, lastSize = t.env.Now(), sizeOf(changes)
-			err, relieved = t.send(changes), false
+			var changes []keyspace.Change
+			lastAt, relieved = t.env.Now(), false
+			if changes, err = t.export.Copy(t.chunkSize, t.env.Aside); err == nil {
+				lastSize, err = sizeOf(changes), t.send(changes)
+			}
 		}
 		if err != nil {
 			return err
@@ -129,11 +141,11 @@ func (t *transfer) catchUp() error {
 			left = backlog.Rows
 			goal = keyspace.Volume{Rows: min(goal.Rows, backlog.Rows-backlog.Rows/8), Bytes: min(goal.Bytes, backlog.Bytes-backlog.Bytes/8)}
 		}
-		changes := t.export.CatchUp(t.chunkSize)
-		left -= len(changes)
-		if err := t.send(changes); err != nil {
+		sent, err := t.sendBacklog()
+		if err != nil {
 			return err
 		}
+		left -= sent
 	}
 }
 
@@ -162,16 +174,15 @@ func (t *transfer) handOver() error {
 		return err
 	}
 
-	// Frozen rows still expire, so the cut is taken with no call of the Env.
+	// Frozen rows are still reclaimed, so the cut and the legacy are of one instant.
 	if !t.local.in(handingOver, t.Token) || t.export.Ended() {
 		return errAttemptOver
 	}
-	var cut [][]keyspace.Change
-	for len(cut) == 0 || t.export.Backlog().Rows > 0 {
-		cut = append(cut, t.export.CatchUp(t.chunkSize))
-	}
 	legacy := t.local.store.Legacy()
-	t.export.Close()
+	cut, err := t.export.Drain(t.chunkSize, t.env.Aside)
+	if err != nil {
+		return err
+	}
 
 	last := len(cut) - 1
 	for _, changes := range cut[:last] {

@@ -105,3 +105,14 @@ func (a *agenda) dueSlots(now int64) iter.Seq[int] {
 		}
 	}
 }
+
+// dueBy returns a copy, only to be read, whose dueSlots holds up to now.
+func (a *agenda) dueBy(now int64) agenda {
+	c := agenda{first: a.first}
+	for page, first := range &a.byPage {
+		if due(first.at, now) {
+			c.byPage[page], c.bySlot[page] = first, new(*a.bySlot[page])
+		}
+	}
+	return c
+}

@@ -42,23 +42,19 @@ func (s *Store) moveDeadline(k Key, from, to int64) {
 
 // reschedule looks a slot's first deadline up afresh.
 func (s *Store) reschedule(slot int) {
-	_, first := s.firstToExpire(slot)
+	first := int64(Never)
+	if rowKey := s.seekDeadline(slot); rowKey != nil {
+		first = deadlineAt(rowKey[tablePrefixSize:])
+	}
 	s.agenda.set(slot, first, &s.expiring)
 }
 
-// firstToExpire gives the deadline Never if the slot has none.
-func (s *Store) firstToExpire(slot int) (k Key, deadline int64) {
+// seekDeadline returns the key of a slot's first row, if it has any. It needs no disk.
+func (s *Store) seekDeadline(slot int) []byte {
 	var buf [tablePrefixSize]byte
 	prefix := appendTable(buf[:0], slot, tableDeadline)
-	if rowKey := s.seekKey(prefix); bytes.HasPrefix(rowKey, prefix) {
-		return parseDeadlineRow(rowKey)
-	}
-	return Key{}, Never
-}
-
-func (s *Store) seekKey(from []byte) []byte {
-	if row := s.rows.Seek(from); row.Exists() {
-		return row.Key()
+	if rowKey := s.rows.SeekKey(prefix); bytes.HasPrefix(rowKey, prefix) {
+		return rowKey
 	}
 	return nil
 }

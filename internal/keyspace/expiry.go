@@ -102,7 +102,7 @@ func (s *Store) Sweep() {
 
 func (s *Store) settleDueBy(at int64, budget *Budget) (settled bool) {
 	for s.AnyDue(at) {
-		if k, _ := s.firstToExpire(s.agenda.first.slot); !s.Settle(k, s.now, budget) {
+		if k, _ := parseDeadlineRow(s.seekDeadline(s.agenda.first.slot)); !s.Settle(k, s.now, budget) {
 			return false
 		}
 	}

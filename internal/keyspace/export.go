@@ -32,6 +32,8 @@ const trackingOverhead = 64
 // reclaim.go). So deleting a huge collection adds little to the backlog. A flush
 // goes ahead of all rows that are read after it, so that it hides every key that
 // the other store has by then in its slot and namespace.
+//
+// The table of deadlines is not sent either, since the other store derives it.
 type Export struct {
 	store       *Store
 	slots       slots.Range
@@ -125,88 +127,16 @@ func (e *Export) enqueue(key []byte, size int) {
 	e.account(1, len(key), size)
 }
 
+func (e *Export) dequeue(name string) {
+	e.account(-1, len(name), e.sizes[name])
+	delete(e.sizes, name)
+}
+
 // account adds a row to the backlog, or with sign -1 takes it off.
 func (e *Export) account(sign, keySize, valueSize int) {
 	e.backlog.Rows += sign
 	e.backlog.Bytes += sign * (keySize + valueSize)
 	e.memory -= sign * (keySize + trackingOverhead)
-}
-
-// A batch is full once it reaches its limit, so its last row may pass it.
-type batch struct {
-	changes []Change
-	room    Volume
-}
-
-func (b *batch) full() bool { return b.room.Rows <= 0 || b.room.Bytes <= 0 }
-
-func (b *batch) add(c Change) {
-	b.changes = append(b.changes, c)
-	b.room.Rows--
-	b.room.Bytes -= len(c.Key) + len(c.Value)
-}
-
-// newBatch returns a batch that is full, or has all the flushes that were waiting.
-func (e *Export) newBatch(limit Volume) batch {
-	b := batch{room: limit}
-	for ; len(e.flushes) > 0 && !b.full(); e.flushes = e.flushes[1:] {
-		b.add(e.flushes[0])
-		e.account(-1, len(e.flushes[0].Key), len(e.flushes[0].Value))
-	}
-	return b
-}
-
-// Copy returns the next rows at the cursor. Changes stay valid for good.
-func (e *Export) Copy(limit Volume) []Change {
-	b := e.newBatch(limit)
-	from := e.cursor
-	e.cursor = e.end
-	for row := range e.store.rows.Range(nil, from) {
-		if !e.slots.Has(slotOf(row.Key())) {
-			break
-		}
-		if b.full() {
-			e.cursor = bytes.Clone(row.Key())
-			break
-		}
-		if tableOf(row.Key()) == tableDeadline {
-			continue
-		}
-		b.add(Change{Key: row.Key(), Value: row.Value()})
-		e.copied += logicalSize(row)
-	}
-	return b.changes
-}
-
-func logicalSize(row rows.Row) int64 {
-	switch {
-	case tableOf(row.Key()) == tableKey:
-		k, _ := parseKeyRow(row.Key())
-		r := recordOf(row)
-		return r.size(k) - r.bytes
-	case isElement(row.Key()):
-		return elementOf(row).size()
-	default:
-		return 0
-	}
-}
-
-// CatchUp returns the oldest rows of the backlog, as they are now.
-func (e *Export) CatchUp(limit Volume) []Change {
-	b := e.newBatch(limit)
-	for ; len(e.queue) > 0 && !b.full(); e.queue = e.queue[1:] {
-		name := e.queue[0]
-		e.account(-1, len(name), e.sizes[name])
-		delete(e.sizes, name)
-		c := Change{Key: []byte(name)}
-		if row := e.store.rows.Get(c.Key); row.Exists() {
-			c.Value = row.Value()
-		} else {
-			c.Deleted = tableOf(c.Key) != tableGarbage
-		}
-		b.add(c)
-	}
-	return b.changes
 }
 
 // Import applies a batch of an Export to the staged range. If any change is

@@ -98,6 +98,55 @@ func (l *ledger) balance(namespace string) amount {
 	return amount{}
 }
 
+// sparseSlots is so few that it is quicker to sort them than to ask for each slot in turn.
+const sparseSlots = 128
+
+// occupied yields, from one on, the slots of a scope in which a namespace has anything.
+func (l *ledger) occupied(scope slots.Set, namespace []byte, from int) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		a := l.accounts[string(namespace)]
+		if a == nil {
+			return
+		}
+		if len(a.bySlot) <= sparseSlots {
+			for _, slot := range slices.Sorted(maps.Keys(a.bySlot)) {
+				if int(slot) >= from && scope.Has(int(slot)) && !yield(int(slot)) {
+					return
+				}
+			}
+			return
+		}
+		for _, r := range scope {
+			for slot := max(from, r.Start); slot < r.End; slot++ {
+				if _, ok := a.bySlot[uint16(slot)]; ok && !yield(slot) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// slotsPostedSince returns, in order, the slots of all postings but the first skip.
+func (l *ledger) slotsPostedSince(skip int) (all []int) {
+	for _, p := range l.postings[skip:] {
+		all = append(all, int(p.slot))
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+// copyFor copies the totals, and the slots of some namespaces, where an empty name stands for all.
+func (l *ledger) copyFor(listed [][]byte) ledger {
+	c := ledger{accounts: make(map[string]*account, len(l.accounts)), total: l.total}
+	for name, a := range l.accounts {
+		c.accounts[name] = &account{namespace: name, total: a.total}
+		if slices.ContainsFunc(listed, func(n []byte) bool { return len(n) == 0 || string(n) == name }) {
+			c.accounts[name].bySlot = maps.Clone(a.bySlot)
+		}
+	}
+	return c
+}
+
 func (l *ledger) namespaces() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(l.accounts)), IsReserved)
 }

@@ -3,6 +3,7 @@ package keyspace
 import (
 	"bytes"
 	"encoding/binary"
+	"iter"
 
 	"github.com/patchouli/patchouli/internal/codec"
 	"github.com/patchouli/patchouli/internal/glob"
@@ -99,6 +100,9 @@ func (s *Store) Page(owner Claim, at int64, from Bookmark, room int) (page Page,
 	return Page{r.excerpts, r.next, last}, true
 }
 
+// passedShare is how many bytes a page may pass over for each that it has room for.
+const passedShare = 64
+
 type pager struct {
 	View
 	room     int
@@ -125,7 +129,7 @@ func (r *pager) walk(scope slots.Set) bool {
 				return false
 			}
 			k, _ := parseKeyRow(row.Key())
-			if r.room -= itemCost + len(k.Name); r.next.has(k) && !r.take(k, recordOf(row)) {
+			if r.room -= itemCost + len(k.Name) + len(row.Value())/passedShare; r.next.has(k) && !r.take(k, recordOf(row)) {
 				return false
 			}
 			r.next.from = 0
@@ -156,4 +160,23 @@ func (r *pager) take(k Key, record Record) bool {
 		r.excerpts = append(r.excerpts, e)
 	}
 	return !e.More
+}
+
+// occupied yields, from one on, the slots of a scope that have key rows in a
+// namespace, or in any if namespace is empty. A pin has no ledger to ask.
+func (s *Store) occupied(scope slots.Set, namespace []byte, from int) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		var prefix []byte
+		slot := from
+		for _, r := range scope {
+			for slot = max(slot, r.Start); slot < r.End; {
+				prefix = appendNamespace(prefix[:0], slot, namespace)
+				rowKey := s.rows.SeekKey(prefix)
+				if rowKey == nil || bytes.HasPrefix(rowKey, prefix) && !yield(slot) {
+					return
+				}
+				slot = max(slot+1, slotOf(rowKey))
+			}
+		}
+	}
 }

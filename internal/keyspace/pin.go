@@ -22,11 +22,19 @@ type pin struct {
 // Pin keeps the present state for life milliseconds. It replaces what the same
 // transaction has pinned before.
 func (s *Store) Pin(owner Claim, scope slots.Set, life int64) {
-	s.pins = slices.DeleteFunc(s.pins, func(p pin) bool { return p.owner.Origin == owner.Origin && p.owner.Ticket == owner.Ticket })
+	s.dropPins(func(p pin) bool { return p.owner.Origin == owner.Origin && p.owner.Ticket == owner.Ticket })
 	if len(s.pins) == maxPins {
-		s.pins = slices.Delete(s.pins, 0, 1)
+		oldest := s.pins[0].owner
+		s.dropPins(func(p pin) bool { return p.owner == oldest })
 	}
-	s.pins = append(s.pins, pin{owner, s.now + life, scope, &Store{rows: s.rows.Frozen(), chores: s.chores.Frozen()}})
+	s.pins = append(s.pins, pin{owner, s.now + life, scope, s.freeze()})
+}
+
+func (s *Store) freeze() *Store { return &Store{rows: s.rows.Frozen(), chores: s.chores.Frozen()} }
+
+// HasColdPin reports whether a Page may have to wait for the disk, and so needs a Fork.
+func (s *Store) HasColdPin() bool {
+	return slices.ContainsFunc(s.pins, func(p pin) bool { return p.frozen.rows.Cold() > 0 })
 }
 
 // Repin gives a pin a new life, which may be none.
@@ -44,6 +52,16 @@ func (s *Store) pinOf(owner Claim) *pin {
 	return nil
 }
 
-func (s *Store) dropOldPins() {
-	s.pins = slices.DeleteFunc(s.pins, func(p pin) bool { return p.until <= s.now })
+// Unpin drops all pins, and lets go of their files.
+func (s *Store) Unpin() { s.dropPins(func(pin) bool { return true }) }
+
+func (s *Store) dropOldPins() { s.dropPins(func(p pin) bool { return p.until <= s.now }) }
+
+func (s *Store) dropPins(which func(pin) bool) {
+	for _, p := range s.pins {
+		if which(p) {
+			p.frozen.rows.Release()
+		}
+	}
+	s.pins = slices.DeleteFunc(s.pins, which)
 }

@@ -1,9 +1,7 @@
 package keyspace
 
 import (
-	"bytes"
 	"encoding/binary"
-	"iter"
 
 	"github.com/patchouli/patchouli/internal/keyevent"
 	"github.com/patchouli/patchouli/internal/rows"
@@ -52,7 +50,7 @@ func (s *Store) putChore(key, value []byte) {
 // cost grows with the number of slots in use, not of keys.
 func (s *Store) Flush(scope slots.Set, namespace []byte) {
 	s.draft.noteFlush(namespace)
-	before := s.usage.total
+	before, posted := s.usage.total, len(s.usage.postings)
 	s.usage.empty(namespace, scope, true)
 	if s.usage.total == before {
 		return
@@ -61,28 +59,9 @@ func (s *Store) Flush(scope slots.Set, namespace []byte) {
 	s.version += uint64(before.changes - s.usage.total.changes) // past that of any spread key
 	version := s.nextVersion()
 	value := binary.AppendUvarint(nil, version)
-	for slot := range s.occupied(scope, namespace, 0) {
+	for _, slot := range s.usage.slotsPostedSince(posted) {
 		s.putChore(append(appendTable(nil, slot, tableFlush), namespace...), value)
 		s.markDeletion(slot, version)
-	}
-}
-
-// occupied yields, from one on, the slots of a scope that have key rows in a
-// namespace, or in any if namespace is empty. The store may change between yields.
-func (s *Store) occupied(scope slots.Set, namespace []byte, from int) iter.Seq[int] {
-	return func(yield func(int) bool) {
-		var prefix []byte
-		slot := from
-		for _, r := range scope {
-			for slot = max(slot, r.Start); slot < r.End; {
-				prefix = appendNamespace(prefix[:0], slot, namespace)
-				rowKey := s.seekKey(prefix)
-				if rowKey == nil || bytes.HasPrefix(rowKey, prefix) && !yield(slot) {
-					return
-				}
-				slot = max(slot+1, slotOf(rowKey))
-			}
-		}
 	}
 }
 

@@ -30,10 +30,15 @@ func (s *Store) Hash() uint64 {
 	return s.rows.Hash() + xxhash.Sum64(s.scalars.appendTo(buf[:0])) + s.tenureHash + s.allowances.hash
 }
 
+// FirstRow returns the value under FirstKey, which is the one row that is not in the Tree.
+func (s *Store) FirstRow() []byte {
+	return s.allowances.appendTo(s.tenure.appendTo(s.scalars.appendTo(nil)))
+}
+
 // Snapshot returns all replicated state as rows in ascending order. Taking it
 // costs O(1), and any goroutine may iterate over it while the store changes.
 func (s *Store) Snapshot() iter.Seq2[[]byte, []byte] {
-	first, rest := s.allowances.appendTo(s.tenure.appendTo(s.scalars.appendTo(nil))), s.rows.Freeze()
+	first, rest := s.FirstRow(), s.rows.Freeze()
 	return func(yield func(key, value []byte) bool) {
 		if !yield([]byte(FirstKey), first) {
 			return
@@ -50,7 +55,7 @@ func (s *Store) Snapshot() iter.Seq2[[]byte, []byte] {
 // each row by itself; the caller's checksums vouch that none is missing. It never looks
 // back at a row, which may have left memory.
 func (s *Store) Restore(key, value []byte) error {
-	if s.restored != nil && bytes.Compare(key, s.restored) <= 0 {
+	if last := s.rows.LastKey(); last != nil && bytes.Compare(key, last) <= 0 {
 		return errors.New("snapshot rows are out of order")
 	}
 	if string(key) == FirstKey {
@@ -59,8 +64,7 @@ func (s *Store) Restore(key, value []byte) error {
 	if !s.admits(key, value) {
 		return fmt.Errorf("snapshot row %.32x: %w", key, codec.ErrMalformed)
 	}
-	s.restored = append(s.restored[:0], key...)
-	s.rows.Put(key, value)
+	s.rows.Load(key, value)
 	switch s.mirror(key, value); tableOf(key) {
 	case tableKey:
 		k, _ := parseKeyRow(key)

@@ -52,7 +52,6 @@ type Store struct {
 	draft    *Draft // if the store is one, and so has only some of its rows
 	journal  rows.Journal
 	stored   Budget // rows of keys and collections, since the last commit
-	restored []byte // the key of the last row that Restore took
 	rowKey   []byte // scratch for the key of a single row
 }
 

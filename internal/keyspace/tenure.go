@@ -118,7 +118,7 @@ func (s *Store) droppedWith(r slots.Range) slots.Set {
 }
 
 func (s *Store) hasRows(r slots.Range) bool {
-	rowKey := s.seekKey(appendSlot(nil, r.Start))
+	rowKey := s.rows.SeekKey(appendSlot(nil, r.Start))
 	return rowKey != nil && r.Has(slotOf(rowKey))
 }
 

@@ -91,8 +91,8 @@ type Entry struct {
 	Type Type
 }
 
-// Keys yields a scope's keys of a namespace from a position on. It yields hidden
-// keys too, so that the caller can bound its work.
+// Keys yields a scope's keys of a namespace from a position on. It yields the hidden
+// keys that it passes too, so that the caller can bound its work.
 func (v *View) Keys(scope slots.Set, namespace []byte, from Position) iter.Seq2[Position, Entry] {
 	return func(yield func(Position, Entry) bool) {
 		if v.usage.balance(string(namespace)).keys == 0 {
@@ -100,7 +100,7 @@ func (v *View) Keys(scope slots.Set, namespace []byte, from Position) iter.Seq2[
 		}
 		firstSlot := int(min(from>>32, slots.Count))
 		var prefix []byte
-		for slot := range v.occupied(scope, namespace, firstSlot) {
+		for slot := range v.usage.occupied(scope, namespace, firstSlot) {
 			prefix = appendNamespace(prefix[:0], slot, namespace)
 			start := prefix
 			if slot == firstSlot {
@@ -135,7 +135,7 @@ func (v *View) revealInListing(k Key, r *Record) {
 // a hash tag puts them all in one slot.
 func (v *View) RandomPosition(scope slots.Set, namespace []byte, random uint64) Position {
 	for _, from := range [...]int{nthSlot(scope, int(random>>33)), 0} {
-		for slot := range v.occupied(scope, namespace, from) {
+		for slot := range v.usage.occupied(scope, namespace, from) {
 			return Start(slot) | Position(uint32(random))
 		}
 	}

@@ -30,10 +30,12 @@ func (s *Steward) setEvents(flags keyevent.Flags) {
 	}
 	s.events = flags
 	for _, status := range s.Replicas.Status() {
-		machine, _ := s.Replicas.Machine(status.Group)
-		if store, ok := machine.(*Store); ok {
-			s.watchEvents(status.Group, store, 0)
-		}
+		s.Replicas.BetweenEntries(status.Group, func() {
+			machine, _ := s.Replicas.Machine(status.Group)
+			if store, ok := machine.(*Store); ok {
+				s.watchEvents(status.Group, store, 0)
+			}
+		})
 	}
 }
 
@@ -49,8 +51,11 @@ func (s *Steward) watchEvents(group wire.GroupID, store *Store, unknownUpTo uint
 // passEvents runs for each state of a replica, the first included.
 func (s *Steward) passEvents(group wire.GroupID, index uint64, machine raftnode.StateMachine) {
 	store, ok := machine.(*Store)
-	switch {
-	case !ok || s.events == 0:
+	if !ok {
+		return
+	}
+	switch store.applied = index; {
+	case s.events == 0:
 	case store.reporting != nil:
 		_, inOffice := s.Replicas.Machine(group)
 		store.reporting.Applied(index, inOffice, s.events, store.Events().Take())
@@ -69,9 +74,9 @@ func (s *Steward) announce(n pubsub.Notice) {
 	}
 }
 
-func (s *Steward) beat(store *Store, applied uint64) {
+func (s *Steward) beat(store *Store) {
 	if r, now := store.reporting, s.loop.Now(); r != nil && now >= r.beatDue {
 		r.beatDue = now + beatInterval
-		r.Beat(applied)
+		r.Beat(store.applied)
 	}
 }

@@ -36,6 +36,7 @@ func (s *Steward) count(group wire.GroupID, machine raftnode.StateMachine) {
 }
 
 // AddFigures adds the worker's part to a node's, and what it leads to the usage of namespaces.
+// It needs no disk, and as a gauge it may as well count part of an entry.
 func (s *Steward) AddFigures(core *figures.Core, usage map[string]keyspace.Usage) {
 	core.Expired += s.counts.Expired
 	core.Evicted += s.counts.Evicted

@@ -1,6 +1,7 @@
 package steward
 
 import (
+	"context"
 	"errors"
 	"iter"
 	"slices"
@@ -10,6 +11,8 @@ import (
 	"github.com/patchouli/patchouli/internal/layout"
 	"github.com/patchouli/patchouli/internal/probe"
 	"github.com/patchouli/patchouli/internal/router"
+	"github.com/patchouli/patchouli/internal/rows"
+	"github.com/patchouli/patchouli/internal/vfs"
 	"github.com/patchouli/patchouli/internal/wire"
 )
 
@@ -70,11 +73,13 @@ func (s *Steward) dismissMovers() {
 }
 
 func (m *mover) resume() {
-	if m.steward.ledStore(m.group) != m.store {
-		m.end()
-	} else if _, running := m.next(); !running {
-		m.end()
-	}
+	m.steward.Replicas.BetweenEntries(m.group, func() {
+		if m.steward.ledStore(m.group) != m.store {
+			m.end()
+		} else if _, running := m.next(); !running {
+			m.end()
+		}
+	})
 }
 
 func (m *mover) end() {
@@ -113,6 +118,25 @@ func (m *mover) AtShard(id uint32, op []byte) (reply []byte, err error) {
 func (m *mover) Sleep(d time.Duration) error {
 	m.steward.loop.After(d, m.resume)
 	return m.park()
+}
+
+func (m *mover) Aside(job func() error, ended func()) error {
+	var err error
+	m.steward.loop.Go(func(context.Context) error {
+		if err = job(); errors.Is(err, vfs.ErrDamaged) || errors.Is(err, rows.ErrMismatch) {
+			return nil
+		}
+		return err
+	}, func() {
+		if ended(); err != nil {
+			m.steward.Host.OnDamage(err)
+		}
+		m.resume()
+	})
+	if deposed := m.park(); deposed != nil {
+		return deposed
+	}
+	return err
 }
 
 func (m *mover) Now() time.Duration { return m.steward.loop.Now() }

@@ -113,19 +113,19 @@ func (s *Steward) Close() {
 
 func (s *Steward) review(urgent bool) {
 	s.dismissMovers()
-	s.sweeper.startRound()
 	var led []layout.GroupReport
 	for _, status := range s.Replicas.Status() {
 		if !status.InOffice {
 			continue
 		}
-		report := layout.GroupReport{Group: status.Group, Term: status.Term, Settled: status.Settled, Bytes: status.Bytes}
+		var report layout.GroupReport
+		if store := s.ledStore(status.Group); store != nil {
+			s.tendSoon(status.Group, store)
+			report = store.tended
+		}
+		report.Group, report.Term, report.Settled, report.Bytes = status.Group, status.Term, status.Settled, status.Bytes
 		for _, m := range status.Members {
 			report.Lag = append(report.Lag, layout.Lag{Replica: m.Replica, Entries: m.Lag, Learner: m.Learner, Current: m.Current})
-		}
-		if store := s.ledStore(status.Group); store != nil {
-			s.tend(store, &report)
-			s.beat(store, status.Applied)
 		}
 		led = append(led, report)
 	}
@@ -139,6 +139,27 @@ func (s *Steward) ledStore(group wire.GroupID) *Store {
 		return store
 	}
 	return nil
+}
+
+// tendSoon tends a shard now or, if that waits for the disk in the middle of an entry, once
+// it is through. Until then its last report stands.
+func (s *Steward) tendSoon(group wire.GroupID, store *Store) {
+	if store.awaited {
+		return
+	}
+	store.awaited = true
+	late := s.Replicas.MidEntry(group)
+	s.Replicas.BetweenEntries(group, func() {
+		if store.awaited = false; s.ledStore(group) != store {
+			return
+		}
+		finished := store.tended.Finished
+		store.tended = layout.GroupReport{Group: group}
+		s.tend(store, &store.tended)
+		if s.beat(store); late && store.tended.Finished != finished {
+			s.changed.Pull()
+		}
+	})
 }
 
 // tend starts what a shard has to do, and adds to its report.

@@ -3,7 +3,10 @@ package steward
 import (
 	"time"
 
+	"github.com/patchouli/patchouli/internal/keyspace"
+	"github.com/patchouli/patchouli/internal/layout"
 	"github.com/patchouli/patchouli/internal/slots"
+	"github.com/patchouli/patchouli/internal/tiered"
 	"github.com/patchouli/patchouli/raftnode"
 	"github.com/patchouli/patchouli/sm"
 )
@@ -15,22 +18,34 @@ const maxIdleReply = 64 << 10
 // nothing of Raft, meets raftnode, which knows nothing of keys.
 type Store struct {
 	*sm.Machine
+	coldSide
 	buffer      []byte
+	applied     uint64     // the index of its state
 	reporting   *reporting // or nil
 	half        measuredHalf
 	countedMove uint64 // the last that had ended, at the state before
+
+	// traces says when each was first met, of those that the last sweep met.
+	traces map[keyspace.Attempt]time.Duration
+	// tended is the shard's own part of its report, and awaited says that a newer one is to come.
+	tended  layout.GroupReport
+	awaited bool
 }
+
+type coldSide = tiered.Machine
 
 var _ interface {
 	raftnode.Timed
 	raftnode.Hashed
 	raftnode.Sized
+	tiered.Machine
 	Time() int64
 } = &Store{}
 
 // NewStore returns an empty shard that serves the given slots.
 func NewStore(quota int64, served slots.Range) raftnode.StateMachine {
-	return &Store{Machine: sm.NewShard(quota, served)}
+	m := sm.NewShard(quota, served)
+	return &Store{Machine: m, coldSide: tiered.OfShard(m)}
 }
 
 // Apply implements raftnode.StateMachine.

@@ -18,10 +18,8 @@ const (
 // A sweeper remembers what the worker's shards have been left with: the traces of
 // transactions, and spread keys past their deadlines.
 type sweeper struct {
-	// seen and seenBefore say when each trace of this review and the last was first met.
-	seen, seenBefore map[traceID]time.Duration
-	resolving        map[traceID]bool
-	removing         map[string]bool
+	resolving map[traceID]bool
+	removing  map[string]bool
 }
 
 type traceID struct {
@@ -31,17 +29,16 @@ type traceID struct {
 
 func newSweeper() sweeper { return sweeper{resolving: map[traceID]bool{}, removing: map[string]bool{}} }
 
-func (s *sweeper) startRound() { s.seenBefore, s.seen = s.seen, map[traceID]time.Duration{} }
-
 func (s *Steward) sweep(group wire.GroupID, store *Store) {
-	w, now := &s.sweeper, s.loop.Now()
+	w, now, before := &s.sweeper, s.loop.Now(), store.traces
+	store.traces = map[keyspace.Attempt]time.Duration{}
 	for _, trace := range store.Participant().Traces() {
 		id := traceID{group, trace.Attempt}
-		since, known := w.seenBefore[id]
+		since, known := before[trace.Attempt]
 		if !known {
 			since = now
 		}
-		if w.seen[id] = since; now-since >= s.Host.Tuning.Lease()/2 && !w.resolving[id] && len(w.resolving) < maxResolving {
+		if store.traces[trace.Attempt] = since; now-since >= s.Host.Tuning.Lease()/2 && !w.resolving[id] && len(w.resolving) < maxResolving {
 			w.resolving[id] = true
 			s.Submit(&router.Resolution{Group: group, Trace: trace, Done: func() {
 				s.loop.Post(func() { delete(w.resolving, id) })

@@ -16,6 +16,9 @@ const marker = 0x81
 // IsOp reports whether a run is for a [Participant].
 func IsOp(run []byte) bool { return len(run) > 0 && run[0] == marker }
 
+// ReadsPin reports whether a run is the op that reads a page of a dump.
+func ReadsPin(run []byte) bool { return IsOp(run) && len(run) > 1 && kind(run[1]) == page }
+
 type kind byte
 
 // The numbers are stored: add kinds at the end.

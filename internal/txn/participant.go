@@ -34,6 +34,23 @@ func (p Participant) Read(dst, run []byte, now int64) []byte {
 	})
 }
 
+// Foresee looks ahead at an op: see [keyspace.Store.Foresee].
+func (p Participant) Foresee(run []byte) {
+	o, ok := decodeOp(run)
+	if !ok {
+		return
+	}
+	for _, seen := range o.seen {
+		p.Store.Foresee(seen.Key, keyspace.Intent{})
+	}
+	for i := range o.wants {
+		p.Store.ForeseeFetch(&o.wants[i], o.kind == lock)
+	}
+	for i := range o.edits {
+		p.Store.ForeseeEdit(&o.edits[i])
+	}
+}
+
 // answer runs an op only if the shard serves every slot that it names.
 func (p Participant) answer(dst, run []byte, do func(*op) answer) []byte {
 	a := answer{status: malformed}
