@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -225,7 +226,9 @@ func (m *meddler) Put(key uint64, value []byte) error {
 }
 
 func TestConformance(t *testing.T) {
-	for name, test := range conformance {
+	tests := maps.Clone(conformance)
+	maps.Copy(tests, chainConformance)
+	for name, test := range tests {
 		t.Run("simdisk/"+name, func(t *testing.T) { test(simulated(t, simdisk.New(nil).Mount(nil))) })
 		t.Run("bolt/"+name, func(t *testing.T) { test(onBolt(t)) })
 	}
