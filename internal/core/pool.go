@@ -10,16 +10,17 @@ import (
 
 func (n *Node) startPool() {
 	n.pool = pool.Start(pool.Config{
-		World:      n.cfg.World,
-		Loop:       n.supervisor,
-		Logger:     n.cfg.Logger,
-		Plan:       n.cfg.Plan,
-		Folder:     func() founding.Folder { return n.folder },
-		Save:       n.saveIdentity,
-		Adopt:      n.adopt,
-		Sponsor:    n.founding.Sponsor,
-		Members:    n.reachableAddrs,
-		FreeMemory: n.cfg.FreeMemory,
+		World:        n.cfg.World,
+		Loop:         n.supervisor,
+		Logger:       n.cfg.Logger,
+		Plan:         n.cfg.Plan,
+		Folder:       func() founding.Folder { return n.folder },
+		Save:         n.saveIdentity,
+		Adopt:        n.adopt,
+		Sponsor:      n.founding.Sponsor,
+		Members:      n.reachableAddrs,
+		FreeMemory:   n.cfg.FreeMemory,
+		MemoryBudget: n.cfg.MemoryBudget,
 	})
 }
 

@@ -49,7 +49,9 @@ type Card struct {
 	Machine string
 	// FreeMemory is in bytes, and zero if unknown.
 	FreeMemory int64
-	Stage      Stage
+	// MemoryBudget is zero for a node that keeps all its data in memory.
+	MemoryBudget int64
+	Stage        Stage
 	// Cluster is a member's.
 	Cluster uint64
 	// Former is the store ID that the folder last gave up.
@@ -85,7 +87,8 @@ type Config struct {
 	// Members returns the addresses of the fellow members that answer.
 	Members func() []string
 	// FreeMemory may be nil.
-	FreeMemory func() int64
+	FreeMemory   func() int64
+	MemoryBudget int64
 }
 
 // A Pool is one node's part in all this. A member that was never idle only answers. Its
@@ -116,7 +119,7 @@ func Start(cfg Config) *Pool {
 func (p *Pool) card() Card {
 	folder := p.Folder()
 	id := folder.Identity
-	c := Card{Join: p.Plan.Describe(id), Machine: p.Plan.Machine, FreeMemory: p.freeMemory, Former: id.Former}
+	c := Card{Join: p.Plan.Describe(id), Machine: p.Plan.Machine, FreeMemory: p.freeMemory, MemoryBudget: p.MemoryBudget, Former: id.Former}
 	switch {
 	case folder.Map != nil:
 		c.Stage, c.Cluster = Member, folder.Map.Cluster

@@ -265,6 +265,9 @@ func (s *selection) strangeness(c Card) int {
 
 // room is how much data a machine could take now, or zero if that is unknown.
 func room(c Card) int64 {
+	if c.MemoryBudget > 0 {
+		return c.Capacity
+	}
 	return min(cmp.Or(c.Capacity, c.FreeMemory), cmp.Or(c.FreeMemory, c.Capacity))
 }
 

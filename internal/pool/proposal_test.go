@@ -91,3 +91,14 @@ func TestEachChoiceHasItsReason(t *testing.T) {
 		}
 	}
 }
+
+func TestAMachineWithABudgetNeedsOnlyThatMuchMemory(t *testing.T) {
+	roomy, tiered := idle("roomy", "", "", 64), idle("tiered", "", "", 4)
+	for budget, want := range map[int64]string{2 << 30: "", 6 << 30: "tiered has 4.0 GiB of memory free, which is less than its memory budget of 6.0 GiB"} {
+		tiered.Capacity, tiered.MemoryBudget = 100<<30, budget
+		p, err := Propose([]Card{roomy, tiered}, Wish{Replicas: 1})
+		if err != nil || p.Choices[0].Name != "tiered" || strings.Join(p.Warnings[1:], "") != want {
+			t.Errorf("with a budget of %d: %+v, %v", budget, p, err)
+		}
+	}
+}

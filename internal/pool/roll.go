@@ -20,7 +20,7 @@ const (
 )
 
 func (c Card) isSound() bool {
-	return c.Name != "" && c.Addr != "" && c.Store != 0 && c.Stage <= Member && min(c.Capacity, c.FreeMemory) >= 0 &&
+	return c.Name != "" && c.Addr != "" && c.Store != 0 && c.Stage <= Member && min(c.Capacity, c.FreeMemory, c.MemoryBudget) >= 0 &&
 		max(len(c.Name), len(c.Addr), len(c.Zone), len(c.Pool), len(c.Machine)) <= maxLabel
 }
 

@@ -33,8 +33,12 @@ func (s *selection) review() {
 		if s.onStandby(c.Zone) {
 			s.warn("%s is in the standby zone, so it gets only copies that do not vote", c.Name)
 		}
-		if c.FreeMemory > 0 && c.FreeMemory < c.Capacity {
-			s.warn("%s has %s of memory free, which is less than its capacity of %s", c.Name, size(c.FreeMemory), size(c.Capacity))
+		setting, need := "capacity", c.Capacity
+		if c.MemoryBudget > 0 {
+			setting, need = "memory budget", c.MemoryBudget
+		}
+		if c.FreeMemory > 0 && c.FreeMemory < need {
+			s.warn("%s has %s of memory free, which is less than its %s of %s", c.Name, size(c.FreeMemory), setting, size(need))
 		}
 	}
 	if i := slices.IndexFunc(s.Choices, func(c Choice) bool { return c.Pool != s.Choices[0].Pool }); i >= 0 {
