@@ -87,4 +87,4 @@ generate:
 	buf generate
 
 bench:
-	cd bench && go run .
+	cd bench && go run . && go run . cold

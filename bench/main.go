@@ -9,7 +9,8 @@
 // The subcommands measure Patchouli alone: "move" what clients notice of a large
 // move between shards, "idle" what many shards cost at rest, "txn" transactions
 // across shards, "spread" a large set that is spread over them, "growth" what
-// more keys, shards, connections and load cost, and "dump" a dump and its restore.
+// more keys, shards, connections and load cost, "dump" a dump and its restore, and
+// "cold" a node with ten times more data than its memory budget.
 //
 // It is a module of its own, to keep the peers' dependencies out of Patchouli's.
 package main
@@ -31,6 +32,7 @@ func main() {
 		Spread     spreadBench `cmd:"" help:"Measure the spreading of a large set, its balance, and SADD on it."`
 		Growth     growthBench `cmd:"" help:"Measure what more keys, shards, connections and load cost."`
 		Dump       dumpBench   `cmd:"" help:"Measure a dump of four shards, and its restore into two."`
+		Cold       coldBench   `cmd:"" help:"Measure a node whose data is far larger than its memory budget."`
 		EtcdMember etcdMember  `cmd:"" hidden:""`
 	}
 	command := kong.Parse(&cli, kong.Name("bench"))

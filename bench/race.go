@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// A pace says how two workloads are measured against each other on one cluster.
+// A pace says how two workloads are measured against each other.
 type pace struct {
 	Rounds   int           `default:"5" help:"How many times each workload is measured."`
 	Duration time.Duration `default:"4s" help:"Length of one measurement."`
@@ -28,11 +28,16 @@ type rival struct {
 
 // race measures the two in turns, and returns the median ratio of their rates in a round.
 func (p pace) race(ctx context.Context, out io.Writer, s system, subject, baseline rival) (float64, error) {
+	return p.raceOn(ctx, out, [2]system{s, s}, subject, baseline)
+}
+
+// raceOn is race with a system for each.
+func (p pace) raceOn(ctx context.Context, out io.Writer, systems [2]system, subject, baseline rival) (float64, error) {
 	rivals := []rival{subject, baseline}
 	results := []series{{system: subject.name}, {system: baseline.name}}
 	for round := range p.Rounds {
 		for _, i := range turns(round) {
-			m, err := p.load(rivals[i].workload).measure(ctx, s)
+			m, err := p.load(rivals[i].workload).measure(ctx, systems[i])
 			if err != nil {
 				return 0, fmt.Errorf("%s, round %d: %w", rivals[i].name, round+1, err)
 			}

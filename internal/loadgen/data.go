@@ -47,31 +47,48 @@ const (
 type Data struct {
 	keys, valueSize int
 	noise           []byte
+	// A draw is among the first hotKeys with the chance hotShare, and otherwise among the rest.
+	hotKeys  int
+	hotShare float64
 }
 
 // NewData returns that many keys, with values of valueSize bytes.
 func NewData(keys, valueSize int) Data {
 	noise := make([]byte, windows+valueSize)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise) // never fails
-	return Data{keys, valueSize, noise}
+	return Data{keys: keys, valueSize: valueSize, noise: noise}
+}
+
+// Skewed returns the same data, of which that share of all draws falls on the first hot keys.
+// They must be fewer than all.
+func (d Data) Skewed(hot int, share float64) Data {
+	d.hotKeys, d.hotShare = hot, share
+	return d
 }
 
 func (d Data) String() string { return fmt.Sprintf("%d keys with %d-byte values", d.keys, d.valueSize) }
 
-// Sets returns a client that overwrites depth keys at a time, drawn uniformly.
+// Sets returns a client that overwrites depth keys at a time, drawn at random.
 func (d Data) Sets(s Store, depth int) Client { return d.drawing(s.Set, depth) }
 
-// Gets returns a client that reads depth keys at a time, drawn uniformly.
+// Gets returns a client that reads depth keys at a time, drawn at random.
 func (d Data) Gets(s Store, depth int) Client { return d.drawing(s.Get, depth) }
 
 func (d Data) drawing(send func(context.Context, []Item) error, depth int) Client {
 	items := make([]Item, depth)
 	return func(ctx context.Context) (int, error) {
 		for i := range items {
-			d.write(&items[i], rand.IntN(d.keys))
+			d.write(&items[i], d.draw())
 		}
 		return depth, send(ctx, items)
 	}
+}
+
+func (d Data) draw() int {
+	if d.hotKeys > 0 && rand.Float64() < d.hotShare {
+		return rand.IntN(d.hotKeys)
+	}
+	return d.hotKeys + rand.IntN(d.keys-d.hotKeys)
 }
 
 // Fill sets every key once, from that many clients. What connect opens must close

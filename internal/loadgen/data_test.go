@@ -44,3 +44,12 @@ func TestSetsReachEveryKeyAndNoOther(t *testing.T) {
 		t.Errorf("%d commands wrote %v, %v", commands, s.writes, err)
 	}
 }
+
+func TestSkewedDrawsFavourTheHotKeys(t *testing.T) {
+	s := &countingStore{writes: map[string]int{}}
+	_, err := NewData(3, 7).Skewed(1, 0.9).Sets(s, 10_000)(t.Context())
+	// The bounds are ten standard deviations wide.
+	if hot := s.writes["key:000000000000=7"]; err != nil || hot < 8700 || hot > 9300 || len(s.writes) != 3 {
+		t.Errorf("wrote %v, %v", s.writes, err)
+	}
+}
