@@ -30,6 +30,8 @@ const (
 	maxFounders = 7
 	maxShards   = 1024
 	maxAddrSize = 260
+	// A smaller budget would work, but is surely a size whose unit was left out.
+	minMemoryBudget = 1 << 20
 )
 
 var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
@@ -50,8 +52,13 @@ type Config struct {
 	Pool string
 	// Capacity is how many bytes of data, as the quota counts them, the cluster may place
 	// on this node. It refuses no write. Zero means half of the memory of the machine,
-	// or of the container if that is less.
+	// or of the container if that is less; with a MemoryBudget it means 32 times that.
 	Capacity int64
+	// MemoryBudget is how many bytes of memory the node's replicas may take together, at
+	// least 1 MiB. They keep the most used rows there and leave the others on disk, which
+	// changes no result. It may differ between nodes and between starts. Zero keeps all data
+	// in memory. Buffers and the collector's garbage come on top of it.
+	MemoryBudget int64
 	// Cluster lists the founders, this node among them, in the same order on each.
 	// The cluster comes to be once all have been started; from then on a majority
 	// is enough. Addresses may change between starts, names may not. With no
@@ -161,7 +168,7 @@ func (c Config) checkPort(s setup, port net.Addr) error {
 func (c Config) plan(machine string) (founding.Plan, error) {
 	plan := founding.Plan{
 		Name: cmp.Or(c.Name, defaultName), Zone: c.Zone, Router: c.Router, Join: c.Join, Idle: c.Idle, Machine: machine,
-		Level: layout.ReleaseLevel, Pool: c.Pool, Capacity: cmp.Or(c.Capacity, capacity.Default()),
+		Level: layout.ReleaseLevel, Pool: c.Pool, Capacity: cmp.Or(c.Capacity, capacity.Within(c.MemoryBudget), capacity.Default()),
 		Shards: cmp.Or(c.Shards, 1),
 		Quota:  cmp.Or(c.Quota, DefaultQuota),
 		Settings: layout.Settings{
@@ -224,6 +231,10 @@ func (c Config) check(plan founding.Plan) error {
 		return checkName("pool", c.Pool)
 	case c.Capacity < 0:
 		return fmt.Errorf("the capacity %d is negative", c.Capacity)
+	case c.MemoryBudget != 0 && c.MemoryBudget < minMemoryBudget:
+		return fmt.Errorf("a memory budget is at least 1 MiB, not %d bytes", c.MemoryBudget)
+	case c.MemoryBudget != 0 && plan.Machine != core.StoreMachine:
+		return errors.New("a state machine of your own cannot keep to a memory budget")
 	case c.Advertise != "":
 		return checkAddr("the address to advertise", c.Advertise)
 	default:

@@ -45,6 +45,7 @@ func (m *member) supervise(cfg core.Config) error {
 		in := m.core.Load()
 		<-in.world.Context().Done()
 		err := in.world.Finish(in.Close)
+		m.engine.CloseFiles()
 		if m.reason() != nil {
 			return err
 		}

@@ -66,6 +66,7 @@ type member struct {
 	dir       string
 	log       *slog.Logger
 	folder    *osfs.Dir
+	engine    *bolt.Folder
 	world     *live.World
 	core      atomic.Pointer[incarnation]
 	transport *transport.Transport
@@ -136,7 +137,7 @@ func start(cfg Config, machine string, newShard func(int64, slots.Range) raftnod
 	}
 	m.plan = plan
 	m.idle.Store(plan.Idle && found.Map == nil)
-	m.launch(listener, prepared.security, core.Config{Plan: plan, Folder: found, NewShard: newShard, Audience: m.audience})
+	m.launch(listener, prepared.security, core.Config{Plan: plan, Folder: found, NewShard: newShard, Audience: m.audience, MemoryBudget: cfg.MemoryBudget})
 	return m, nil
 }
 
@@ -145,7 +146,8 @@ func (m *member) launch(listener net.Listener, security *tls.Config, cfg core.Co
 	m.peers = peercall.NewExchange(m.world.Context(), m.name, func(use func(*wire.Peers)) { m.core.Load().WithPeers(use) })
 	m.instruments.Serve(m.peers, inside{m}.Reading)
 	m.hotKeys.Serve(m.peers)
-	cfg.Engine, cfg.Workers = bolt.Engine(m.dir), min(runtime.GOMAXPROCS(0), maxWorkers)
+	m.engine = bolt.Engine(m.dir)
+	cfg.Engine, cfg.Workers = m.engine, min(runtime.GOMAXPROCS(0), maxWorkers)
 	cfg.OnSync = m.instruments.Synced
 	cfg.Tuning, cfg.Logger, cfg.OnReady, cfg.OnMap = tuning.Default(), m.log, m.setReady, m.setMap
 	cfg.FreeMemory = capacity.FreeMemory

@@ -89,6 +89,7 @@ func TestBadConfigurations(t *testing.T) {
 		"not found one":           {Router: true},
 		`zone "a b"`:              {Zone: "a b"},
 		"negative":                {Quota: -1},
+		"at least 1 MiB, not 200": {MemoryBudget: 200},
 		"not in the cluster list": {Name: "c", Cluster: []node.Member{a, b}},
 		"twice":                   {Name: "a", Cluster: []node.Member{a, a}},
 		"same address":            {Name: "a", Cluster: []node.Member{a, {Name: "b", Addr: a.Addr}}},

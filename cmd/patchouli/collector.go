@@ -11,22 +11,31 @@ import (
 // By default a busy node with little data would collect many times a second.
 const leastHeadroom = 64 << 20
 
+// These are how many percent a large heap may grow between collections. Who sets a memory
+// budget has asked to spend time on saving memory. A hard limit would save more, but have
+// the collector run without pause whenever a large reply or transaction took the heap past it.
+const usualGrowth, thriftyGrowth = 100, 50
+
 // paceCollector leaves alone a process that has GOGC set. GOMEMLIMIT holds either way.
-func paceCollector() {
-	if os.Getenv("GOGC") == "" {
-		repaceCollector(struct{}{})
+func paceCollector(hasBudget bool) {
+	switch {
+	case os.Getenv("GOGC") != "":
+	case hasBudget:
+		repaceCollector(thriftyGrowth)
+	default:
+		repaceCollector(usualGrowth)
 	}
 }
 
 // repaceCollector runs again after each collection.
-func repaceCollector(struct{}) {
+func repaceCollector(growth uint64) {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	debug.SetGCPercent(collectorPercent(live[0].Value.Uint64()))
-	runtime.AddCleanup(new(*byte), repaceCollector, struct{}{})
+	debug.SetGCPercent(collectorPercent(live[0].Value.Uint64(), growth))
+	runtime.AddCleanup(new(*byte), repaceCollector, growth)
 }
 
-func collectorPercent(live uint64) int {
-	const byDefault, most = 100, 400
-	return int(min(max(100*leastHeadroom/max(live, 1), byDefault), most))
+func collectorPercent(live, growth uint64) int {
+	const most = 400
+	return int(min(max(100*leastHeadroom/max(live, 1), growth), most))
 }

@@ -70,6 +70,7 @@ func checkNode(c node.Config) error {
 		{"--pool", node.Config{Pool: c.Pool}},
 		{"--shards", node.Config{Shards: c.Shards}},
 		{"--replicas", node.Config{Replicas: c.Replicas}},
+		{"--memory-budget", node.Config{MemoryBudget: c.MemoryBudget}},
 		{"--peer-secret-file", node.Config{PeerSecret: c.PeerSecret}},
 		{"--advertise", node.Config{Advertise: c.Advertise}},
 		{"--join", node.Config{Join: c.Join, Listen: ":0"}},

@@ -118,6 +118,7 @@ func TestConfigCheckNamesWhatIsWrongAndWhere(t *testing.T) {
 	}
 	for settings, want := range map[string]string{
 		"replicas: 2":                             "--replicas: a shard has 1, 3 or 5 replicas, not 2 (--replicas is from a.yaml:1)",
+		"memory-budget: 200":                      "--memory-budget: a memory budget is at least 1 MiB, not 200 bytes (--memory-budget is from a.yaml:1)",
 		"shards: 2000":                            "not 2000 (--shards is from a.yaml:1)",
 		"zone: a b":                               "(--zone is from a.yaml:1)",
 		"cluster: [a=1, b/c=2]":                   `--cluster: node name "b/c"`,

@@ -98,7 +98,9 @@ func (c *devCommand) start(ctx context.Context, dir string) (instances []*instan
 	for i, member := range members {
 		config := c.Node.config(member.Name, filepath.Join(dir, member.Name), level)
 		config.Listener, config.Idle = listeners[i], i >= c.Nodes
-		config.Capacity = capacity.Default() / int64(len(members)) // They share the machine.
+		if config.MemoryBudget == 0 {
+			config.Capacity = capacity.Default() / int64(len(members)) // They share the machine.
+		}
 		if i < len(founders) {
 			config.Cluster = founders
 		} else {

@@ -22,7 +22,7 @@ type serveFlags struct {
 	Data     localPath `required:"" path:"" placeholder:"DIR" help:"This node's data folder. It must be absent, empty or this node's own."`
 	Zone     string    `placeholder:"ZONE" help:"A label for the nodes that may fail together, written as a name is. Replicas are spread over zones."`
 	Pool     string    `placeholder:"POOL" help:"A label for a class of nodes, written as a name is. A shard that is made in a pool stays on its nodes."`
-	Capacity byteSize  `placeholder:"SIZE" help:"How much data the cluster may place on this node. Default: half of the memory of the machine or container."`
+	Capacity byteSize  `placeholder:"SIZE" help:"How much data the cluster may place on this node. Default: half of the memory of the machine or container, or 32 times --memory-budget."`
 	Idle     bool      `help:"Wait in the pool until a deployment makes this node a member. --join then names any other idle node or member. Needs --peer."`
 	Router   bool      `help:"Hold no data, for good, and only pass requests on. Needs --join."`
 
