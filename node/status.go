@@ -190,8 +190,13 @@ func (s *Status) describe(local core.Status, o *shardctl.Overview) {
 	if !s.Partial {
 		s.Survival = new(o.Survival())
 	}
+	var budget, index int64
 	for _, r := range local.Replicas {
 		s.alarmsOf(r)
+		budget, index = budget+r.Tier.Budget, index+r.Tier.Fixed
+	}
+	if index > budget {
+		s.alarm("this node is past its memory budget, which is too small for the index of its data")
 	}
 }
 

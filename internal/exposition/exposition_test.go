@@ -18,6 +18,7 @@ import (
 
 	"github.com/patchouli/patchouli/internal/alert"
 	"github.com/patchouli/patchouli/internal/figures"
+	"github.com/patchouli/patchouli/internal/wire"
 )
 
 var update = flag.Bool("update", false, "rewrite the tables in docs/metrics.md")
@@ -43,7 +44,7 @@ func fullReading() (r figures.Reading) {
 	get.Latency.Record(figures.SampleOf(250*time.Microsecond), 3)
 	get.Latency.Record(figures.SampleOf(time.Minute), 1)
 	r.Commands, r.Member, r.Host = []figures.Command{get}, true, new(figures.Host)
-	r.Replicas = []figures.Replica{{Shard: 1, Leading: true, Lag: 4}, {Shard: 2}}
+	r.Replicas = []figures.Replica{{Shard: 1, Leading: true, Lag: 4}, {Shard: 2, Tier: wire.TierStatus{Budget: 7, ColdReads: 5}}}
 	r.Namespaces = []figures.Namespace{{Name: "a\xff", Keys: 1, Quota: 9}, {Name: `"a\xff"`, Keys: 2}, {Name: "b\n", Keys: 3}, {Keys: 4}}
 	return r
 }
@@ -65,6 +66,7 @@ func TestAScrapeHasEveryMetricAndPassesTheLinter(t *testing.T) {
 		`patchouli_command_duration_seconds_bucket{door="resp",kind="read",le="10"} 3`,
 		`patchouli_command_duration_seconds_bucket{door="resp",kind="read",le="+Inf"} 4`,
 		`patchouli_keys 10`,
+		`patchouli_replica_cold_reads_total{shard="2"} 5`,
 		`patchouli_namespace_keys{namespace="\"a\\xff\""} 1`,
 		`patchouli_namespace_keys{namespace="b\n"} 3`,
 		`patchouli_namespace_keys{namespace=""} 4`,

@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/patchouli/patchouli/internal/figures"
+	"github.com/patchouli/patchouli/internal/wire"
 )
 
 // groups are the tables of docs/metrics.md, which a test writes from them.
@@ -13,7 +14,7 @@ var groups = []struct {
 	families []family
 }{
 	{"The node", ofNode}, {"Commands", ofCommands}, {"Connections", ofPorts}, {"Data", ofData},
-	{"Replication", ofRaft}, {"The machine", ofHost}, {"Remote clients", ofClients}, {"Alerts", ofAlerts},
+	{"The cold tier", ofTier}, {"Replication", ofRaft}, {"The machine", ofHost}, {"Remote clients", ofClients}, {"Alerts", ofAlerts},
 }
 
 var families = func() (all []family) {
@@ -150,6 +151,31 @@ func eachLedShard[N number](value func(figures.Replica) N) func(*scrape, series)
 			}
 		}
 	}
+}
+
+// eachTier has series only on a node with a memory budget.
+func eachTier[N number](value func(wire.TierStatus) N) func(*scrape, series) {
+	return func(s *scrape, out series) {
+		for _, r := range s.Replicas {
+			if r.Tier.Budget > 0 {
+				put(out, value(r.Tier), strconv.Itoa(r.Shard))
+			}
+		}
+	}
+}
+
+var ofTier = []family{
+	{gauge, "replica_budget_bytes", "This replica's share of the node's memory budget. Without a budget, this table has no series.", "shard", eachTier(func(t wire.TierStatus) int64 { return t.Budget })},
+	{gauge, "replica_memory_bytes", "What it uses.", "shard", eachTier(func(t wire.TierStatus) int64 { return t.Memory })},
+	{gauge, "replica_unsaved_bytes", "The part of that which waits to be written to a file.", "shard", eachTier(func(t wire.TierStatus) int64 { return t.Unsaved })},
+	{gauge, "replica_index_bytes", "The part that can never leave memory.", "shard", eachTier(func(t wire.TierStatus) int64 { return t.Fixed })},
+	{gauge, "replica_cold_rows", "Its rows that are only on disk.", "shard", eachTier(func(t wire.TierStatus) int64 { return t.ColdRows })},
+	{gauge, "replica_cold_bytes", "About what they would take in memory.", "shard", eachTier(func(t wire.TierStatus) int64 { return t.ColdBytes })},
+	{counter, "replica_cold_reads_total", "Its reads of such rows.", "shard", eachTier(func(t wire.TierStatus) uint64 { return t.ColdReads })},
+	{gauge, "replica_files", "The files of its snapshot. A cold read looks into each.", "shard", eachTier(func(t wire.TierStatus) int { return t.Files })},
+	{gauge, "replica_file_bytes", "The size of their rows, with those that newer ones hide.", "shard", eachTier(func(t wire.TierStatus) int64 { return t.FileBytes })},
+	{counter, "replica_saved_bytes_total", "Bytes of changes that it has written to files.", "shard", eachTier(func(t wire.TierStatus) uint64 { return t.CutBytes })},
+	{counter, "replica_merged_bytes_total", "Bytes that it has written again, in merging files.", "shard", eachTier(func(t wire.TierStatus) uint64 { return t.MergedBytes })},
 }
 
 var ofRaft = []family{

@@ -5,7 +5,11 @@
 // are the cluster's figures, except where a field says otherwise.
 package figures
 
-import "time"
+import (
+	"time"
+
+	"github.com/patchouli/patchouli/internal/wire"
+)
 
 // A Reading is one node's figures at one moment.
 type Reading struct {
@@ -80,6 +84,7 @@ type Replica struct {
 	// Diverged says that its state has differed from a leader's.
 	Diverged    bool
 	DiskStalled bool
+	Tier        wire.TierStatus
 }
 
 // MaxNamespaces is how many a reading names: first those with a quota, then the largest.

@@ -76,12 +76,26 @@ func (c *conn) activityFields(r *figures.Reading) []string {
 
 func (*conn) processFields(r *figures.Reading) []string {
 	lines := []string{field("allocator_allocated", r.Process.Heap), field("allocator_resident", r.Process.Total)}
+	lines = append(lines, tierFields(r.Replicas)...)
 	if r.Host == nil {
 		return lines
 	}
 	return append(lines,
 		field("used_memory_rss", r.Host.Resident), "used_memory_rss_human:"+humanBytes(int64(r.Host.Resident)),
 		field("total_system_memory", r.Host.Memory), "total_system_memory_human:"+humanBytes(int64(r.Host.Memory)))
+}
+
+// tierFields are absent on a node without a memory budget.
+func tierFields(replicas []figures.Replica) []string {
+	var budget, used, cold int64
+	var reads uint64
+	for _, r := range replicas {
+		budget, used, cold, reads = budget+r.Tier.Budget, used+r.Tier.Memory, cold+r.Tier.ColdBytes, reads+r.Tier.ColdReads
+	}
+	if budget == 0 {
+		return nil
+	}
+	return []string{field("memory_budget", budget), field("memory_budget_used", used), field("cold_bytes", cold), field("cold_reads", reads)}
 }
 
 func (*conn) cpuFields(r *figures.Reading) []string {

@@ -46,7 +46,7 @@ func (s *Steward) AddFigures(core *figures.Core, usage map[string]keyspace.Usage
 	for _, status := range s.Replicas.Status() {
 		r := figures.Replica{
 			Shard: int(status.Group), Leading: status.InOffice, Term: status.Term, Commit: status.Commit, Applied: status.Applied,
-			Diverged: status.DivergedAt != 0, DiskStalled: status.DiskStalled,
+			Diverged: status.DivergedAt != 0, DiskStalled: status.DiskStalled, Tier: status.Tier,
 		}
 		for _, member := range status.Members {
 			r.Lag = max(r.Lag, member.Lag)
