@@ -169,7 +169,7 @@ func (s *shard) bytes() (size int) {
 }
 
 func TestAYearFillsTheRingsAndNoMore(t *testing.T) {
-	const stated = 600 << 10 // in docs/alerts.md
+	const stated = 600 << 10 // in docs/metrics.md
 	s, values := newShard(t, 0), map[int64]float64{}
 	fill := func(count int, step time.Duration) {
 		for i := range count {
