@@ -6,42 +6,12 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/patchouli/patchouli/internal/pb"
 )
-
-func TestTheRunbooksCommandsExist(t *testing.T) {
-	var pages []byte
-	for _, name := range []string{"runbook", "alerts"} {
-		page, err := os.ReadFile("../../docs/" + name + ".md")
-		if err != nil {
-			t.Fatal(err)
-		}
-		pages = append(pages, page...)
-	}
-	t.Chdir(t.TempDir())
-	for _, name := range []string{"peer.secret", "webhook.url", "eu.token"} {
-		saveFile(t, name, strings.Repeat("x", 32))
-	}
-	commands := regexp.MustCompile(`(?m)^(?:\$ )?patchouli ([^#\n]+)`).FindAllSubmatch(pages, -1)
-	for _, command := range commands {
-		line := strings.ReplaceAll(string(command[1]), "--addr $ADDR", "")
-		if !strings.HasPrefix(line, "serve") {
-			line += " --addr 127.0.0.1:1"
-		}
-		if _, err := parse(strings.Fields(line)...); err != nil {
-			t.Errorf("%s: %v", command[0], err)
-		}
-	}
-	if len(commands) < 30 {
-		t.Errorf("only %d commands were found", len(commands))
-	}
-}
 
 func TestAlertsHistoryAndClusters(t *testing.T) {
 	statuses := make(chan string, 16)

@@ -211,13 +211,18 @@ var nextPort = struct {
 	number int
 }{number: 20000 + rand.IntN(10000)}
 
-// threeFreePorts returns loopback addresses with consecutive ports.
 func threeFreePorts(t *testing.T) []string {
+	t.Helper()
+	return freePorts(t, 3)
+}
+
+// freePorts returns loopback addresses with consecutive ports.
+func freePorts(t *testing.T, count int) []string {
 	t.Helper()
 	nextPort.Lock()
 	defer nextPort.Unlock()
 	var addrs []string
-	for ; len(addrs) < 3; nextPort.number++ {
+	for ; len(addrs) < count; nextPort.number++ {
 		if nextPort.number == 32768 {
 			t.Fatal("no free port")
 		}

@@ -13,18 +13,18 @@ import (
 	"testing"
 )
 
-// A manual is the commands of the page on recovery, in their order.
-type manual struct {
+// A procedure is the commands of the page on recovery, in their order.
+type procedure struct {
 	commands []string
 	cluster  servedCluster
 	secret   string
 }
 
-func readManual(t *testing.T, c servedCluster) *manual {
+func readProcedure(t *testing.T, c servedCluster) *procedure {
 	t.Helper()
 	page, err := os.ReadFile("../../docs/recovery.md")
 	succeeds(t, err)
-	m := &manual{cluster: c, secret: filepath.Join(t.TempDir(), "peer.secret")}
+	m := &procedure{cluster: c, secret: filepath.Join(t.TempDir(), "peer.secret")}
 	succeeds(t, os.WriteFile(m.secret, []byte(rand.Text()+rand.Text()), 0o600))
 	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(page), -1) {
 		m.commands = append(m.commands, strings.Join(strings.Fields(strings.ReplaceAll(block[1], "\\\n", "")), " "))
@@ -33,7 +33,7 @@ func readManual(t *testing.T, c servedCluster) *manual {
 }
 
 // next takes the page's next command, which must be of that kind.
-func (m *manual) next(t *testing.T, kind string) (line string) {
+func (m *procedure) next(t *testing.T, kind string) (line string) {
 	t.Helper()
 	if len(m.commands) == 0 || !strings.HasPrefix(m.commands[0], "patchouli "+kind+" ") {
 		t.Fatalf("the page goes on with %q, not with %s", m.commands, kind)
@@ -43,7 +43,7 @@ func (m *manual) next(t *testing.T, kind string) (line string) {
 }
 
 // on changes only what differs from machine to machine.
-func (m *manual) on(t *testing.T, n *servedNode, line string) *exec.Cmd {
+func (m *procedure) on(t *testing.T, n *servedNode, line string) *exec.Cmd {
 	t.Helper()
 	changes := []string{
 		"--name b", "--name " + n.name, "/var/lib/patchouli", n.dir, "--peer 10.0.0.2:7380", "--peer " + n.peer,
@@ -58,7 +58,7 @@ func (m *manual) on(t *testing.T, n *servedNode, line string) *exec.Cmd {
 func TestProcessRecoversByTheManual(t *testing.T) {
 	slow(t)
 	c := planCluster(t, "a", "b", "c")
-	page, survivor, lost := readManual(t, c), c[0], c[1:]
+	page, survivor, lost := readProcedure(t, c), c[0], c[1:]
 	for _, n := range c {
 		n.flags = []string{"--shards", "2", "--peer-secret-file", page.secret}
 	}
