@@ -25,14 +25,15 @@
 //
 // The key must hold everything that the answer depends on, such as the user: concurrent
 // calls for one key share a backend call, which gets the values of the first caller's
-// context. They also share its result, so do not modify what a value refers to.
+// context. They also share its result, and it may outlast any of them, so do not
+// modify what a key or a value refers to.
 //
 // # Order
 //
 // An answer is as old as the start of the backend call that gave it. Within one [Func], an
 // older answer never replaces a newer one, under any clocks. Between instances it never
-// replaces one that is more than 3 ms newer, plus whatever the store's time has gained on the instance's
-// monotonic clock since the newer one was saved. No instance's wall clock is ever read.
+// replaces one that is newer by more than 3 ms, plus whatever the store's time has gained meanwhile
+// on the instances' monotonic clocks. Their wall clocks have no say.
 //
 // A delay counts in favour of what is stored. So an answer may be passed over for one that is
 // older by less than their saves took to reach the store, which in a failover can be seconds.

@@ -10,8 +10,6 @@ import (
 	"github.com/patchouli/patchouli/internal/saved"
 )
 
-const maxAnswerSize = 8 << 20
-
 // A Func is a function with a breaker and saved answers. It is safe for concurrent use.
 type Func[K, V any] struct {
 	*guard
@@ -46,6 +44,8 @@ func Wrap[K, V any](c *client.Client, name string, backend func(context.Context,
 // it is. A time-out matches [context.DeadlineExceeded], and a panic becomes an error. If the breaker
 // kept the call from the backend, the error matches [ErrOpen]. If ctx ends first Get returns
 // its error, while the backend call goes on for its other callers, and to be saved.
+//
+// A key that cannot be encoded goes to the backend alone, and has no saved answer.
 func (f *Func[K, V]) Get(ctx context.Context, key K) (V, error) {
 	answer, err := f.Lookup(ctx, key)
 	return answer.Value, err
@@ -56,7 +56,7 @@ func (f *Func[K, V]) Get(ctx context.Context, key K) (V, error) {
 func (f *Func[K, V]) Lookup(ctx context.Context, key K) (Answer[V], error) {
 	q, err := f.question(key)
 	if err != nil {
-		return Answer[V]{}, err
+		q = keyless(func(ctx context.Context) (V, error) { return f.backend(ctx, key) }, err)
 	}
 	return serve(ctx, f.guard, q)
 }
@@ -83,14 +83,11 @@ func (f *Func[K, V]) encode(value V, refusal error) (saved.Answer, error) {
 	if refusal != nil {
 		return saved.Answer{Kind: saved.Refusal, Body: []byte(refusal.Error())}, nil
 	}
-	switch body, err := f.coder.encode(value); {
-	case err != nil:
+	body, err := f.coder.encode(value)
+	if err != nil {
 		return saved.Answer{Kind: saved.Void}, fmt.Errorf("encoding the answer: %w", err)
-	case len(body) > maxAnswerSize:
-		return saved.Answer{Kind: saved.Void}, fmt.Errorf("an answer of %d bytes is over the limit of %d MiB", len(body), maxAnswerSize>>20)
-	default:
-		return saved.Answer{Kind: saved.Value, Body: body}, nil
 	}
+	return saved.Answer{Kind: saved.Value, Body: body}, nil
 }
 
 // load prefers an answer that is still queued, since the store has yet to hear of it.

@@ -38,7 +38,7 @@ type guard struct {
 	running int    // those that have not returned, even if they have timed out
 }
 
-// newGuard starts a guard. It calls bind in the background until that succeeds, and reads or saves nothing before.
+// newGuard starts a guard. It calls bind in the background, and reads or saves only while that approves.
 func newGuard(c *client.Client, name string, s settings, bind func(context.Context, *client.Client) error) *guard {
 	life, endLife := context.WithCancel(context.Background())
 	g := &guard{

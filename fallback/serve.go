@@ -2,6 +2,7 @@ package fallback
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"time"
 
@@ -31,15 +32,23 @@ type question[V any] struct {
 	load func(context.Context, *client.Client) (recalled[V], error)
 }
 
+// keyless is the question for a key that cannot be encoded, which is no reason to withhold the backend's answer.
+func keyless[V any](fetch func(context.Context) (V, error), why error) question[V] {
+	return question[V]{
+		id:    rand.Text(),
+		fetch: fetch,
+		keep:  func(V, error, saved.Origin) (saved.Job, error) { return nil, why },
+		load:  func(context.Context, *client.Client) (recalled[V], error) { return recalled[V]{}, why },
+	}
+}
+
 // recalled is a saved answer: a value, or one of the Answers.
 type recalled[V any] struct {
 	value   V
 	refusal error
 	age     time.Duration
-}
-
-func (r recalled[V]) answer() (Answer[V], error) {
-	return Answer[V]{Value: r.value, Saved: true, Age: r.age}, r.refusal
+	// partial is better than no answer, but no reason to spare the backend.
+	partial bool
 }
 
 // serve answers a question as the state demands.
@@ -49,9 +58,10 @@ func serve[V any](ctx context.Context, g *guard, q question[V]) (Answer[V], erro
 	}
 	state := g.State()
 	savedFirst := state == Reversed && errorIn(&g.trouble) == nil
+	var r *recalled[V]
 	if savedFirst {
-		if r, ok := recall(ctx, g, q); ok {
-			return r.answer()
+		if r = recall(ctx, g, q); r != nil && !r.partial {
+			return r.serve(g)
 		}
 		if err := ctx.Err(); err != nil {
 			return Answer[V]{}, err
@@ -68,28 +78,34 @@ func serve[V any](ctx context.Context, g *guard, q question[V]) (Answer[V], erro
 		}
 	}
 	if state != Forced && !savedFirst {
-		if r, ok := recall(ctx, g, q); ok {
-			return r.answer()
-		}
+		r = recall(ctx, g, q)
 	}
-	if f == nil && ctx.Err() != nil {
-		err = ctx.Err()
+	switch {
+	case r != nil:
+		return r.serve(g)
+	case f == nil && ctx.Err() != nil:
+		return Answer[V]{}, ctx.Err()
+	default:
+		return Answer[V]{}, err
 	}
-	return Answer[V]{}, err
 }
 
-// recall returns the saved answer, if there is one to be had in time.
-func recall[V any](ctx context.Context, g *guard, q question[V]) (recalled[V], bool) {
+func (r *recalled[V]) serve(g *guard) (Answer[V], error) {
+	g.emit(Event{Kind: SavedServed, Duration: r.age})
+	return Answer[V]{Value: r.value, Saved: true, Age: r.age}, r.refusal
+}
+
+// recall returns the saved answer, or nil if none can be had in time.
+func recall[V any](ctx context.Context, g *guard, q question[V]) *recalled[V] {
 	r, err := load(ctx, g, q)
 	if err == nil && r.age < g.retention { // it may have been saved under a longer one
-		g.emit(Event{Kind: SavedServed, Duration: r.age})
-		return r, true
+		return &r
 	}
 	if errors.Is(err, client.ErrNotFound) {
 		err = nil
 	}
 	g.emit(Event{Kind: SavedMissed, Err: err})
-	return r, false
+	return nil
 }
 
 // load asks a quorum, and failing that any replica: an answer that lags is better than none.

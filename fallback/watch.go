@@ -11,7 +11,7 @@ import (
 
 const (
 	watchInterval = time.Second
-	// recheckInterval is how often a disabled function checks its shapes again.
+	// recheckInterval is how often the shapes are checked again, in case the store has lost them.
 	recheckInterval = time.Minute
 	// backgroundTimeout bounds one try at anything that no caller waits for. It outlasts a failover.
 	backgroundTimeout = 5 * time.Second
@@ -22,7 +22,6 @@ const (
 type watcher struct {
 	*guard
 	bind    func(context.Context, *client.Client) error
-	bound   bool
 	checkAt time.Time
 	obeyed  saved.Switch
 }
@@ -79,21 +78,22 @@ func (w *watcher) followSwitch(ctx context.Context) error {
 
 // checkShapes fails only if it has no verdict.
 func (w *watcher) checkShapes(ctx context.Context) error {
-	if w.bound || time.Now().Before(w.checkAt) {
+	if time.Now().Before(w.checkAt) {
 		return nil
 	}
 	switch err := w.bind(ctx, w.client); {
 	case err == nil:
-		w.bound = true
-		w.refusal.Store(nil)
+		if w.refusal.Swap(nil) != nil {
+			w.logger.Info("enabled again")
+		}
 	case errors.Is(err, ErrIncompatible):
-		w.checkAt = time.Now().Add(recheckInterval)
 		w.refusal.Store(&err)
 		w.logger.Error("disabled: answers are neither saved nor read", "error", err)
 		w.emit(Event{Kind: StoreFailed, Err: err})
 	default:
 		return err
 	}
+	w.checkAt = time.Now().Add(recheckInterval)
 	return nil
 }
 

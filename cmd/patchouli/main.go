@@ -33,6 +33,7 @@ type commandLine struct {
 	Recover   recoverCommand   `cmd:"" help:"Rebuild the cluster from its survivors, when a majority is gone for good."`
 	Settings  settingsCommand  `cmd:"" help:"Show or change the cluster's settings."`
 	Keys      keysCommand      `cmd:"" help:"Find the largest and the hottest keys."`
+	Fallback  fallbackCommand  `cmd:"" help:"List the functions that package fallback guards, and switch their state."`
 	Monitor   monitorCommands  `embed:""`
 	Metrics   metricsCommands  `embed:""`
 	Access    accessCommands   `embed:""`

@@ -36,12 +36,17 @@ type Answer struct {
 const maxPlainKey = sha256.Size
 
 // AnswerKey names the atom that holds a function's answer for an encoded key.
-func AnswerKey(function string, key []byte) string {
+func AnswerKey(function string, key []byte) string { return Prefix(function) + "a:" + shortened(key) }
+
+// SeriesKey names the key that holds a function's series for an encoded key.
+func SeriesKey(function string, key []byte) string { return Prefix(function) + "s:" + shortened(key) }
+
+func shortened(key []byte) string {
 	if len(key) >= maxPlainKey {
 		sum := sha256.Sum256(key)
 		key = sum[:]
 	}
-	return Prefix(function) + "a:" + string(key)
+	return string(key)
 }
 
 // Load reads an answer and its age. It fails with [client.ErrNotFound] if there is none.

@@ -3,9 +3,11 @@
 //
 // All of it lies in the client's namespace:
 //
-//	fallback:functions   a dict of each function's switch
-//	fallback:NAME:a:KEY  an atom with one answer
-//	fallback:NAME:w:LIST an atom with the progress of one warm-up
+//	fallback:functions    a dict of each function's switch
+//	fallback:NAME:a:KEY   an atom with one answer
+//	fallback:NAME:w:LIST  an atom with the progress of one warm-up
+//	fallback:NAME:s:KEY   one series, which package timeline reads and writes
+//	fallback:NAME:t       the shapes of the function's types, likewise package catalog's
 //
 // Only the queue starts goroutines or reads the time, so the rest runs in the simulator.
 package saved

@@ -1,0 +1,147 @@
+package fallback_test
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/patchouli/patchouli/client"
+	"github.com/patchouli/patchouli/fallback"
+)
+
+func TestAStoreThatIsDownFromTheStartDelaysNothingAndCatchesUp(t *testing.T) {
+	inBubble(t, func(t *testing.T, s *flaky) {
+		s.suffer(unreachable)
+		f := wrap(t, s)
+		f.expect("k", lookup{value: "first"})
+		ctx, cancel := context.WithTimeout(t.Context(), 6*time.Second)
+		defer cancel()
+		if err := f.Ready(ctx); !errors.Is(err, context.DeadlineExceeded) || !errors.Is(err, client.ErrUnavailable) {
+			t.Errorf("got %v", err)
+		}
+		f.expect("k", lookup{value: "first"})
+
+		s.suffer(fault{})
+		elapse(10 * time.Second)
+		must(t, f.Ready(t.Context()))
+		other := wrap(t, s)
+		other.fails(errOutage)
+		other.expect("k", lookup{value: "first", saved: true, age: 10 * time.Second})
+	})
+}
+
+func TestWithoutTheStoreAQueuedAnswerIsServedAndOtherwiseTheBackendsError(t *testing.T) {
+	inBubble(t, func(t *testing.T, s *flaky) {
+		f := wrap(t, s)
+		s.suffer(unreachable)
+		f.expect("k", lookup{value: "first"})
+		elapse(time.Minute)
+		f.fails(errOutage)
+		f.expect("k", lookup{value: "first", saved: true, age: time.Minute})
+		f.expect("unsaved", lookup{err: errOutage, took: time.Second / 2})
+		if len(f.heard(fallback.StoreFailed)) == 0 || !errors.Is(f.heard(fallback.SavedMissed)[0].Err, client.ErrUnavailable) {
+			t.Errorf("the hook did not hear of the store: %v", f.events)
+		}
+	})
+}
+
+func TestAnAnswerThatWasHeldUpYieldsToANewerOne(t *testing.T) {
+	inBubble(t, func(t *testing.T, s *flaky) {
+		cutOff := wrap(t, s)
+		s.suffer(unreachable)
+		cutOff.expect("k", lookup{value: "first"})
+		elapse(time.Second / 2)
+		s.suffer(fault{})
+		f := wrap(t, s)
+		f.says("second")
+		f.expect("k", lookup{value: "second"})
+		elapse(10 * time.Second)
+		must(t, cutOff.Close(t.Context()))
+		f.fails(errOutage)
+		f.expect("k", lookup{value: "second", saved: true, age: 10 * time.Second})
+	})
+}
+
+func TestSavedAnswersNeedNoQuorum(t *testing.T) {
+	inBubble(t, func(t *testing.T, s *flaky) {
+		f := wrap(t, s)
+		f.expect("k", lookup{value: "first"})
+		s.suffer(fault{noQuorum: true})
+		f.fails(errOutage)
+		f.expect("k", lookup{value: "first", saved: true, age: time.Second / 4, took: time.Second / 4})
+		f.expect("k", lookup{value: "first", saved: true, age: time.Second / 4})
+	})
+}
+
+func TestReversedWaitsForATroubledStoreOnlyOnce(t *testing.T) {
+	for _, trouble := range []fault{unreachable, {delay: 600 * time.Millisecond}} {
+		inBubble(t, func(t *testing.T, s *flaky) {
+			f := wrap(t, s)
+			switchTo(t, s, fallback.Reversed)
+			s.suffer(trouble)
+			f.expect("k", lookup{value: "first", took: time.Second / 2})
+			for range 10 {
+				f.expect("k", lookup{value: "first"})
+				elapse(time.Second)
+			}
+			s.suffer(fault{})
+			elapse(10 * time.Second)
+			if answer, err := f.Lookup(t.Context(), "k"); !answer.Saved {
+				t.Errorf("got %v, %v from a store that has recovered", answer, err)
+			}
+		})
+	}
+}
+
+func TestCloseWaitsForCallsAndSaves(t *testing.T) {
+	inBubble(t, func(t *testing.T, s *flaky) {
+		f := wrap(t, s)
+		s.suffer(fault{delay: 100 * time.Millisecond})
+		for i := range 200 {
+			f.expect(strconv.Itoa(i), lookup{value: "first"})
+		}
+		f.takes(900*time.Millisecond, "slow", nil)
+		go f.expectWithin(t.Context(), "slow", lookup{value: "slow", took: 900 * time.Millisecond})
+		elapse(0)
+		must(t, f.Close(t.Context()))
+		must(t, f.Close(t.Context()))
+		if done := f.heard(fallback.SaveDone); len(done) != 201 {
+			t.Errorf("%d answers were saved", len(done))
+		}
+		f.says("afterwards")
+		f.expect("k", lookup{value: "afterwards"})
+	})
+}
+
+func TestAFullQueueDropsAnswersAndCloseGivesUpInTime(t *testing.T) {
+	inBubble(t, func(t *testing.T, s *flaky) {
+		f := wrap(t, s)
+		s.suffer(unreachable)
+		for i := range 10_001 {
+			f.expectWithin(t.Context(), strconv.Itoa(i), lookup{value: "first"})
+		}
+		if dropped := f.heard(fallback.SaveDropped); len(dropped) != 1 || !strings.Contains(dropped[0].Err.Error(), "is full") {
+			t.Errorf("got %v", dropped)
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		began := time.Now()
+		if err := f.Close(ctx); !errors.Is(err, context.DeadlineExceeded) || !strings.Contains(err.Error(), "10000 answers") || time.Since(began) != time.Second {
+			t.Errorf("got %v after %v", err, time.Since(began))
+		}
+	})
+}
+
+func TestASaveThatTheStoreRefusesIsDropped(t *testing.T) {
+	inBubble(t, func(t *testing.T, s *flaky) {
+		f := wrap(t, s)
+		must(t, s.SetQuota(1).Run(t.Context()))
+		f.expect("k", lookup{value: "first"})
+		if dropped := f.heard(fallback.SaveDropped); len(dropped) != 1 || !errors.Is(dropped[0].Err, client.ErrQuota) {
+			t.Errorf("got %v", dropped)
+		}
+	})
+}
