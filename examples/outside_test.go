@@ -44,7 +44,7 @@ func TestTheExamplesRunInAnotherModule(t *testing.T) {
 	}
 	goTool("mod", "edit", "-module", "example.com/user", "-require", module+"@v0.0.0", "-replace", module+"="+checkout)
 	output := goTool("test", "-short", "./...")
-	for _, name := range []string{"jobs", "payments", "report", "tickets"} {
+	for _, name := range []string{"jobs", "payments", "report", "shop", "tickets"} {
 		if !strings.Contains(output, "ok  \texample.com/user/"+name) {
 			t.Errorf("the tests of %s did not run:\n%s", name, output)
 		}

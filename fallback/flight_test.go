@@ -3,6 +3,7 @@ package fallback_test
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"runtime"
 	"strconv"
 	"strings"
@@ -108,4 +109,62 @@ func TestAPanicIsAFailure(t *testing.T) {
 			f.expectState(fallback.Open)
 		})
 	}
+}
+
+// Callers, a failing backend, a troubled store and an operator, all at once.
+func TestUnderAllTroublesAKeyHasOneCallAtATimeAndKeepsItsLastAnswer(t *testing.T) {
+	inBubble(t, func(t *testing.T, s *flaky) {
+		f := wrap(t, s, fallback.Threshold(3), fallback.Cooldown(10*time.Millisecond, time.Second))
+		var mu sync.Mutex
+		busy, last, calls := map[string]bool{}, map[string]string{}, 0
+		f.does(func(_ context.Context, key string) (string, error) {
+			mu.Lock()
+			defer mu.Unlock()
+			if busy[key] {
+				t.Errorf("two calls for %s", key)
+			}
+			calls++
+			call := calls
+			busy[key] = true
+			mu.Unlock()
+			time.Sleep(time.Duration(call%7) * time.Millisecond)
+			mu.Lock()
+			if busy[key] = false; call%5 < 2 {
+				return "", errOutage
+			}
+			last[key] = fmt.Sprint(key, "/", call)
+			return last[key], nil
+		})
+		var callers sync.WaitGroup
+		for seed := range uint64(8) {
+			callers.Go(func() {
+				r := rand.New(rand.NewPCG(seed, 0))
+				for range 300 {
+					ctx, cancel := context.WithTimeout(t.Context(), time.Duration(r.IntN(20))*time.Millisecond)
+					key := strconv.Itoa(r.IntN(4))
+					if value, err := f.Get(ctx, key); err == nil && !strings.HasPrefix(value, key+"/") {
+						t.Errorf("got %q for %s", value, key)
+					}
+					cancel()
+					time.Sleep(time.Duration(r.IntN(50)) * time.Millisecond)
+				}
+			})
+		}
+		for _, state := range []fallback.State{fallback.Reversed, fallback.Open, fallback.Forced, fallback.Closed} {
+			switchTo(t, s, state)
+			s.suffer(fault{delay: 300 * time.Millisecond})
+			elapse(time.Second)
+			s.suffer(fault{})
+		}
+		callers.Wait()
+		must(t, f.Close(t.Context()))
+
+		switchTo(t, s, fallback.Open)
+		next := wrap(t, s)
+		for _, key := range numbers(4) {
+			if got, err := next.Get(t.Context(), key); got != last[key] || err != nil {
+				t.Errorf("got %q, %v; want %q", got, err, last[key])
+			}
+		}
+	})
 }

@@ -145,3 +145,40 @@ func TestASaveThatTheStoreRefusesIsDropped(t *testing.T) {
 		}
 	})
 }
+
+func TestADisabledFunctionOnlyAsksItsBackend(t *testing.T) {
+	inBubble(t, func(t *testing.T, s *flaky) {
+		counts, err := fallback.Wrap(s.Client, "f", func(context.Context, string) ([]int, error) { return nil, nil })
+		must(t, err)
+		must(t, errors.Join(counts.Ready(t.Context()), counts.Close(t.Context())))
+
+		f := wrap(t, s)
+		if err := f.Ready(t.Context()); !errors.Is(err, fallback.ErrIncompatible) {
+			t.Errorf("got %v", err)
+		}
+		f.expect("k", lookup{value: "first"})
+		f.fails(errOutage)
+		f.expect("k", lookup{err: errOutage})
+		for key := range s.Scan(t.Context(), "fallback:f:a:*") {
+			t.Errorf("%q was saved", key)
+		}
+
+		must(t, s.Flush().Run(t.Context()))
+		elapse(time.Minute)
+		must(t, f.Ready(t.Context()))
+	})
+}
+
+func TestAFunctionOutlivesAFlush(t *testing.T) {
+	inBubble(t, func(t *testing.T, s *flaky) {
+		f := wrap(t, s)
+		switchTo(t, s, fallback.Open)
+		before, err := s.Len().Run(t.Context())
+		must(t, errors.Join(err, s.Flush().Run(t.Context())))
+		elapse(time.Minute)
+		f.expectState(fallback.Closed)
+		if after, err := s.Len().Run(t.Context()); after != before {
+			t.Errorf("%d of %d keys are back: %v", after, before, err)
+		}
+	})
+}

@@ -8,11 +8,13 @@ import (
 	"time"
 
 	"github.com/patchouli/patchouli/fallback"
+	"github.com/patchouli/patchouli/internal/valkeytest"
 	"github.com/patchouli/patchouli/node"
 	"github.com/patchouli/patchouli/server"
 )
 
 func TestAnOperatorSwitchesARunningFunction(t *testing.T) {
+	must := valkeytest.Must
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	quiet := slog.New(slog.DiscardHandler)
