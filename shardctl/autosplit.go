@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/phrase"
 	"github.com/patchouli/patchouli/internal/placement"
 	"github.com/patchouli/patchouli/internal/wire"
 )
@@ -98,7 +99,7 @@ func (o *Overview) planSplit(g *layout.Group, board *placement.Board) (Plan, err
 	settings, half := o.Map.Settings, o.Groups[g.ID].Report.Half
 	switch most := cmp.Or(settings.SplitMaxShards, layout.MaxShards); {
 	case len(o.Map.Shards()) >= most:
-		return Plan{}, obstaclef(SplitMaxShards, "splitting stops at %s", counted(most, "shard"))
+		return Plan{}, obstaclef(SplitMaxShards, "splitting stops at %s", phrase.Count(most, "shard"))
 	case min(half.Bytes, half.Total-half.Bytes) < max(1, half.Total/4):
 		// Each split takes a quarter off at least, so splitting comes to an end.
 		return Plan{}, obstaclef(SplitIndivisible, "most of shard %d is in one slot, and a slot is never split", g.ID)

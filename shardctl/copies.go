@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/phrase"
 	"github.com/patchouli/patchouli/internal/wire"
 )
 
@@ -15,14 +16,14 @@ var errNoCopy = errors.New("it has no copy that is live and has caught up")
 // ones on the rest. A group has one copy, and two while that moves.
 func (s *state) setCopies(g *layout.Group, nodes []wire.NodeID) error {
 	if len(nodes) > 2 || len(nodes) == 2 && nodes[0] == nodes[1] {
-		return fmt.Errorf("%s must have at most two copies, on different nodes", groupName(g.ID))
+		return fmt.Errorf("%s must have at most two copies, on different nodes", phrase.Group(g.ID))
 	}
 	for _, id := range nodes {
 		switch n := s.layout.Node(id); {
 		case n == nil:
 			return errNodeGone
 		case votes(g, id), g.ReplicaOn(id) == 0 && (n.Router || n.State != layout.Active):
-			return fmt.Errorf("node %s takes no copy of %s", n.Name, groupName(g.ID))
+			return fmt.Errorf("node %s takes no copy of %s", n.Name, phrase.Group(g.ID))
 		}
 	}
 	s.setMembers(g, g.Voters, s.replicasOn(g, nodes))
@@ -80,11 +81,11 @@ func (r *review) anticipateMoves() {
 		return
 	}
 	for _, step := range p.Steps {
-		if step.Kind != StepMoveSlots || step.ended() {
+		if step.Kind != StepMoveSlots || hasEnded(step) {
 			continue
 		}
 		if from, to := r.m.Group(wire.GroupID(step.Shard)), r.m.Group(wire.GroupID(step.ToShard)); from != nil && to != nil {
-			bytes := shareOf(r.Bytes(from.ID), step.slots(), from.Slots)
+			bytes := shareOf(r.Bytes(from.ID), slotsOf(step), from.Slots)
 			r.board().Grow(from.ID, -bytes)
 			r.board().Grow(to.ID, bytes)
 		}
@@ -126,7 +127,7 @@ func (r *review) plannedHeirs() map[wire.GroupID][]wire.NodeID {
 	heirs := map[wire.GroupID][]wire.NodeID{}
 	if p := unfinished(r.draft.plans); p != nil {
 		for _, step := range p.Steps {
-			if id := wire.GroupID(step.Shard); step.ToNode != "" && !step.ended() {
+			if id := wire.GroupID(step.Shard); step.ToNode != "" && !hasEnded(step) {
 				heirs[id] = append(heirs[id], r.idOf(step.ToNode))
 			}
 		}
@@ -177,7 +178,7 @@ func (r *review) copyOutcome(step *Step, g *layout.Group) (StepState, error) {
 		return StepSkipped, errSilent(r.m.Node(placed[0].Node()).Name)
 	case !left:
 	case votesOnStandby(r.m, g):
-		return StepSkipped, fmt.Errorf("%s still has a voter in the standby zone", groupName(g.ID))
+		return StepSkipped, fmt.Errorf("%s still has a voter in the standby zone", phrase.Group(g.ID))
 	case r.board().PickCopy(g.ID) == 0:
 		if next, err := r.awaitNodes(errors.New("no node is left to take the copy"), r.idOf(step.ToNode)); next == StepSkipped {
 			return next, err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/patchouli/patchouli/internal/codec"
 	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/phrase"
 	"github.com/patchouli/patchouli/internal/slots"
 	"github.com/patchouli/patchouli/internal/wire"
 )
@@ -70,11 +71,11 @@ func (e edit) append(dst []byte) []byte {
 	case editVoters, editCopies:
 		return layout.AppendList(dst, e.nodes, appendNodeID)
 	case editSplit:
-		if dst = e.split.append(dst); e.split.Outcome == SplitStarted {
-			return e.plan.append(dst)
+		if dst = appendSplit(e.split, dst); e.split.Outcome == SplitStarted {
+			return appendPlan(e.plan, dst)
 		}
 	case editStep:
-		return e.step.append(codec.AppendUvarints(dst, uint64(e.index)))
+		return appendStep(e.step, codec.AppendUvarints(dst, uint64(e.index)))
 	case editStartMove:
 		return e.slots.Append(codec.AppendUvarints(dst, uint64(e.to)))
 	case editFinishMove:
@@ -156,7 +157,7 @@ func (s *state) edit(e edit) error {
 		return nil
 	case editLead:
 		if e.node != 0 && !votes(g, e.node) {
-			return fmt.Errorf("the node holds no replica of %s", groupName(g.ID))
+			return fmt.Errorf("the node holds no replica of %s", phrase.Group(g.ID))
 		}
 		g.Lead, s.mapChanged = e.node, true
 		return nil
@@ -170,7 +171,7 @@ func (s *state) edit(e edit) error {
 		return s.retire(g)
 	case editDropShard:
 		if !g.Retiring {
-			return fmt.Errorf("%s is in use", groupName(g.ID))
+			return fmt.Errorf("%s is in use", phrase.Group(g.ID))
 		}
 		s.layout.Groups = slices.DeleteFunc(s.layout.Groups, func(g layout.Group) bool { return g.ID == e.group })
 		s.reshape()
@@ -219,7 +220,7 @@ func (s *state) readdress(id wire.NodeID, j layout.Join) error {
 		return errNodeGone
 	case j.Boot < n.Boot:
 		return errors.New("the node has started again since")
-	case max(len(j.Addr), len(j.Zone), len(j.Pool)) > maxLabel:
+	case max(len(j.Addr), len(j.Zone), len(j.Pool)) > layout.MaxLabel:
 		return errors.New("the address, the zone or the pool is too long")
 	case j.Zone != n.Zone || j.Pool != n.Pool || j.Capacity != n.Capacity:
 		s.reshape()
@@ -256,19 +257,19 @@ func (s *state) removeNode(id wire.NodeID) error {
 // and a draining node may have back what its lost folder held.
 func (s *state) checkHolders(g *layout.Group, nodes []wire.NodeID) error {
 	if most := s.layout.Settings.Wanted(g.ID); len(nodes) == 0 || len(nodes) > most {
-		return fmt.Errorf("%s must have 1 to %d replicas", groupName(g.ID), most)
+		return fmt.Errorf("%s must have 1 to %d replicas", phrase.Group(g.ID), most)
 	}
 	for i, id := range nodes {
 		switch n := s.layout.Node(id); {
 		case n == nil:
 			return errNodeGone
 		case slices.Contains(nodes[:i], id):
-			return fmt.Errorf("node %s already holds a replica of %s", n.Name, groupName(g.ID))
+			return fmt.Errorf("node %s already holds a replica of %s", n.Name, phrase.Group(g.ID))
 		case g.ReplicaOn(id) != 0:
 		case n.Router, n.State == layout.Superseded, n.State == layout.Draining && !inherits(s.layout, g, id):
 			return fmt.Errorf("node %s takes no replicas", n.Name)
 		case !layout.InPool(g.Pool, n):
-			return fmt.Errorf("node %s is not in the pool of %s", n.Name, groupName(g.ID))
+			return fmt.Errorf("node %s is not in the pool of %s", n.Name, phrase.Group(g.ID))
 		}
 	}
 	return nil
@@ -331,7 +332,7 @@ func (s *state) startMove(from *layout.Group, toID wire.GroupID, r slots.Range) 
 	case to == nil || toID == layout.Controller || to.Retiring:
 		return errNoShard(toID)
 	case to == from || from.ID == layout.Controller || r.Len() == 0 || !from.Slots.Covers(r):
-		return fmt.Errorf("%s does not have those slots to give", groupName(from.ID))
+		return fmt.Errorf("%s does not have those slots to give", phrase.Group(from.ID))
 	case moveOf(m, from.ID) != nil || moveOf(m, toID) != nil:
 		return errors.New("another move is under way")
 	}
@@ -344,7 +345,7 @@ func (s *state) moveOutOf(from *layout.Group) (*layout.Move, error) {
 	if move := moveOf(s.layout, from.ID); move != nil && move.From == from.ID {
 		return move, nil
 	}
-	return nil, fmt.Errorf("%s is giving no slots away", groupName(from.ID))
+	return nil, fmt.Errorf("%s is giving no slots away", phrase.Group(from.ID))
 }
 
 func (s *state) cancelMove(from *layout.Group) error {
@@ -371,7 +372,7 @@ func (s *state) finishMove(from *layout.Group, moved bool) error {
 
 func (s *state) retire(g *layout.Group) error {
 	if g.ID == layout.Controller || len(g.Slots) > 0 || moveOf(s.layout, g.ID) != nil {
-		return fmt.Errorf("%s is not empty", groupName(g.ID))
+		return fmt.Errorf("%s is not empty", phrase.Group(g.ID))
 	}
 	g.Retiring = true
 	s.reshape()
@@ -380,7 +381,7 @@ func (s *state) retire(g *layout.Group) error {
 
 func (s *state) updateStep(index int, step Step) error {
 	p := unfinished(s.plans)
-	if p == nil || index >= len(p.Steps) || p.Steps[index].ended() || p.Steps[index].Kind != step.Kind {
+	if p == nil || index >= len(p.Steps) || hasEnded(p.Steps[index]) || p.Steps[index].Kind != step.Kind {
 		return errors.New("there is no such unfinished step")
 	}
 	p.Steps[index] = step
@@ -390,7 +391,7 @@ func (s *state) updateStep(index int, step Step) error {
 func (s *state) finishPlan() error {
 	p := unfinished(s.plans)
 	switch {
-	case p == nil || slices.ContainsFunc(p.Steps, func(step Step) bool { return !step.ended() }):
+	case p == nil || slices.ContainsFunc(p.Steps, func(step Step) bool { return !hasEnded(step) }):
 		return errors.New("no plan has come to its end")
 	case p.State == PlanCancelling:
 		p.State = PlanCancelled

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/phrase"
 	"github.com/patchouli/patchouli/internal/wire"
 )
 
@@ -83,7 +84,7 @@ func TestAWipedNodeGetsItsOwnReplicasBack(t *testing.T) {
 	c.until("the new folder is filled", time.Minute, c.whole)
 	for _, g := range c.machine.Map().Groups {
 		if holders := c.holders(g.ID); holders != "n1 n2 n3" {
-			t.Errorf("%s is on %s", groupName(g.ID), holders)
+			t.Errorf("%s is on %s", phrase.Group(g.ID), holders)
 		}
 	}
 }

@@ -109,12 +109,12 @@ func (m *Machine) Snapshot() iter.Seq2[[]byte, []byte] {
 		value = codec.AppendUvarints(value[:0],
 			s.revision, s.shape, uint64(s.lastNode), uint64(s.lastGroup), uint64(s.lastReplica), s.lastMove, s.lastPlan)
 		value = layout.AppendList(value, s.departed, func(store uint64, dst []byte) []byte { return codec.AppendUvarints(dst, store) })
-		value = layout.AppendList(value, s.splits, Split.append)
+		value = layout.AppendList(value, s.splits, appendSplit)
 		if !yield([]byte{rowCounters}, value) {
 			return
 		}
 		for _, p := range s.plans {
-			if value = p.append(value[:0]); !yield(binary.BigEndian.AppendUint64([]byte{rowPlan}, p.ID), value) {
+			if value = appendPlan(p, value[:0]); !yield(binary.BigEndian.AppendUint64([]byte{rowPlan}, p.ID), value) {
 				return
 			}
 		}

@@ -37,7 +37,7 @@ var ErrOutdated = errors.New("the cluster's layout changed while the plan was be
 
 // Submit returns the operation that starts a plan which was made from this overview.
 func (o *Overview) Submit(p Plan) []byte {
-	return p.append(codec.AppendUvarints([]byte{opSubmit}, o.shape))
+	return appendPlan(p, codec.AppendUvarints([]byte{opSubmit}, o.shape))
 }
 
 // Pause returns the operation that pauses a plan. Replicas that are being copied go on.

@@ -50,7 +50,7 @@ func (d *Driver) Overview(m *Machine, now time.Duration) []byte {
 	}
 	d.track(s, now)
 	dst := codec.AppendUvarints(codec.AppendBytes(nil, s.layout.Append(nil)), s.shape, uint64(s.lastGroup))
-	dst = layout.AppendList(layout.AppendList(dst, s.plans, Plan.append), s.splits, Split.append)
+	dst = layout.AppendList(layout.AppendList(dst, s.plans, appendPlan), s.splits, appendSplit)
 	for _, n := range s.layout.Nodes {
 		// A node that has had no chance to report yet gets the benefit of the doubt.
 		silence := d.silence(n.ID, now)

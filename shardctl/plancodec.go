@@ -48,14 +48,14 @@ func readInt(in *codec.Reader) int {
 	return int(n)
 }
 
-func (p Plan) append(dst []byte) []byte {
+func appendPlan(p Plan, dst []byte) []byte {
 	c := p.Change
 	dst = appendEnum(appendEnum(dst, planStates, p.State), kinds, c.Kind)
 	dst = codec.AppendUvarints(dst, p.ID, uint64(c.Count), uint64(c.Shard), uint64(c.First), uint64(c.Last))
 	dst = codec.AppendBytes(codec.AppendBytes(codec.AppendBool(dst, c.BySize), c.Node), c.With)
 	dst = codec.AppendUvarints(codec.AppendBytes(dst, c.Pool), uint64(c.KeepShards), uint64(c.KeepNodes))
 	dst = codec.AppendBool(codec.AppendBytes(dst, c.Zone), p.Automatic)
-	return layout.AppendList(dst, p.Steps, Step.append)
+	return layout.AppendList(dst, p.Steps, appendStep)
 }
 
 func readPlan(in *codec.Reader) Plan {
@@ -71,8 +71,8 @@ func readPlan(in *codec.Reader) Plan {
 	}
 }
 
-// append leaves out Copied and Total, which come from reports.
-func (s Step) append(dst []byte) []byte {
+// appendStep leaves out Copied and Total, which come from reports.
+func appendStep(s Step, dst []byte) []byte {
 	dst = appendEnum(appendEnum(dst, stepKinds, s.Kind), stepStates, s.State)
 	dst = codec.AppendUvarints(dst, uint64(s.Shard), uint64(s.ToShard), uint64(s.First), uint64(s.Last))
 	dst = codec.AppendBytes(codec.AppendBytes(codec.AppendBytes(dst, s.Node), s.ToNode), s.Reason)

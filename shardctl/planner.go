@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/phrase"
 	"github.com/patchouli/patchouli/internal/placement"
 	"github.com/patchouli/patchouli/internal/slots"
 	"github.com/patchouli/patchouli/internal/wire"
@@ -87,7 +88,7 @@ func (p *planner) add(s Step) {
 }
 
 // groups returns the groups that a step works on.
-func (s *Step) groups() []wire.GroupID {
+func groupsOf(s Step) []wire.GroupID {
 	switch s.Kind {
 	case StepDrain, StepUndrain, StepRemoveNode, StepPrefer, StepStandby:
 		return nil
@@ -100,7 +101,7 @@ func (s *Step) groups() []wire.GroupID {
 // checkGroups refuses steps that their groups could not carry out now.
 func (p *planner) checkGroups() error {
 	for _, step := range p.steps {
-		for _, id := range step.groups() {
+		for _, id := range groupsOf(step) {
 			g := p.Map.Group(id)
 			// An empty shard is deleted without its help, so a dead one can be got rid of.
 			if g == nil || step.Kind == StepRemoveShard {
@@ -119,12 +120,12 @@ func checkMajority(g *layout.Group, facts placement.Facts) error {
 	// While its members change, only a leader shows that enough of them are there.
 	if !settled(g) {
 		if facts.Leader(g.ID) == 0 {
-			return fmt.Errorf("%s has no live majority: its replicas are changing, and it has no leader", groupName(g.ID))
+			return fmt.Errorf("%s has no live majority: its replicas are changing, and it has no leader", phrase.Group(g.ID))
 		}
 		return nil
 	}
 	if live := countLive(nodesOf(g.Voters), facts); 2*live <= len(g.Voters) {
-		return fmt.Errorf("%s has no live majority: %d of its %s can be reached", groupName(g.ID), live, counted(len(g.Voters), "replica"))
+		return fmt.Errorf("%s has no live majority: %d of its %s can be reached", phrase.Group(g.ID), live, phrase.Count(len(g.Voters), "replica"))
 	}
 	return nil
 }
@@ -393,13 +394,13 @@ func (p *planner) evict(board *placement.Board, g *layout.Group, n *layout.Node,
 	case to != 0:
 		p.add(Step{Kind: StepMoveReplica, Shard: int(g.ID), Node: n.Name, ToNode: p.Map.Node(to).Name})
 	case len(rest) > 0 && 2*countLive(rest, p) <= len(rest):
-		return fmt.Errorf("%s would lose its majority without node %s, and no other node can take that replica", groupName(g.ID), n.Name)
+		return fmt.Errorf("%s would lose its majority without node %s, and no other node can take that replica", phrase.Group(g.ID), n.Name)
 	case g.ID == layout.Controller && mayShrink && len(rest) > 0:
 		p.add(Step{Kind: StepDropReplica, Node: n.Name})
 	case board.Cramped(g.ID):
-		return fmt.Errorf("%s would be short of replicas: no other node%s has room for the one on node %s, so add a node first", groupName(g.ID), inPool(g.Pool), n.Name)
+		return fmt.Errorf("%s would be short of replicas: no other node%s has room for the one on node %s, so add a node first", phrase.Group(g.ID), phrase.InPool(g.Pool), n.Name)
 	default:
-		return fmt.Errorf("%s would be short of replicas: no other node can take the one on node %s, so add a node first", groupName(g.ID), n.Name)
+		return fmt.Errorf("%s would be short of replicas: no other node can take the one on node %s, so add a node first", phrase.Group(g.ID), n.Name)
 	}
 	board.Move(g.ID, n.ID, to)
 	return nil
@@ -439,5 +440,5 @@ func errRefilling(name string) error {
 }
 
 func errNoReplica(name string, g *layout.Group) error {
-	return fmt.Errorf("node %s holds no replica of %s", name, groupName(g.ID))
+	return fmt.Errorf("node %s holds no replica of %s", name, phrase.Group(g.ID))
 }

@@ -71,7 +71,7 @@ func carryOut(t *rapid.T, o *Overview, p Plan) *Overview {
 	}
 	for _, step := range p.Steps {
 		id := wire.GroupID(step.Shard)
-		for _, touched := range step.groups() {
+		for _, touched := range groupsOf(step) {
 			g := o.Map.Group(touched)
 			if g != nil && step.Kind != StepRemoveShard && 2*countLive(nodesOf(g.Voters), &planner{Overview: o}) <= len(g.Voters) {
 				t.Fatalf("%v touches a dead group", step)
@@ -89,10 +89,10 @@ func carryOut(t *rapid.T, o *Overview, p Plan) *Overview {
 			must(edit{kind: editRetire, group: id})
 			must(edit{kind: editDropShard, group: id})
 		case StepMoveSlots:
-			if step.slots().Len() > 1024 || !o.Map.Group(id).Slots.Covers(step.slots()) {
+			if slotsOf(step).Len() > 1024 || !o.Map.Group(id).Slots.Covers(slotsOf(step)) {
 				t.Fatalf("%v is too large, or moves a slot again", step)
 			}
-			must(edit{kind: editStartMove, group: id, to: wire.GroupID(step.ToShard), slots: step.slots()})
+			must(edit{kind: editStartMove, group: id, to: wire.GroupID(step.ToShard), slots: slotsOf(step)})
 			must(edit{kind: editFinishMove, group: id, moved: true})
 		case StepMoveReplica, StepDropReplica:
 			nodes := without(nodesOf(m.Group(id).Voters), m.NodeNamed(step.Node).ID)

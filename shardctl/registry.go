@@ -22,8 +22,8 @@ func (s *state) revise(d layout.Document) error {
 		return ErrOutdated
 	case len(d.Data) > layout.MaxDocumentSize:
 		return fmt.Errorf("the cluster's %.40s would take more than the limit of %d bytes", d.Name, layout.MaxDocumentSize)
-	case len(others) == layout.MaxDocuments || len(d.Name) > maxLabel:
-		return fmt.Errorf("a cluster keeps at most %d documents, with names of up to %d bytes", layout.MaxDocuments, maxLabel)
+	case len(others) == layout.MaxDocuments || len(d.Name) > layout.MaxLabel:
+		return fmt.Errorf("a cluster keeps at most %d documents, with names of up to %d bytes", layout.MaxDocuments, layout.MaxLabel)
 	}
 	s.layout.Registry, s.mapChanged = slices.Concat(others, []layout.Document{d}), true
 	return nil

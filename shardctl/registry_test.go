@@ -42,7 +42,7 @@ func TestTheRegistryIsBounded(t *testing.T) {
 		}
 	}
 	refuses("large", layout.MaxDocumentSize+1)
-	refuses(strings.Repeat("n", maxLabel+1), 1)
+	refuses(strings.Repeat("n", layout.MaxLabel+1), 1)
 	for i := range layout.MaxDocuments {
 		c.must(c.overview().Revise(strconv.Itoa(i), ""))
 	}

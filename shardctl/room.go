@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/phrase"
 	"github.com/patchouli/patchouli/internal/placement"
 	"github.com/patchouli/patchouli/internal/slots"
 	"github.com/patchouli/patchouli/internal/wire"
@@ -112,7 +113,7 @@ func (p *planner) addShard(board *placement.Board, id wire.GroupID, need placeme
 		return nil
 	}
 	board.Unplace(id)
-	short := "a new shard would be short of replicas: it needs " + counted(replicas, "node")
+	short := "a new shard would be short of replicas: it needs " + phrase.Count(replicas, "node")
 	switch {
 	case need.Pool != "" && inPool < replicas:
 		return obstaclef(SplitNoRoom, "%s, and pool %.64q has %d", short, need.Pool, inPool)

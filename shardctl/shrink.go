@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/phrase"
 	"github.com/patchouli/patchouli/internal/placement"
 	"github.com/patchouli/patchouli/internal/wire"
 )
@@ -90,9 +91,9 @@ func (p *planner) checkAtRest() error {
 	for i := range p.Map.Groups {
 		switch g := &p.Map.Groups[i]; {
 		case p.Leader(g.ID) == 0:
-			return fmt.Errorf("%w: %s has no leader", errNotAtRest, groupName(g.ID))
+			return fmt.Errorf("%w: %s has no leader", errNotAtRest, phrase.Group(g.ID))
 		case !settled(g) || g.Retiring || moveOf(p.Map, g.ID) != nil:
-			return fmt.Errorf("%w: %s is still changing", errNotAtRest, groupName(g.ID))
+			return fmt.Errorf("%w: %s is still changing", errNotAtRest, phrase.Group(g.ID))
 		}
 	}
 	return nil

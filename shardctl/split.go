@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/phrase"
 	"github.com/patchouli/patchouli/internal/placement"
 	"github.com/patchouli/patchouli/internal/slots"
 	"github.com/patchouli/patchouli/internal/wire"
@@ -44,7 +45,7 @@ func (p *planner) splitShard(number int, pool string) error {
 // split gives a half of a shard to a new one. If it fails, the board is as it was.
 func (p *planner) split(g *layout.Group, half layout.Half, pool string, board *placement.Board) error {
 	if half.Slots.Len() == 0 {
-		return obstaclef(SplitIndivisible, "shard %d has %s, and a slot is never split", g.ID, counted(g.Slots.Len(), "slot"))
+		return obstaclef(SplitIndivisible, "shard %d has %s, and a slot is never split", g.ID, phrase.Count(g.Slots.Len(), "slot"))
 	}
 	if err := cmp.Or(p.checkShardCount(1), checkMajority(g, p), p.checkShares(g, half)); err != nil {
 		return err

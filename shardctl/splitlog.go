@@ -15,47 +15,12 @@ import (
 // as long as that says what is in its way.
 const keptSplits = 32
 
-// A Split records that a shard was past the size at which it is to be split, and what
-// came of that. An outcome is not recorded twice in a row for one shard and threshold.
-type Split struct {
-	Time  time.Time `json:"time"`
-	Shard int       `json:"shard"`
-	Bytes int64     `json:"bytes"`
-	// Threshold is the size that was set at the time.
-	Threshold int64        `json:"threshold"`
-	Outcome   SplitOutcome `json:"outcome"`
-	// Reason says why, in words.
-	Reason string `json:"reason"`
-	// Plan is the one that was started or cancelled, or zero.
-	Plan uint64 `json:"plan,omitempty"`
-}
-
-// SplitOutcome says whether a Split was started, or else what was in its way.
-type SplitOutcome string
-
-const (
-	// SplitStarted has a plan.
-	SplitStarted SplitOutcome = "started"
-	// SplitCancelled is left alone until the shard has doubled, or the threshold is another.
-	SplitCancelled SplitOutcome = "cancelled"
-	// SplitNoRoom lacks nodes with room in the pool.
-	SplitNoRoom SplitOutcome = "no-room"
-	// SplitMaxShards would make more shards than the settings allow.
-	SplitMaxShards SplitOutcome = "max-shards"
-	// SplitIndivisible has too many of its bytes in one slot.
-	SplitIndivisible SplitOutcome = "indivisible"
-	// SplitOverQuota would leave one part past its share of the quota.
-	SplitOverQuota SplitOutcome = "over-quota"
-	// SplitUnavailable waits for nodes that do not answer.
-	SplitUnavailable SplitOutcome = "unavailable"
-)
-
 // Outcomes are stored as their places in this list: add to the end.
 var splitOutcomes = []SplitOutcome{
 	SplitStarted, SplitCancelled, SplitNoRoom, SplitMaxShards, SplitIndivisible, SplitOverQuota, SplitUnavailable,
 }
 
-func (s Split) append(dst []byte) []byte {
+func appendSplit(s Split, dst []byte) []byte {
 	dst = binary.AppendVarint(appendEnum(dst, splitOutcomes, s.Outcome), s.Time.UnixMilli())
 	return codec.AppendBytes(codec.AppendUvarints(dst, uint64(s.Shard), uint64(s.Bytes), uint64(s.Threshold), s.Plan), s.Reason)
 }

@@ -1,40 +1,11 @@
 package shardctl
 
 import (
-	"errors"
-	"fmt"
 	"time"
 
 	"github.com/patchouli/patchouli/internal/codec"
 	"github.com/patchouli/patchouli/internal/layout"
 )
-
-// Splitting changes the settings of automatic splits. What is nil stays as it is.
-type Splitting struct {
-	// Size is the bytes past which a shard is split. Zero, as at first, means never.
-	Size *int64
-	// MaxShards is the number of shards at which splitting stops.
-	MaxShards *int
-	// Pause is the least time from the end of any plan to a split.
-	Pause *time.Duration
-	// Pool is that of the new shards. Empty means that of the shard which is split.
-	Pool *string
-}
-
-// Check says why no cluster would take the settings.
-func (c Splitting) Check() error {
-	switch {
-	case c.Size != nil && *c.Size < 0:
-		return errors.New("the size at which shards split must not be negative")
-	case c.MaxShards != nil && (*c.MaxShards < 1 || *c.MaxShards > layout.MaxShards):
-		return fmt.Errorf("the number of shards at which splitting stops must be from 1 to %d", layout.MaxShards)
-	case c.Pause != nil && *c.Pause < 0:
-		return errors.New("the pause before a split must not be negative")
-	case c.Pool != nil && len(*c.Pool) > maxLabel:
-		return fmt.Errorf("a pool's label has at most %d bytes", maxLabel)
-	}
-	return nil
-}
 
 // ConfigureSplits returns the operation that changes the settings of automatic splits.
 func ConfigureSplits(c Splitting) []byte {

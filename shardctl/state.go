@@ -16,8 +16,6 @@ const (
 	keptPlans = 5
 	// keptStores is how many removed and superseded stores are kept from coming back.
 	keptStores = 1024
-	// maxLabel bounds a node's name, zone, pool and address.
-	maxLabel = 512
 	// maxSteps allows for every slot, replica and leader moving on its own.
 	maxSteps = slots.Count + 8*layout.MaxShards
 )
@@ -118,8 +116,8 @@ func newNode(id wire.NodeID, j layout.Join) layout.Node {
 }
 
 func checkJoin(j layout.Join) error {
-	if j.Name == "" || max(len(j.Name), len(j.Zone), len(j.Pool), len(j.Addr)) > maxLabel {
-		return fmt.Errorf("a node needs a name, and its name, zone, pool and address may each have at most %d bytes", maxLabel)
+	if j.Name == "" || max(len(j.Name), len(j.Zone), len(j.Pool), len(j.Addr)) > layout.MaxLabel {
+		return fmt.Errorf("a node needs a name, and its name, zone, pool and address may each have at most %d bytes", layout.MaxLabel)
 	}
 	return nil
 }

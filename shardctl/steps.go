@@ -6,7 +6,9 @@ import (
 	"slices"
 
 	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/phrase"
 	"github.com/patchouli/patchouli/internal/placement"
+	"github.com/patchouli/patchouli/internal/slots"
 	"github.com/patchouli/patchouli/internal/wire"
 )
 
@@ -49,7 +51,7 @@ func (r *review) endSteps() {
 // abandoned reports whether a cancelled plan should stop waiting for a step, so that a
 // dead group cannot keep all later plans out. The map still says what the group is to do.
 func (r *review) abandoned(step *Step) bool {
-	return step.Kind == StepAddShard || step.Kind == StepCopy || step.Kind != StepRemoveShard && slices.ContainsFunc(step.groups(), func(id wire.GroupID) bool {
+	return step.Kind == StepAddShard || step.Kind == StepCopy || step.Kind != StepRemoveShard && slices.ContainsFunc(groupsOf(*step), func(id wire.GroupID) bool {
 		return r.Leader(id) == 0 && r.waited(wait{reason: forLeader, group: id}) >= giveUpAfter
 	})
 }
@@ -65,7 +67,7 @@ func (r *review) outcome(step *Step) (StepState, error) {
 		return StepSkipped, errNoShard(step.Shard)
 	case step.Kind == StepMoveSlots && moveOf(r.m, g.ID) == nil:
 		if g.Slots.Has(step.First) {
-			return StepSkipped, fmt.Errorf("%s gave the move up", groupName(g.ID))
+			return StepSkipped, fmt.Errorf("%s gave the move up", phrase.Group(g.ID))
 		}
 		return StepDone, nil
 	case step.Kind == StepMoveSlots:
@@ -108,9 +110,9 @@ func (r *review) foundingOutcome(g *layout.Group) (StepState, error) {
 // A group that is merely silent is waited for.
 func (r *review) checkNotLost(step *Step) error {
 	wiped := func(id wire.NodeID) bool { return r.m.Node(id).State == layout.Superseded && !r.Live(id) }
-	for _, id := range step.groups() {
+	for _, id := range groupsOf(*step) {
 		if g := r.m.Group(id); g != nil && settled(g) && noMajorityWithout(g, wiped) {
-			return fmt.Errorf("%s has lost its majority for good", groupName(id))
+			return fmt.Errorf("%s has lost its majority for good", phrase.Group(id))
 		}
 	}
 	return nil
@@ -139,7 +141,7 @@ func (r *review) startSteps() {
 	occupy := func(step *Step) {
 		if step.State == StepRunning {
 			running++
-			for _, id := range step.groups() {
+			for _, id := range groupsOf(*step) {
 				busy[id] = true
 			}
 		}
@@ -153,28 +155,28 @@ func (r *review) startSteps() {
 		step := &p.Steps[i]
 		if gate != nil && gate.State == StepSkipped && step.State == StepWaiting {
 			r.advance(i, *step, StepSkipped, errors.New("the zones stay as they were"))
-		} else if gate != nil && !gate.ended() {
+		} else if gate != nil && !hasEnded(*gate) {
 			return
 		}
-		if step.setsZone() {
+		if setsZone(*step) {
 			gate = step
 		}
-		if step.ended() {
+		if hasEnded(*step) {
 			continue
 		}
-		groups := step.groups()
+		groups := groupsOf(*step)
 		blocked := slices.ContainsFunc(groups, func(id wire.GroupID) bool {
 			return busy[id] || awaited[id] && (step.Kind != StepMoveSlots || r.m.Group(id) == nil || relocating[id])
 		})
 		// Shards are added in the order of their numbers, and a node is removed last.
-		blocked = blocked || step.Kind == StepAddShard && adding || (step.Kind == StepRemoveNode || step.setsZone()) && !allEnded
+		blocked = blocked || step.Kind == StepAddShard && adding || (step.Kind == StepRemoveNode || setsZone(*step)) && !allEnded
 		if step.State == StepWaiting && !blocked {
 			started := *step
 			next, err := r.start(&started)
 			r.advance(i, started, next, err)
 			occupy(step)
 		}
-		if !step.ended() {
+		if !hasEnded(*step) {
 			allEnded, adding = false, adding || step.Kind == StepAddShard && step.State == StepWaiting
 			for _, id := range groups {
 				awaited[id], relocating[id] = true, relocating[id] || step.Kind == StepMoveReplica
@@ -193,7 +195,7 @@ func (r *review) start(step *Step) (StepState, error) {
 	case StepPrefer, StepStandby:
 		return r.startZone(step)
 	}
-	for _, id := range step.groups() {
+	for _, id := range groupsOf(*step) {
 		if g := r.m.Group(id); g == nil {
 			return StepSkipped, errNoShard(id)
 		} else if step.Kind != StepRemoveShard && !r.working(g) {
@@ -205,7 +207,7 @@ func (r *review) start(step *Step) (StepState, error) {
 	case StepRemoveShard:
 		return StepRunning, r.try(edit{kind: editRetire, group: g.ID})
 	case StepMoveSlots:
-		return StepRunning, r.try(edit{kind: editStartMove, group: g.ID, to: wire.GroupID(step.ToShard), slots: step.slots()})
+		return StepRunning, r.try(edit{kind: editStartMove, group: g.ID, to: wire.GroupID(step.ToShard), slots: slotsOf(*step)})
 	case StepPromote:
 		return r.startPromotion(step, g)
 	case StepCopy:
@@ -221,7 +223,7 @@ func (r *review) start(step *Step) (StepState, error) {
 		return r.startReplica(step, g, node)
 	case step.Kind == StepDropReplica:
 		if rest := without(nodesOf(g.Voters), node); 2*countLive(rest, r) <= len(rest) {
-			return r.awaitNodes(fmt.Errorf("%s would lose its majority", groupName(g.ID)), rest...)
+			return r.awaitNodes(fmt.Errorf("%s would lose its majority", phrase.Group(g.ID)), rest...)
 		}
 		return StepRunning, r.moveReplica(g, node, 0)
 	case r.Leader(g.ID) == node:
@@ -248,7 +250,7 @@ func (r *review) startShard(step *Step) (StepState, error) {
 		planned = append(planned, r.idOf(name))
 	}
 	if r.m.Group(id) != nil {
-		return StepSkipped, fmt.Errorf("%s exists", groupName(id))
+		return StepSkipped, fmt.Errorf("%s exists", phrase.Group(id))
 	}
 	if next, _ := r.awaitNodes(nil, planned...); next == StepWaiting {
 		return StepWaiting, nil
@@ -300,7 +302,7 @@ func (r *review) removeNode(step *Step) (StepState, error) {
 // of the shards that it made and never filled.
 func (r *review) endPlan() {
 	p := unfinished(r.draft.plans)
-	if p == nil || slices.ContainsFunc(p.Steps, func(step Step) bool { return !step.ended() }) {
+	if p == nil || slices.ContainsFunc(p.Steps, func(step Step) bool { return !hasEnded(step) }) {
 		return
 	}
 	retiring := false
@@ -317,3 +319,7 @@ func (r *review) endPlan() {
 		r.do(edit{kind: editFinishPlan})
 	}
 }
+
+func hasEnded(s Step) bool { return s.State == StepDone || s.State == StepSkipped }
+
+func slotsOf(s Step) slots.Range { return slots.Range{Start: s.First, End: s.Last + 1} }

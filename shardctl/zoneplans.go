@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/phrase"
 	"github.com/patchouli/patchouli/internal/placement"
 	"github.com/patchouli/patchouli/internal/wire"
 )
@@ -37,7 +38,7 @@ func (p *planner) switchZone(zone string) error {
 		}
 		if promoting && !votesOnStandby(p.Map, g) {
 			if err := p.promote(board, g); err != nil {
-				return fmt.Errorf("zone %s cannot lead %s: %w", zone, groupName(g.ID), err)
+				return fmt.Errorf("zone %s cannot lead %s: %w", zone, phrase.Group(g.ID), err)
 			}
 		}
 	}
@@ -47,7 +48,7 @@ func (p *planner) switchZone(zone string) error {
 	for _, g := range groups {
 		p.spreadZones(board, g)
 		if err := p.checkMayLead(board, g, zone); err != nil {
-			return fmt.Errorf("zone %s cannot lead %s: %w", zone, groupName(g.ID), err)
+			return fmt.Errorf("zone %s cannot lead %s: %w", zone, phrase.Group(g.ID), err)
 		}
 	}
 	board.SpreadLeaders()
@@ -169,7 +170,7 @@ func (p *planner) setStandby(zone string) error {
 			continue
 		}
 		if copied = board.PickCopy(g.ID, copied); copied == 0 {
-			return fmt.Errorf("zone %s has no room for a copy of %s", zone, groupName(g.ID))
+			return fmt.Errorf("zone %s has no room for a copy of %s", zone, phrase.Group(g.ID))
 		}
 		board.AddCopy(g.ID, copied)
 		p.add(Step{Kind: StepCopy, Shard: int(g.ID), ToNode: p.Map.Node(copied).Name})
@@ -202,7 +203,7 @@ func (p *planner) checkLeaderStays(g *layout.Group, n *layout.Node) error {
 	case settings.OnStandby(n):
 		return fmt.Errorf("node %s is in the standby zone, which never leads", n.Name)
 	case votes(g, n.ID) && !placement.New(p.Map, p).MayLead(g.ID, n.ID):
-		return fmt.Errorf("node %s is outside the preferred zone %s, which would take %s back", n.Name, settings.PreferredZone, groupName(g.ID))
+		return fmt.Errorf("node %s is outside the preferred zone %s, which would take %s back", n.Name, settings.PreferredZone, phrase.Group(g.ID))
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/phrase"
 	"github.com/patchouli/patchouli/internal/wire"
 )
 
@@ -20,7 +21,7 @@ var errNoRoomInZone = errors.New("no node there holds a replica of it, or can ta
 func (s *state) setZone(kind editKind, zone string) error {
 	settings := &s.layout.Settings
 	switch {
-	case len(zone) > maxLabel:
+	case len(zone) > layout.MaxLabel:
 		return errors.New("the zone is too long")
 	case kind == editPrefer:
 		if settings.PreferredZone = zone; zone == settings.StandbyZone {
@@ -37,7 +38,7 @@ func (s *state) setZone(kind editKind, zone string) error {
 
 // setsZone reports whether a step changes the settings of zones. It runs alone, and the
 // steps after it make sense only if it is done.
-func (s *Step) setsZone() bool { return s.Kind == StepPrefer || s.Kind == StepStandby }
+func setsZone(s Step) bool { return s.Kind == StepPrefer || s.Kind == StepStandby }
 
 func (r *review) startZone(step *Step) (StepState, error) {
 	kind := editStandby
@@ -45,7 +46,7 @@ func (r *review) startZone(step *Step) (StepState, error) {
 		kind = editPrefer
 		for i := range r.m.Groups {
 			if g := &r.m.Groups[i]; step.Zone != "" && step.Zone == r.m.Settings.StandbyZone && !g.Retiring && !votesOnStandby(r.m, g) {
-				return StepSkipped, fmt.Errorf("zone %s has no vote in %s", step.Zone, groupName(g.ID))
+				return StepSkipped, fmt.Errorf("zone %s has no vote in %s", step.Zone, phrase.Group(g.ID))
 			}
 		}
 	}

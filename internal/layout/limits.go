@@ -12,6 +12,9 @@ const (
 	MaxNodes  = 256
 )
 
+// MaxLabel bounds the bytes of a node's name, zone, pool and address, and of a document's name.
+const MaxLabel = 512
+
 // Wanted returns how many voters a group should have, given enough nodes.
 func (s Settings) Wanted(group wire.GroupID) int {
 	if group == Controller {

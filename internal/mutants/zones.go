@@ -18,7 +18,7 @@ var zoneBugs = []Mutant{
 		Name:  "status counts dead voters",
 		Quick: true,
 		Does:  "The status says what the cluster survives from where its voters are, whether or not they answer.",
-		Edits: []Edit{replace("shardctl/survival.go", "if f.voters++; o.current(g, member.Replica) {", "if f.voters++; o.Map.Node(member.Replica.Node()) != nil {")},
+		Edits: []Edit{replace("shardctl/footing.go", "if f.voters++; o.current(g, member.Replica) {", "if f.voters++; o.Map.Node(member.Replica.Node()) != nil {")},
 	},
 	{
 		Name:  "zone never gets its voters back",
