@@ -14,27 +14,25 @@ type applying struct {
 	// recent is a ring by index. An entry's check trails it by the leader's window.
 	recent     [16]checkpoint
 	divergedAt uint64
-	// midEntry says that the machine and the sessions hold part of an entry's work, and
-	// onlookers wait for the rest.
-	midEntry  bool
-	onlookers []func()
 }
 
-func (r *replica) betweenEntries(use func()) {
-	if r.midEntry {
-		r.onlookers = append(r.onlookers, use)
-	} else {
-		use()
+// applyAll carries out a MsgStorageApply.
+func (r *replica) applyAll(m *pb.Message) {
+	if r.isTiered() {
+		r.backlog = append(r.backlog, m.GetEntries()...)
+		return
 	}
-}
-
-func (r *replica) applyAll(committed []*pb.Entry) {
-	for _, e := range committed {
+	for _, e := range m.GetEntries() {
 		must(r.apply(e))
-		r.logged += footprint(e)
-		r.tailBytes += footprint(e)
-		r.noteState()
+		r.noteApplied(e)
 	}
+	r.deliver(m.GetResponses()...)
+}
+
+func (r *replica) noteApplied(e *pb.Entry) {
+	r.logged += footprint(e)
+	r.tailBytes += footprint(e)
+	r.noteState()
 }
 
 func (r *replica) apply(logged *pb.Entry) error {
@@ -97,6 +95,11 @@ func (r *replica) noteState() {
 	if r.OnState != nil && c.index > 0 {
 		r.OnState(r.Group, c.index, c.hash, r.state.machine)
 	}
+}
+
+// lastCheckpoint is that of the last whole entry.
+func (r *replica) lastCheckpoint() checkpoint {
+	return r.recent[r.state.applied.Index%uint64(len(r.recent))]
 }
 
 func (r *replica) compare(leaders checkpoint) {

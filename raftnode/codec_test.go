@@ -104,8 +104,11 @@ func TestAViewRestoresTheStateAsItWas(t *testing.T) {
 
 		restored := newState(&transcript{})
 		restored.summary = v.summary
-		for key, value := range v.rows {
-			if err := restored.restore(key, value); err != nil {
+		for block, err := range v.blocks(64) {
+			if err == nil {
+				err = block.Rows(restored.restore)
+			}
+			if err != nil {
 				t.Fatal(err)
 			}
 		}

@@ -2,43 +2,34 @@ package raftnode
 
 import (
 	"context"
-	"fmt"
-	"slices"
 
 	"github.com/patchouli/patchouli/internal/probe"
+	"github.com/patchouli/patchouli/internal/snapshot"
 	"github.com/patchouli/patchouli/internal/wal"
 )
 
 // compacting replaces the log on disk with a snapshot, from time to time.
 type compacting struct {
-	// base is the snapshot that the log builds on, or will once its writes are
-	// synced. baseBytes is the size of its rows, and baseSize what the machine
-	// gave as its own size then.
-	base      wal.Position
-	baseBytes int64
-	baseSize  int64
+	// base is the snapshot that the log builds on, or will once its writes are synced, and
+	// baseSize what the state gave as its own size then.
+	base     base
+	baseSize int64
 	// logged is the footprint of the entries applied since.
-	logged int64
-	// fileJobs run one at a time, in order, so that no two meet at one file.
+	logged   int64
 	fileJobs []fileJob
-}
-
-type fileJob struct {
-	run  func(context.Context) error
-	done func()
-}
-
-func (r *replica) setBase(base wal.Position, bytes, size int64) {
-	r.base, r.baseBytes, r.baseSize = base, bytes, size
 }
 
 // maybeCompact takes a snapshot when the log has outgrown the last one, which
 // bounds both write amplification and the time to restart; or when three quarters
 // of a large state are gone, and the machine has cleared them away.
 func (r *replica) maybeCompact() {
+	if r.isTiered() {
+		r.maybeCut()
+		return
+	}
 	floor := r.host.share(r.Tuning.SnapshotAfter)
-	grown := r.logged >= max(floor, r.baseBytes)
-	shrunk := r.baseBytes >= floor && r.state.size() < r.baseSize/4 && !r.state.hasWork(0)
+	grown := r.logged >= max(floor, r.base.bytes)
+	shrunk := r.base.bytes >= floor && r.state.size() < r.baseSize/4 && !r.state.hasWork(0)
 	if (!grown && !shrunk) || len(r.fileJobs) > 0 || r.incoming != nil {
 		return
 	}
@@ -50,40 +41,23 @@ func (r *replica) maybeCompact() {
 		bytes, err = saveView(ctx, r.Files, r.ID, v, r.Tuning.ChunkSize)
 		return err
 	}, func() {
-		// No received snapshot can have overtaken this one: its jobs queue behind.
-		previous := r.base
-		r.setBase(v.applied, bytes, size)
-		r.write(wal.Update{Compacted: &v.applied}, func() { r.removeFile(previous.Index) })
-		r.Loop.Reach(probe.SnapshotSaved)
+		r.moveBase(base{Position: v.applied, closed: []snapshot.ID{wholeFile(r.ID, v.applied.Index)}, bytes: bytes}, size)
 		r.log.Info("saved a snapshot", "index", v.applied.Index, "bytes", bytes)
 	})
 }
 
-func (r *replica) removeFile(index uint64) {
-	if index <= foundingIndex {
-		return
-	}
-	r.queueFileJob(func(context.Context) error { return r.Files.Remove(fileOf(r.ID, index)) }, func() {})
+// moveBase tells the log of a snapshot that a file job has saved. No received one can have
+// overtaken it: their jobs queue behind.
+func (r *replica) moveBase(next base, size int64) {
+	previous := r.base
+	r.base, r.baseSize = next, size
+	r.write(wal.Update{Compacted: &next.Position}, func() { r.baseSynced(next.Index, previous) })
+	r.Loop.Reach(probe.SnapshotSaved)
 }
 
-func (r *replica) queueFileJob(run func(context.Context) error, done func()) {
-	r.fileJobs = append(r.fileJobs, fileJob{run, done})
-	if len(r.fileJobs) == 1 {
-		r.startFileJob()
-	}
-}
-
-func (r *replica) startFileJob() {
-	job := r.fileJobs[0]
-	r.Loop.Go(func(ctx context.Context) error {
-		if err := job.run(ctx); err != nil {
-			return fmt.Errorf("storing a snapshot: %w", err)
-		}
-		return nil
-	}, func() {
-		job.done()
-		if r.fileJobs = slices.Delete(r.fileJobs, 0, 1); len(r.fileJobs) > 0 {
-			r.startFileJob()
-		}
-	})
+// baseSynced follows the log's record of a snapshot, after which the one before may go.
+func (r *replica) baseSynced(index uint64, previous base) {
+	r.letGo(previous)
+	r.mergeable = index
+	r.maybeMerge()
 }

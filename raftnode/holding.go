@@ -25,11 +25,11 @@ type Holding struct {
 }
 
 // Holdings describes the replicas. It fails while one has a state that a restart would not
-// bring back, or is still replaying its log.
+// bring back, or is still replaying its log, or is in the middle of an entry.
 func (h *Host) Holdings() (all []Holding, ok bool) {
 	for _, r := range h.replicas {
 		applied := r.state.applied.Index
-		if slices.ContainsFunc(r.unsynced, func(w *write) bool { return w.installs }) || r.leader == 0 && applied < r.hard.GetCommit() {
+		if slices.ContainsFunc(r.unsynced, func(w *write) bool { return w.installs }) || r.midEntry || r.leader == 0 && applied < r.hard.GetCommit() {
 			return nil, false
 		}
 		var tail []*pb.Entry

@@ -29,10 +29,12 @@ type HostConfig struct {
 	Files   *snapshot.Store
 	Tuning  tuning.Tuning
 	Logger  *slog.Logger
+	// Budget is the memory for the replicas whose machines can leave rows on disk, or zero for no bound.
+	Budget int64
 	// OnChange is told when a replica's standing changes, when it takes or loses
 	// office, and when its group reaches an epoch. It must not call the Host.
 	OnChange func(wire.GroupID, wire.Standing)
-	// OnDamage is told if a replica turns out to have lost what it had acknowledged.
+	// OnDamage is told if a replica turns out to have lost what it had acknowledged or saved.
 	// The Host does nothing more from then on.
 	OnDamage func(reason error)
 	// OnState, if set, is shown each state that a replica passes through.
@@ -130,6 +132,7 @@ func (h *Host) Assign(assignments []Assignment, stored map[wire.ReplicaID]Stored
 		h.byGroup[r.Group] = r
 		r.reshape()
 	}
+	h.SetBudget(h.cfg.Budget)
 	for _, r := range previous {
 		if h.byGroup[r.Group] != r {
 			h.removed = append(h.removed, r)
@@ -250,10 +253,13 @@ func (h *Host) Status() []wire.ReplicaStatus {
 	return statuses
 }
 
-// Close releases what unfinished snapshot transfers hold. The loop and its jobs
+// Close releases what unfinished entries and snapshot transfers hold. The loop and its jobs
 // must have ended.
 func (h *Host) Close() {
 	for _, r := range slices.Concat(h.replicas, h.removed) {
 		r.abandonTransfers()
+		if r.applier != nil {
+			r.applier.stop()
+		}
 	}
 }

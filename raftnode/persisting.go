@@ -33,11 +33,12 @@ func (r *replica) persist(m *pb.Message, voted bool) {
 	var afterSync func()
 	if !raft.IsEmptySnap(m.GetSnapshot()) {
 		afterSync = r.install()
-		update.Installed = new(r.base)
+		update.Installed = new(r.base.Position)
 	}
 	if len(update.Entries) > 0 && update.Entries[0].GetIndex() <= r.lastIndex() {
 		r.Loop.Reach(probe.TailOverwritten)
 	}
+	r.countUnapplied(update.Entries)
 	must(r.entries.Append(update.Entries))
 
 	// A new commit index alone is not worth a sync; it goes with the next write.
@@ -75,12 +76,13 @@ func (r *replica) write(update wal.Update, afterSync func()) *write {
 	return w
 }
 
-// diskStalled reports whether a write has been waiting for so long that the group
-// is better off with another leader: one applies only what its own disk has.
+// diskStalled reports whether the disk has kept the replica waiting for so long that the group
+// is better off with another leader: one applies only what its own disk has taken or given.
 func (r *replica) diskStalled() bool {
 	const electionTimeouts = 4
 	overdue := r.Loop.Now() - electionTimeouts*r.Tuning.ElectionTimeout()
-	return len(r.unsynced) > 0 && r.unsynced[0].began < overdue || r.host.saving && r.host.savingSince < overdue
+	return len(r.unsynced) > 0 && r.unsynced[0].began < overdue || r.host.saving && r.host.savingSince < overdue ||
+		len(r.fetches) > 0 && r.fetches[0] < overdue || r.saving && r.cutDue < overdue && r.changesFull()
 }
 
 // sendOnceVoted holds a message back until the term and the vote are synced. Raft

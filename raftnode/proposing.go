@@ -50,7 +50,8 @@ func (r *replica) sendClaim(to wire.NodeID) {
 
 func (r *replica) mayPropose() bool {
 	inFlight := r.lastIndex() - r.state.applied.Index
-	if !r.inOffice() || inFlight >= uint64(r.Tuning.Window) {
+	// Reads would have to wait for an entry that was committed and could not be applied.
+	if !r.inOffice() || inFlight >= uint64(r.Tuning.Window) || r.changesFull() {
 		return false
 	}
 	now, ok := r.now()
@@ -68,7 +69,7 @@ func (r *replica) propose() {
 	for ; count < len(r.queue) && bytes < r.Tuning.EntrySize; count++ {
 		bytes += r.queue[count].Size()
 	}
-	e := entry{stamp: now, seed: r.Loop.Rand().Uint64(), check: r.state.checkpoint(), batches: r.queue[:count]}
+	e := entry{stamp: now, seed: r.Loop.Rand().Uint64(), check: r.lastCheckpoint(), batches: r.queue[:count]}
 	if r.raft.Propose(e.encode()) != nil {
 		return // leadership is changing hands; if it stays here, so does the queue
 	}

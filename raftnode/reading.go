@@ -50,7 +50,7 @@ func (r *replica) receiveQuery(body []byte, stale bool) error {
 	switch {
 	case reader.Finish() != nil:
 		return reader.Err()
-	case stale && r.caughtUp:
+	case stale && r.caughtUp && !r.midEntry:
 		r.answer(b, r.state.time)
 	case known >= 0:
 		r.reads[known].heard = r.Loop.Now()
@@ -128,7 +128,11 @@ func (r *replica) serveReads() {
 }
 
 func (r *replica) answer(b wire.Batch, now int64) {
-	if b.Node != 0 {
+	switch {
+	case b.Node == 0:
+	case r.isTiered():
+		r.answerTiered(b, now)
+	default:
 		r.sendResult(wire.Result{BatchID: b.BatchID, Replies: runOps(r.state.machine.Read, b.Ops, utc(now), r.Loop.Rand())})
 	}
 }

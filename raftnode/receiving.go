@@ -24,11 +24,13 @@ type receiving struct {
 type incoming struct {
 	next  chunkID
 	heard time.Duration
+	// received counts the bytes of the chunks so far.
+	received int64
 	// busy says that a job owns the fields below.
 	busy  bool
 	file  *snapshot.Writer // nil before the first chunk and after the last
 	state *state
-	bytes int64
+	base  base // after the last
 }
 
 func (r *replica) receiveChunk(body []byte) error {
@@ -53,7 +55,7 @@ func (r *replica) receiveChunk(body []byte) error {
 	case c.number == 0 && r.newest.before(c.transfer):
 		r.dropIncoming()
 		r.newest = c.transfer
-		r.incoming = &incoming{state: newState(r.NewMachine())}
+		r.incoming = &incoming{state: newState(r.NewMachine()).tier(r.Budget, r.Tuning)}
 		r.storeChunk(r.incoming, c)
 	default:
 		r.ackChunk(c, transferRefused)
@@ -62,7 +64,10 @@ func (r *replica) receiveChunk(body []byte) error {
 }
 
 func (r *replica) storeChunk(in *incoming, c chunk) {
-	in.busy = true
+	in.busy, in.received = true, in.received+int64(len(c.block))
+	if tree := in.state.tree; tree != nil {
+		tree.SetBudget(r.budget / 2) // the live state keeps the whole until it is replaced
+	}
 	r.queueFileJob(func(context.Context) error { return in.store(r.Files, c) }, func() {
 		in.busy, in.heard, in.next = false, r.Loop.Now(), c.chunkID
 		in.next.number++
@@ -77,7 +82,7 @@ func (r *replica) storeChunk(in *incoming, c chunk) {
 		}
 		if len(c.block) == 0 && r.incoming == in { // Raft had no use for it after all
 			r.incoming = nil
-			r.removeFile(c.summary.applied.Index)
+			r.letGo(in.base)
 		}
 	})
 }
@@ -85,20 +90,34 @@ func (r *replica) storeChunk(in *incoming, c chunk) {
 func (in *incoming) store(files *snapshot.Store, c chunk) (err error) {
 	if c.number == 0 {
 		in.state.summary = c.summary
-		if in.file, err = files.Create(fileOf(c.to, c.summary.applied.Index)); err != nil {
+		if in.file, err = files.Create(wholeFile(c.to, c.summary.applied.Index)); err != nil {
 			return err
 		}
 	}
 	if len(c.block) == 0 {
-		file := in.file
-		in.file = nil
-		return file.Commit(c.summary.encode())
+		return in.commit(files, wholeFile(c.to, c.summary.applied.Index))
 	}
-	in.bytes += int64(len(c.block))
 	if err := in.file.Append(c.block); err != nil {
 		return err
 	}
 	return c.block.Rows(in.state.restore)
+}
+
+func (in *incoming) commit(files *snapshot.Store, id snapshot.ID) error {
+	w := in.file
+	in.file, in.base = nil, base{Position: in.state.applied, bytes: in.received}
+	if err := w.Commit(in.state.encode()); err != nil {
+		return err
+	}
+	if in.state.tiered == nil {
+		in.base.closed = []snapshot.ID{id}
+		return nil
+	}
+	file, err := files.Open(id)
+	if err == nil {
+		in.base.chain = snapshot.Chain{}.With(file)
+	}
+	return err
 }
 
 // offerSnapshot shows Raft the snapshot. If Raft takes it, it is installed before
@@ -121,10 +140,13 @@ func (r *replica) offerSnapshot(c chunk) {
 func (r *replica) install() (afterSync func()) {
 	in, previous := r.incoming, r.base
 	r.incoming = nil
-	r.adopt(in.state, in.bytes)
+	r.retireState()
+	if r.adopt(in.state, in.base); r.isTiered() {
+		r.setBudget(r.budget)
+	}
 	r.Loop.Reach(probe.SnapshotInstalled)
-	r.log.Info("installed a snapshot", "index", r.base.Index, "bytes", in.bytes)
-	return func() { r.removeFile(previous.Index) }
+	r.log.Info("installed a snapshot", "index", r.base.Index, "bytes", in.received)
+	return func() { r.baseSynced(in.base.Index, previous) }
 }
 
 func (r *replica) ackChunk(c chunk, verdict chunkVerdict) {
@@ -132,9 +154,13 @@ func (r *replica) ackChunk(c chunk, verdict chunkVerdict) {
 	r.Peers.Send(to, chunkAck{c.chunkID, verdict}.append(r.newFrame(wire.SnapshotAck, to, maxChunkIDSize+1)))
 }
 
+// tickReceiving does not wait for a deposed sender, since no file is cut during a transfer.
 func (r *replica) tickReceiving() {
 	in := r.incoming
-	if in != nil && !in.busy && r.Loop.Now()-in.heard > maxSilentRounds*r.Tuning.Patience(r.Tuning.ChunkSize) {
+	if in == nil || in.busy {
+		return
+	}
+	if in.next.transfer.term < r.hard.GetTerm() || r.Loop.Now()-in.heard > maxSilentRounds*r.Tuning.Patience(r.Tuning.ChunkSize) {
 		r.dropIncoming()
 	}
 }

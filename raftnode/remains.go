@@ -7,6 +7,7 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 
 	"github.com/patchouli/patchouli/internal/probe"
+	"github.com/patchouli/patchouli/internal/rows"
 	"github.com/patchouli/patchouli/internal/snapshot"
 	"github.com/patchouli/patchouli/internal/wal"
 	"github.com/patchouli/patchouli/internal/wire"
@@ -21,10 +22,14 @@ type Remains struct {
 }
 
 // Exhume applies what a stored replica knows to be committed. It takes the replica over.
+// It waits for the disk, as do the methods of Remains and of their machine.
 func Exhume(a Assignment, stored Stored) (r *Remains, err error) {
 	r = &Remains{state: stored.state}
 	if r.state == nil {
 		r.state = a.firstState()
+	} else if r.state.tiered != nil {
+		// The files stay retained for the log's sake, so none is ever to be discarded.
+		r.state.tree.SetDisk(disk{stored.base.chain, func([]*snapshot.File) {}})
 	}
 	if stored.log != nil {
 		r.tail = stored.log.Entries
@@ -58,7 +63,10 @@ func (s *state) replay(logged *pb.Entry) error {
 	}
 	e, err := decodeEntry(data)
 	if err == nil {
-		s.apply(e, func(wire.Result) {}, func(*probe.Probe) {})
+		err = rows.Guard(func() { s.apply(e, func(wire.Result) {}, func(*probe.Probe) {}) })
+	}
+	for more := err == nil && s.tiered != nil; more; {
+		more = s.tree.Trim()
 	}
 	return err
 }
@@ -72,12 +80,15 @@ func (r *Remains) Machine() (machine StateMachine, unixMilli int64) {
 // a time no earlier than the one given. It returns what the log must then be told.
 func (r *Remains) Refound(ctx context.Context, files *snapshot.Store, id wire.ReplicaID, unixMilli int64, chunkSize int) (wal.Update, error) {
 	s, founders := newState(r.state.machine), []wire.ReplicaID{id}
+	s.tiered, s.tree = r.state.tiered, r.state.tree
 	s.group, s.time = r.state.group, max(r.state.time, unixMilli)
 	if carrier, ok := s.machine.(timeCarrier); ok {
 		s.time = max(s.time, carrier.Time())
 	}
 	s.applied = wal.Position{Index: foundingIndex + 1, Term: foundingTerm}
 	s.members = members{voters: founders, target: founders, epoch: 1, settled: 1}
-	_, err := saveView(ctx, files, id, s.view(), chunkSize)
+	v := s.view()
+	defer v.release()
+	_, err := saveView(ctx, files, id, v, chunkSize)
 	return wal.Update{Replica: uint64(id), Installed: &s.applied, HardState: &pb.HardState{Term: &s.applied.Term, Commit: &s.applied.Index}}, err
 }

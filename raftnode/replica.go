@@ -52,12 +52,19 @@ type replica struct {
 	probing
 	notifying
 	applying
+	backlogging
+	suspending
 	reading
+	coldReading
+	fetching
+	budgeting
 	reshaping
 	pacing
 	preferring
 	resting
 	compacting
+	cutting
+	merging
 	sending
 	receiving
 }
@@ -73,17 +80,20 @@ func startReplica(h *Host, a Assignment, stored Stored) *replica {
 	r := &replica{HostConfig: &h.cfg, Assignment: a, host: h, log: h.cfg.Logger.With("group", a.Group), hard: &pb.HardState{}}
 	r.advance = loop.NewTrigger(r.Loop, r.run)
 	if stored.state == nil {
-		stored.state = a.firstState()
+		stored.state = a.firstState().tier(h.cfg.Budget, r.Tuning)
+		stored.base.Position = stored.state.applied
 	}
-	r.adopt(stored.state, stored.bytes)
+	r.adopt(stored.state, stored.base)
+	r.mergeable = r.base.Index
 	if stored.log != nil {
 		r.hard = stored.log.HardState
+		r.countUnapplied(stored.log.Entries)
 		must(r.entries.Append(stored.log.Entries))
 	}
 	// The commit index is logged only in passing, so it may trail the snapshot.
 	r.hard.Term, r.hard.Commit = new(max(r.hard.GetTerm(), r.base.Term)), new(max(r.hard.GetCommit(), r.base.Index))
 	if stored.log == nil && r.base.Index == foundingIndex {
-		r.write(wal.Update{Installed: new(r.base)}, nil)
+		r.write(wal.Update{Installed: new(r.base.Position)}, nil)
 	}
 	var err error
 	r.raft, err = raft.NewRawNode(&raft.Config{
@@ -107,16 +117,20 @@ func startReplica(h *Host, a Assignment, stored Stored) *replica {
 	must(err)
 	r.readNonce = r.Loop.Rand().Uint64()
 	r.startElections()
+	r.maybeMerge()
 	r.advance.Pull()
 	return r
 }
 
-// adopt makes the replica continue from a snapshot of the given size.
-func (r *replica) adopt(s *state, bytes int64) {
-	r.state = s
+// adopt makes the replica continue from a snapshot.
+func (r *replica) adopt(s *state, b base) {
+	r.state, r.base, r.baseSize, r.logged = s, b, s.size(), 0
+	if r.isTiered() {
+		r.baseSize = s.wholeBytes()
+		s.tree.SetDisk(r.disk())
+		s.tree.SetWait(r.await)
+	}
 	r.resetTail()
-	r.setBase(s.applied, bytes, s.size())
-	r.logged = 0
 	r.noteState()
 }
 
@@ -126,13 +140,15 @@ func (r *replica) remove(done func()) {
 	r.Loop.Reach(probe.ReplicaDeleted)
 	r.removed = true
 	r.stopSending()
+	r.retireState()
+	r.Loop.Post(r.admitOnlookers)
 	if r.incoming != nil && !r.incoming.busy {
 		r.dropIncoming()
 	}
 	r.OnChange(r.Group, wire.Standing{})
 	r.queueFileJob(func(context.Context) error { return nil }, func() {
 		r.Journal.Write(r.Loop, wal.Update{Replica: uint64(r.ID), Forget: true}, func() {
-			r.removeFile(r.base.Index)
+			r.letGo(r.base)
 			r.queueFileJob(func(context.Context) error { return nil }, done)
 		})
 	})
@@ -204,7 +220,11 @@ func (r *replica) run() {
 	} else {
 		r.scheduleNotices()
 	}
-	r.serveReads()
+	if r.isTiered() {
+		r.runTiered()
+	} else {
+		r.serveReads()
+	}
 	if now := (news{r.standing(), r.inOffice(), r.state.members.settled}); now != r.told {
 		r.told = now
 		r.OnChange(r.Group, now.Standing)
@@ -233,8 +253,7 @@ func (r *replica) handleReady() {
 		switch m.GetType() {
 		case pb.MsgStorageAppend:
 		case pb.MsgStorageApply:
-			r.applyAll(m.GetEntries())
-			r.deliver(m.GetResponses()...)
+			r.applyAll(m)
 		default:
 			if !r.holdIfNotice(m) {
 				r.sendOnceVoted(m)
@@ -295,6 +314,7 @@ func (r *replica) deliver(messages ...*pb.Message) {
 		case to == 0: // the answer to a reminder
 		case m.GetType() == pb.MsgSnap:
 			r.startSending(to)
+		case r.holdIfOverloaded(m):
 		default:
 			r.remind(m)
 			r.Peers.Send(to.Node(), appendMessage(r.newFrame(wire.RaftMessage, to.Node(), messageSize(m)), m))
@@ -315,10 +335,11 @@ func (r *replica) status() wire.ReplicaStatus {
 		Commit:       r.hard.GetCommit(),
 		Applied:      r.state.applied.Index,
 		Snapshot:     r.base.Index,
-		Bytes:        r.state.size(),
+		Bytes:        r.wholeSize(),
 		DivergedAt:   r.divergedAt,
 		OnItsOwnTime: r.onItsOwnTime(),
 		DiskStalled:  r.diskStalled(),
+		Tier:         r.tierStatus(),
 	}
 	if s.InOffice {
 		r.raft.WithProgress(func(raftID uint64, _ raft.ProgressType, pr tracker.Progress) {

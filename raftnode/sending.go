@@ -2,6 +2,7 @@ package raftnode
 
 import (
 	"context"
+	"fmt"
 	"iter"
 	"slices"
 	"time"
@@ -19,9 +20,10 @@ type sending struct {
 	transfers uint64
 }
 
-// outgoing streams a view of the state straight from memory.
+// outgoing streams a view of the state.
 type outgoing struct {
 	current chunk
+	view    view
 	next    func() (snapshot.Block, error, bool)
 	stop    func()
 	// reading says that a job is inside next, so stop must wait for it.
@@ -35,16 +37,24 @@ func (r *replica) startSending(to wire.ReplicaID) {
 	if !r.leading() || r.removed {
 		return // the request waited for a sync and has outlived the term
 	}
+	if term := r.hard.GetTerm(); r.midEntry {
+		r.betweenEntries(func() {
+			if r.hard.GetTerm() == term {
+				r.startSending(to)
+			}
+		})
+		return
+	}
 	if previous := r.outgoingTo(to); previous != nil {
 		r.endSending(previous)
 	}
 	v := r.state.view()
 	r.transfers++
-	out := &outgoing{current: chunk{
+	out := &outgoing{view: v, current: chunk{
 		chunkID: chunkID{from: r.ID, to: to, transfer: transferID{r.hard.GetTerm(), r.transfers}},
 		summary: v.summary,
 	}}
-	out.next, out.stop = iter.Pull2(snapshot.Blocks(v.rows, r.Tuning.ChunkSize))
+	out.next, out.stop = iter.Pull2(v.blocks(r.Tuning.ChunkSize))
 	r.outgoing = append(r.outgoing, out)
 	r.Loop.Reach(probe.SnapshotOffered)
 	r.log.Info("sending a snapshot", "to", r.Peers.Find(to.Node()).Name, "index", v.applied.Index)
@@ -63,12 +73,15 @@ func (r *replica) outgoingTo(to wire.ReplicaID) *outgoing {
 func (r *replica) readChunk(out *outgoing) {
 	out.reading = true
 	var block snapshot.Block
-	r.Loop.Go(func(context.Context) (err error) {
+	var err error
+	r.Loop.Go(func(context.Context) error {
 		block, err, _ = out.next()
-		return err
+		return nil
 	}, func() {
-		out.reading = false
-		if out.ended {
+		if out.reading = false; err != nil {
+			r.host.ReadFailed(fmt.Errorf("sending a snapshot: %w", err))
+		}
+		if out.ended || err != nil {
 			r.endSending(out)
 			return
 		}
@@ -135,6 +148,7 @@ func (r *replica) endSending(out *outgoing) {
 	out.ended = true
 	if !out.reading {
 		out.stop()
+		out.view.release()
 		r.outgoing = slices.DeleteFunc(r.outgoing, func(o *outgoing) bool { return o == out })
 	}
 }

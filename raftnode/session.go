@@ -1,6 +1,7 @@
 package raftnode
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/patchouli/patchouli/internal/wire"
@@ -57,6 +58,15 @@ func (s *session) repliesTo(seq uint64) wire.List {
 		}
 	}
 	return nil
+}
+
+func (ss sessions) bytes() (sum int64) {
+	for _, node := range slices.Sorted(maps.Keys(ss)) {
+		for _, kept := range ss[node].results {
+			sum += int64(len(kept.replies))
+		}
+	}
+	return sum
 }
 
 // clone shares only the replies, which never change.

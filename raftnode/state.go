@@ -8,6 +8,8 @@ import (
 
 	"github.com/patchouli/patchouli/internal/codec"
 	"github.com/patchouli/patchouli/internal/probe"
+	"github.com/patchouli/patchouli/internal/rows"
+	"github.com/patchouli/patchouli/internal/tiered"
 	"github.com/patchouli/patchouli/internal/tuning"
 	"github.com/patchouli/patchouli/internal/wal"
 	"github.com/patchouli/patchouli/internal/wire"
@@ -18,6 +20,9 @@ type state struct {
 	summary
 	sessions sessions
 	machine  StateMachine
+	// tiered and its tree are set if the machine keeps to a memory budget.
+	tiered tiered.Machine
+	tree   *rows.Tree
 }
 
 // summary is the part of the state that is small, and a snapshot's metadata.

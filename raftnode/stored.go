@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/patchouli/patchouli/internal/snapshot"
+	"github.com/patchouli/patchouli/internal/tuning"
 	"github.com/patchouli/patchouli/internal/wal"
 	"github.com/patchouli/patchouli/internal/wire"
 )
@@ -15,63 +16,88 @@ import (
 type Stored struct {
 	log   *wal.State
 	state *state // nil if the replica has no snapshot yet
-	bytes int64  // of the snapshot
+	base  base
+}
+
+// A Folder is a node's storage at a start, and its settings for what is read from there.
+type Folder struct {
+	Log    *wal.Log
+	Logged map[uint64]*wal.State
+	Files  *snapshot.Store
+	Tuning tuning.Tuning
+	// Budget is the memory for each replica, or zero for no bound.
+	Budget int64
 }
 
 // Recover loads the snapshot that the log names for each assigned replica. It makes
 // the log forget the other replicas, whose deletion was cut short, and removes all
 // other snapshots: a file that the log does not name was never acted on. It waits
 // for the disk.
-func Recover(ctx context.Context, log *wal.Log, logged map[uint64]*wal.State, files *snapshot.Store, assignments []Assignment) (map[wire.ReplicaID]Stored, error) {
+func Recover(ctx context.Context, f Folder, assignments []Assignment) (_ map[wire.ReplicaID]Stored, err error) {
 	replicas := map[wire.ReplicaID]Stored{}
-	var inUse []snapshot.ID
+	var inUse snapshot.Chain
+	defer func() {
+		if err != nil {
+			inUse.Close()
+		}
+	}()
 	for _, a := range assignments {
-		s := Stored{log: logged[uint64(a.ID)]}
+		s := Stored{log: f.Logged[uint64(a.ID)]}
 		if s.log != nil && s.log.Base.Index > foundingIndex {
-			file := fileOf(a.ID, s.log.Base.Index)
-			s.state, inUse = newState(a.NewMachine()), append(inUse, file)
-			if err := s.load(ctx, files, file); err != nil {
+			chain, err := f.Files.OpenChain(uint64(a.ID), s.log.Base.Index)
+			if err == nil {
+				inUse = append(inUse, chain...)
+				s.state = newState(a.NewMachine()).tier(f.Budget, f.Tuning)
+				err = s.load(ctx, chain)
+			}
+			if err != nil {
 				return nil, fmt.Errorf("loading a snapshot: %w", err)
 			}
 		}
 		replicas[a.ID] = s
 	}
 	var deletions []wal.Update
-	for _, id := range slices.Sorted(maps.Keys(logged)) {
+	for _, id := range slices.Sorted(maps.Keys(f.Logged)) {
 		if _, assigned := replicas[wire.ReplicaID(id)]; !assigned {
 			deletions = append(deletions, wal.Update{Replica: id, Forget: true})
 		}
 	}
 	if len(deletions) > 0 {
-		if err := log.Append(deletions); err != nil {
+		if err := f.Log.Append(deletions); err != nil {
 			return nil, err
 		}
 	}
-	return replicas, files.Prune(inUse)
+	return replicas, f.Files.Prune(inUse.IDs())
 }
 
-func (s *Stored) load(ctx context.Context, files *snapshot.Store, file snapshot.ID) error {
-	meta, err := files.Load(file, func(key, value []byte) error {
+func (s *Stored) load(ctx context.Context, chain snapshot.Chain) error {
+	err := chain.Rows(isRestated, func(key, value []byte) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		s.bytes += int64(len(key) + len(value))
 		return s.state.restore(key, value)
 	})
 	if err != nil {
 		return err
 	}
-	s.state.summary, err = decodeSummary(meta)
+	s.state.summary, err = decodeSummary(chain.Meta())
+	if s.base = (base{Position: s.state.applied, bytes: chain.Bytes()}); s.state.tiered != nil {
+		s.base.chain = chain
+	} else {
+		s.base.closed = chain.IDs()
+		chain.Close()
+	}
 	return err
 }
 
-// saveView writes a durable snapshot file and returns the size of its rows.
+// saveView writes a durable file of a whole state and returns the size of its rows.
 func saveView(ctx context.Context, files *snapshot.Store, id wire.ReplicaID, v view, chunkSize int) (bytes int64, err error) {
-	w, err := files.Create(fileOf(id, v.applied.Index))
+	w, err := files.Create(wholeFile(id, v.applied.Index))
 	if err != nil {
 		return 0, err
 	}
-	for block, err := range snapshot.Blocks(v.rows, chunkSize) {
+	defer w.Abort()
+	for block, err := range v.blocks(chunkSize) {
 		if err == nil {
 			err = ctx.Err()
 		}
@@ -79,14 +105,9 @@ func saveView(ctx context.Context, files *snapshot.Store, id wire.ReplicaID, v v
 			err = w.Append(block)
 		}
 		if err != nil {
-			w.Abort()
 			return 0, err
 		}
 		bytes += int64(len(block))
 	}
 	return bytes, w.Commit(v.encode())
-}
-
-func fileOf(id wire.ReplicaID, index uint64) snapshot.ID {
-	return snapshot.ID{Replica: uint64(id), Index: index}
 }

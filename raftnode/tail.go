@@ -42,7 +42,7 @@ func (r *replica) trimTail() {
 	first, err := r.entries.FirstIndex()
 	must(err)
 	limit := r.state.applied.Index
-	if r.leading() && r.tailBytes < max(r.host.share(r.Tuning.CatchUp), r.baseBytes) {
+	if r.leading() && r.tailBytes < r.longestTail() {
 		limit = min(limit, r.slowestFollower(first-1))
 	}
 	if limit < first {
@@ -59,6 +59,15 @@ func (r *replica) trimTail() {
 		trimmed = e.GetIndex()
 	}
 	must(r.entries.Compact(trimmed))
+}
+
+// longestTail is how much a leader keeps for a follower that lags.
+func (r *replica) longestTail() int64 {
+	cheaperThanSnapshot := r.base.bytes
+	if r.isTiered() {
+		cheaperThanSnapshot = min(cheaperThanSnapshot, r.budget/2)
+	}
+	return max(r.host.share(r.Tuning.CatchUp), cheaperThanSnapshot)
 }
 
 // slowestFollower returns the least index that a follower has or is being sent a

@@ -11,6 +11,8 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 
 	"github.com/patchouli/patchouli/internal/codec"
+	"github.com/patchouli/patchouli/internal/snapshot"
+	"github.com/patchouli/patchouli/internal/tiered"
 	"github.com/patchouli/patchouli/internal/wal"
 	"github.com/patchouli/patchouli/internal/wire"
 )
@@ -23,21 +25,75 @@ const (
 	machineTable
 )
 
-// A view is a state at one index, which stays as it is while the state moves on.
+// isRestated picks the rows that every file of a snapshot has all of.
+func isRestated(key []byte) bool { return len(key) > 0 && key[0] == sessionTable }
+
+// A view is a state at one index, which stays as it is while the state moves on. It must be
+// released, on the loop.
 type view struct {
 	summary
-	sessions    sessions
+	sessions sessions
+	// A tiered machine is forked, and any other gives its rows.
+	fork        tiered.Fork
 	machineRows iter.Seq2[[]byte, []byte]
 }
 
 func (s *state) view() view {
-	return view{summary: s.summary, sessions: s.sessions.clone(), machineRows: s.machine.Snapshot()}
+	v := view{sessions: s.sessions.clone(), summary: s.summary}
+	if s.tiered != nil {
+		v.fork = s.tiered.Fork(nil)
+	} else {
+		v.machineRows = s.machine.Snapshot()
+	}
+	return v
 }
 
-// rows yields all but the summary, in ascending order of key.
-func (v view) rows(yield func(key, value []byte) bool) {
-	for _, node := range slices.Sorted(maps.Keys(v.sessions)) {
-		s := v.sessions[node]
+func (v view) release() {
+	if v.fork != nil {
+		v.fork.Release()
+	}
+}
+
+// blocks yields all but the summary, in ascending order of key. It may wait for the disk.
+func (v view) blocks(size int) iter.Seq2[snapshot.Block, error] {
+	return func(yield func(snapshot.Block, error) bool) {
+		var readErr error
+		for block, err := range snapshot.Blocks(func(visit func(key, value []byte) bool) { readErr = v.rows(visit) }, size) {
+			if !yield(block, err) || err != nil {
+				return
+			}
+		}
+		if readErr != nil {
+			yield(nil, readErr)
+		}
+	}
+}
+
+func (v view) rows(yield func(key, value []byte) bool) error {
+	for key, value := range v.sessions.rows {
+		if !yield(key, value) {
+			return nil
+		}
+	}
+	prefixed := []byte{machineTable}
+	yieldPrefixed := func(key, value []byte) bool {
+		prefixed = append(prefixed[:1], key...)
+		return yield(prefixed, value)
+	}
+	if v.fork != nil {
+		return v.fork.Rows(yieldPrefixed)
+	}
+	for key, value := range v.machineRows {
+		if !yieldPrefixed(key, value) {
+			break
+		}
+	}
+	return nil
+}
+
+func (ss sessions) rows(yield func(key, value []byte) bool) {
+	for _, node := range slices.Sorted(maps.Keys(ss)) {
+		s := ss[node]
 		if !yield(sessionKey(node, 0), codec.AppendUvarints(nil, s.boot, s.floor, s.highest)) {
 			return
 		}
@@ -45,13 +101,6 @@ func (v view) rows(yield func(key, value []byte) bool) {
 			if !yield(sessionKey(node, kept.seq), kept.replies) {
 				return
 			}
-		}
-	}
-	prefixed := []byte{machineTable}
-	for key, value := range v.machineRows {
-		prefixed = append(prefixed[:1], key...)
-		if !yield(prefixed, value) {
-			return
 		}
 	}
 }

@@ -220,9 +220,12 @@ func (m *machine) checkFolder(replicas []wire.ReplicaStatus) error {
 		return err
 	}
 	snapshots := slices.DeleteFunc(names, func(name string) bool { return !strings.Contains(name, ".snap") || strings.Contains(name, ".damaged") })
-	needed := slices.DeleteFunc(replicas, func(r wire.ReplicaStatus) bool { return r.Snapshot <= 1 })
-	if len(snapshots) != len(needed) {
-		return fmt.Errorf("node %s keeps the files %q for %d snapshots", m.name, snapshots, len(needed))
+	needed := 0
+	for _, r := range replicas {
+		needed += r.Tier.Files
+	}
+	if len(snapshots) != needed {
+		return fmt.Errorf("node %s keeps the files %q, but its snapshots have %d", m.name, snapshots, needed)
 	}
 	return nil
 }

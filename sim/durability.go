@@ -156,13 +156,22 @@ func (m *machine) tryPowerCut(self wire.NodeID) error {
 	files := snapshot.NewStore(folder, simdisk.Engine(folder))
 	for _, id := range slices.Sorted(maps.Keys(logged)) {
 		if base := logged[id].Base.Index; err == nil && base > 1 && m.isInMap(wire.ReplicaID(id)) {
-			_, err = files.Load(snapshot.ID{Replica: id, Index: base}, func(_, _ []byte) error { return nil })
+			err = readSnapshot(files, id, base)
 		}
 	}
 	if err != nil {
 		return fmt.Errorf("node %s would not survive a power cut: %w", m.name, err)
 	}
 	return nil
+}
+
+func readSnapshot(files *snapshot.Store, replica, index uint64) error {
+	chain, err := files.OpenChain(replica, index)
+	if err != nil {
+		return err
+	}
+	defer chain.Close()
+	return chain.Rows(nil, func(_, _ []byte) error { return nil })
 }
 
 func (c *cluster) compareLogs(self wire.NodeID, logged map[uint64]*wal.State) error {

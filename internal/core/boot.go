@@ -120,7 +120,8 @@ func (n *Node) readReplicas(ctx context.Context, folder founding.Folder) (map[wi
 	if n.log = log; n.cfg.OnRecovery != nil {
 		n.cfg.OnRecovery(folder.Identity.Node, logged)
 	}
-	return raftnode.Recover(ctx, log, logged, n.files, n.allAssignments(folder.Map, folder.Identity.Node))
+	all := n.allAssignments(folder.Map, folder.Identity.Node)
+	return raftnode.Recover(ctx, raftnode.Folder{Log: log, Logged: logged, Files: n.files, Tuning: n.cfg.Tuning, Budget: n.firstBudget(1, all)}, all)
 }
 
 // stopDamaged ends a node that has found damage while running. Its next start rejoins.

@@ -25,15 +25,19 @@ func (n *Node) run(stored map[wire.ReplicaID]raftnode.Stored) {
 	n.WithRelay(func(r *pubsub.Relay) { r.Connect(&relayPeers, id.Boot) })
 	log := journal.New(n.cfg.World, n.disk, n.log)
 	log.Witness, log.OnSync = n.cfg.OnWrite, n.cfg.OnSync
+	all := n.allAssignments(m, id.Node)
 	for i, w := range n.workers {
-		own := *peers
+		own, budget := *peers, n.firstBudget(countShards(n.assignments(w, m, id.Node)), all)
 		w.loop.Post(func() {
 			w.peers = own
-			w.steward = steward.Start(n.stewardConfig(i, log), m, stored)
+			w.steward = steward.Start(n.stewardConfig(i, log, budget), m, stored)
 			if w.retiring {
 				w.steward.Replicas.Retire()
 			}
 		})
+	}
+	if n.cfg.MemoryBudget > 0 {
+		n.shareBudget()
 	}
 	n.directory.Start()
 }
@@ -92,7 +96,7 @@ func (n *Node) toWorkers(event func(*worker)) {
 	}
 }
 
-func (n *Node) stewardConfig(index int, log *journal.Journal) steward.Config {
+func (n *Node) stewardConfig(index int, log *journal.Journal, budget int64) steward.Config {
 	w := n.workers[index]
 	return steward.Config{
 		Host: raftnode.HostConfig{
@@ -101,6 +105,7 @@ func (n *Node) stewardConfig(index int, log *journal.Journal) steward.Config {
 			Journal:  log,
 			Files:    n.files,
 			Tuning:   n.cfg.Tuning,
+			Budget:   budget,
 			Logger:   n.cfg.Logger,
 			OnState:  n.cfg.OnState,
 			OnDamage: func(reason error) { n.supervisor.Post(func() { n.stopDamaged(reason) }) },

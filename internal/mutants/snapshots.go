@@ -39,7 +39,7 @@ var snapshotBugs = []Mutant{
 		Does: "A restart loads the snapshot that the log names, but takes its index from a received one that was stored and not yet installed.",
 		Seen: Report{"rqlite", "https://github.com/rqlite/rqlite/issues/2747"},
 		Edits: []Edit{
-			before("internal/snapshot/store.go", "// Remove removes a snapshot", `
+			before("internal/snapshot/store.go", "// Remove removes a file", `
 				func (s *Store) Newest(newest ID) ID {
 					names, _ := s.fs.List()
 					for _, name := range names {
@@ -49,10 +49,11 @@ var snapshotBugs = []Mutant{
 					}
 					return newest
 				}`),
-			before("raftnode/stored.go", "	s.state.summary, err = decodeSummary(meta)\n", `
-				if newest := files.Newest(file); newest.Index > file.Index+uint64(len(s.log.Entries)) {
-					if meta, err = files.Load(newest, func(_, _ []byte) error { return nil }); err != nil {
-						return err
+			after("raftnode/stored.go", "				err = s.load(ctx, chain)\n", `
+				if newest := f.Files.Newest(wholeFile(a.ID, chain.Index())); newest.Index > chain.Index()+uint64(len(s.log.Entries)) {
+					if other, err := f.Files.OpenChain(newest.Replica, newest.Index); err == nil {
+						s.state.summary, _ = decodeSummary(other.Meta())
+						s.base.Position = s.state.applied
 					}
 				}`),
 		},
@@ -67,8 +68,8 @@ var snapshotBugs = []Mutant{
 		Quick: true,
 		Does:  "The last snapshot is removed before the log names the new one.",
 		Edits: []Edit{
-			replace("raftnode/compacting.go", "r.write(wal.Update{Compacted: &v.applied}, func() { r.removeFile(previous.Index) })",
-				"r.removeFile(previous.Index); r.write(wal.Update{Compacted: &v.applied}, nil)"),
+			replace("raftnode/compacting.go", "r.write(wal.Update{Compacted: &next.Position}, func() { r.baseSynced(next.Index, previous) })",
+				"r.letGo(previous); r.write(wal.Update{Compacted: &next.Position}, func() { r.baseSynced(next.Index, base{}) })"),
 		},
 	},
 	{

@@ -4,12 +4,12 @@ package tiered
 type Need struct {
 	// Bytes is about how much memory all the rows would take.
 	Bytes int64
-	// Misses measures recent reads of the disk.
-	Misses int64
+	// Missed is how many of them it has had to read from the disk lately.
+	Missed int64
 }
 
 // Plus returns both needs as one.
-func (n Need) Plus(other Need) Need { return Need{n.Bytes + other.Bytes, n.Misses + other.Misses} }
+func (n Need) Plus(other Need) Need { return Need{n.Bytes + other.Bytes, n.Missed + other.Missed} }
 
 // Divide shares out a budget. Keys are hashed, so a hot set lies where the data does, and half
 // goes by size. The other half goes by misses, for the shard that is an exception. Nobody gets
@@ -20,12 +20,14 @@ func Divide(budget int64, needs []Need) []int64 {
 		return nil
 	}
 	const equalPart = 16
-	count := int64(len(needs))
+	count, left := int64(len(needs)), budget
 	shares := make([]int64, len(needs))
-	for i := range shares {
-		shares[i] = budget / equalPart / count
+	for i, n := range needs {
+		if n.Bytes > 0 {
+			shares[i] = budget / equalPart / count
+			left -= shares[i]
+		}
 	}
-	left := budget - shares[0]*count
 	// A round that leaves something over has satisfied somebody.
 	for range needs {
 		given := pour(left, needs, shares)
@@ -51,10 +53,10 @@ func pour(bytes int64, needs []Need, shares []int64) (given int64) {
 		if shares[i] >= n.room() {
 			continue
 		}
-		part := float64(n.Bytes) / float64(short.Bytes)
-		if short.Misses > 0 {
-			part = (part + float64(n.Misses)/float64(short.Misses)) / 2
-		}
+		// Each is taken to have missed a little, so that a few misses evict nobody's hot rows.
+		bySize, little := float64(n.Bytes)/float64(short.Bytes), float64(bytes)/4+1
+		byMisses := (float64(n.Missed) + float64(bySize*little)) / (float64(short.Missed) + little)
+		part := (bySize + byMisses) / 2
 		more := min(int64(part*float64(bytes)), n.room()-shares[i], bytes-given)
 		shares[i], given = shares[i]+more, given+more
 	}

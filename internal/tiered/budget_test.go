@@ -11,7 +11,7 @@ func TestSharesKeepToTheBudgetAndWasteNone(t *testing.T) {
 	for range 5000 {
 		budget, needs := 1+amount(), make([]Need, 1+random.IntN(9))
 		for i := range needs {
-			needs[i] = Need{Bytes: amount(), Misses: amount()}
+			needs[i] = Need{Bytes: amount(), Missed: amount()}
 		}
 		shares, count := Divide(budget, needs), int64(len(needs))
 		var sum int64
@@ -34,7 +34,10 @@ func TestSharesFollowSizeAndMisses(t *testing.T) {
 	if s := Divide(budget, []Need{{Bytes: large}, {Bytes: 4 * large}}); s[1] < 3*s[0] {
 		t.Errorf("four times the data gets %d against %d", s[1], s[0])
 	}
-	if s := Divide(budget, []Need{{Bytes: large}, {Bytes: large, Misses: 100}}); s[1] < 2*s[0] || s[0] < budget/4 {
+	if s := Divide(budget, []Need{{Bytes: large}, {Bytes: large, Missed: 4 * budget}}); s[1] < 2*s[0] || s[0] < budget/4 {
 		t.Errorf("all the misses get %d against %d", s[1], s[0])
+	}
+	if s := Divide(budget, []Need{{Bytes: large}, {Bytes: large, Missed: 1000}}); s[0] < budget*49/100 {
+		t.Errorf("a stray miss leaves the other with %d", s[0])
 	}
 }

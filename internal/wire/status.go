@@ -49,7 +49,7 @@ type ReplicaStatus struct {
 	Tier         TierStatus
 }
 
-// TierStatus says where a replica's rows are. It is zero without a memory budget.
+// TierStatus says where a replica's rows are. Without a memory budget it has only the files.
 type TierStatus struct {
 	// Budget is the replica's share. Memory is what it uses, the files' indexes included. Of
 	// that, Unsaved waits for a file, and Fixed could not be evicted even then.
