@@ -63,20 +63,14 @@ func BenchmarkCommands(b *testing.B) {
 
 func BenchmarkHeapPerKey(b *testing.B) {
 	const keys = 1_000_000
-	liveHeap := func() float64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return float64(stats.HeapAlloc)
-	}
 	runs := benchRuns(b, keys, setCommand)
 	for b.Loop() {
-		empty := liveHeap()
+		empty := float64(liveHeap())
 		m := filled(runs)
-		written := liveHeap()
+		written := float64(liveHeap())
 		clone := restored(b, m)
 		b.ReportMetric((written-empty)/keys, "B/key")
-		b.ReportMetric((liveHeap()-written)/keys, "B/restored-key")
+		b.ReportMetric((float64(liveHeap())-written)/keys, "B/restored-key")
 		runtime.KeepAlive(m)
 		runtime.KeepAlive(clone)
 	}

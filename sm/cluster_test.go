@@ -14,10 +14,12 @@ import (
 )
 
 // A testShard is a log with two replicas: one applies entries at once and gives
-// the replies, and the other lags, is sometimes restored, and hosts the movers.
+// the replies, and the other lags, is sometimes restored, and hosts the movers. For some
+// seeds it has a memory budget.
 type testShard struct {
-	head, local *Machine
-	unapplied   []loggedEvent
+	head      *Machine
+	local     *coldReplica
+	unapplied []loggedEvent
 }
 
 type loggedEvent struct {
@@ -32,6 +34,7 @@ type cluster struct {
 	*rand.Rand
 	shards    map[uint32]*testShard
 	chunkSize int
+	budget    int64
 	clock     time.Duration
 
 	from    uint32 // 0 if there is no order
@@ -48,9 +51,10 @@ const shardCount = 3
 func newCluster(t tester, seed uint64) *cluster {
 	c := &cluster{t: t, Rand: rand.New(rand.NewPCG(seed, 0)), shards: map[uint32]*testShard{}, results: map[bool]int{}}
 	c.chunkSize = []int{1, 300, 4000}[c.IntN(3)]
+	c.budget = []int64{0, 0, 1, 8 << 10}[seed%4]
 	for id := uint32(1); id <= shardCount; id++ {
 		served := slots.Range{End: slots.Count * oneIf(id == 1)}
-		c.shards[id] = &testShard{head: NewShard(0, served), local: NewShard(0, served)}
+		c.shards[id] = &testShard{head: NewShard(0, served), local: newColdReplica(t, NewShard(0, served), c.budget)}
 	}
 	return c
 }
@@ -84,7 +88,7 @@ func (c *cluster) catchUp(id uint32, entries int) {
 	s := c.shards[id]
 	for ; entries > 0 && len(s.unapplied) > 0; entries-- {
 		e := s.unapplied[0]
-		if s.unapplied = s.unapplied[1:]; !bytes.Equal(e.event(s.local), e.result) || s.local.Hash() != e.hash {
+		if s.unapplied = s.unapplied[1:]; !bytes.Equal(s.local.happen(e.event), e.result) || s.local.Hash() != e.hash {
 			c.t.Fatalf("the replicas of shard %d differ", id)
 		}
 	}
@@ -100,7 +104,7 @@ func (c *cluster) restart(id uint32) {
 	})
 	s := c.shards[id]
 	c.catchUp(id, len(s.unapplied))
-	s.local = restored(c.t, s.local)
+	s.local = s.local.restarted()
 	if s.local.Hash() != s.head.Hash() || s.local.Size() != s.head.Size() ||
 		!bytes.Equal(s.local.Read(nil, handoff.Sizes(), 0, 0), s.head.Read(nil, handoff.Sizes(), 0, 0)) {
 		c.t.Fatalf("shard %d was restored with size %d for %d, or another hash", id, s.local.Size(), s.head.Size())

@@ -36,9 +36,31 @@ func (l listing) size(e keyspace.Element) int {
 	return oneIf(l.names)*(framing+len(e.Name)) + oneIf(l.values)*(framing+oneIf(l.scores == 0)*len(e.Value))
 }
 
+// pare lets go of a long value that the listing leaves out, since it may have come from disk.
+func (l listing) pare(e keyspace.Element) keyspace.Element {
+	const long = 64
+	if !l.values && len(e.Value) > long {
+		return keyspace.Element{Name: bytes.Clone(e.Name)}
+	}
+	return e
+}
+
+// listAll holds no more elements than a reply has room for.
 func listAll(l listing) collectionHandler {
+	const mostReserved = 1 << 16
 	return func(c *call, collection *keyspace.Collection) error {
-		c.list(l, collection.All())
+		var all []keyspace.Element
+		size := 0
+		for e := range collection.Each {
+			if size += l.size(e); !c.fits(size) {
+				return errReplyTooLarge
+			}
+			if all == nil {
+				all = make([]keyspace.Element, 0, min(collection.Len(), mostReserved))
+			}
+			all = append(all, l.pare(e))
+		}
+		c.list(l, all)
 		return nil
 	}
 }

@@ -230,7 +230,7 @@ func TestAReceiptMovesWithItsSlot(t *testing.T) {
 	n.startMove(2, 1, upperHalf)
 	n.finishMove()
 	n.restart(1)
-	m := n.shards[1].local
+	m := n.shards[1].local.Machine
 	expectGuarded(t, m, alone, "1")
 	expectGuarded(t, m, across, "[2 1]")
 	expect(t, m, "0", "dbsize")

@@ -58,7 +58,7 @@ func (p *page) admits(position keyspace.Position) bool {
 func (p *page) offer(e keyspace.Element, wanted bool) {
 	p.seen++
 	if wanted && glob.Match(p.pattern, e.Name) {
-		p.items = append(p.items, e)
+		p.items = append(p.items, p.listing.pare(e))
 		p.size += p.listing.size(e)
 	}
 }

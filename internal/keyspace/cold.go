@@ -38,7 +38,7 @@ func Section(rowKey []byte) (prefixLen int, resident bool) {
 func (s *Store) Fork(listed [][]byte) *Store {
 	f := &Store{
 		scalars: s.scalars, tenure: s.tenure, allowances: s.allowances,
-		serves: s.serves, expiring: s.expiring, tenureHash: s.tenureHash,
+		serves: s.serves, expiring: s.expiring, tenureHash: s.tenureHash, exposed: s.exposed,
 		rows: s.rows.Frozen(), chores: s.chores.Frozen(), pending: s.pending.Frozen(), lapses: s.lapses.Frozen(),
 		agenda: s.agenda.dueBy(s.now), usage: s.usage.copyFor(listed), pins: slices.Clone(s.pins),
 	}

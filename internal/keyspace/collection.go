@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"iter"
+	"slices"
 
 	"github.com/patchouli/patchouli/internal/rows"
 )
@@ -145,16 +146,24 @@ func (c *Collection) Elements(from Position) iter.Seq2[Position, Element] {
 	}
 }
 
-// All returns every element, in the order of Elements.
+// Each yields every element, in the order of Elements. It is for a caller that wants them all.
+func (c *Collection) Each(yield func(Element) bool) {
+	if !c.view.draft.needElements(c.record.id) {
+		return
+	}
+	for _, e := range c.Elements(0) {
+		if !yield(e) {
+			return
+		}
+	}
+}
+
+// All returns what Each yields.
 func (c *Collection) All() []Element {
 	if !c.view.draft.needElements(c.record.id) {
 		return nil
 	}
-	all := make([]Element, 0, c.Len())
-	for _, e := range c.Elements(0) {
-		all = append(all, e)
-	}
-	return all
+	return slices.AppendSeq(make([]Element, 0, c.Len()), c.Each)
 }
 
 // Indexed returns a function that gives each element for one i below Len, until the

@@ -3,6 +3,7 @@ package keyspace
 import (
 	"iter"
 	"math"
+	"slices"
 
 	"github.com/patchouli/patchouli/internal/keyevent"
 	"github.com/patchouli/patchouli/internal/slots"
@@ -69,6 +70,7 @@ func (s *Store) Settle(k Key, now int64, budget *Budget) (settled bool) {
 		names = append(names, name)
 	}
 	c := Collection{view: &View{Store: s, At: now}, key: k, record: r, stored: true}
+	c.gatherElements(slices.Values(names))
 	for _, name := range names {
 		if *budget <= 0 {
 			settled = false
@@ -102,7 +104,8 @@ func (s *Store) Sweep() {
 
 func (s *Store) settleDueBy(at int64, budget *Budget) (settled bool) {
 	for s.AnyDue(at) {
-		if k, _ := parseDeadlineRow(s.seekDeadline(s.agenda.first.slot)); !s.Settle(k, s.now, budget) {
+		k, _ := parseDeadlineRow(s.seekDeadline(s.agenda.first.slot))
+		if s.gatherDue(k, at, *budget); !s.Settle(k, s.now, budget) {
 			return false
 		}
 	}

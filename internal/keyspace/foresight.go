@@ -2,6 +2,7 @@ package keyspace
 
 import (
 	"container/heap"
+	"iter"
 	"slices"
 
 	"github.com/patchouli/patchouli/internal/rows"
@@ -59,6 +60,31 @@ func (c *Collection) foresee(name []byte, changes bool) {
 	}
 }
 
+// gatherElements fetches together the rows of elements that are about to be deleted, and
+// lie scattered.
+func (c *Collection) gatherElements(names iter.Seq[[]byte]) {
+	for round := 0; round < 2 && c.view.rows.Cold() > 0; round++ {
+		for name := range names {
+			c.foresee(name, true)
+		}
+		c.view.rows.Gather()
+	}
+}
+
+// gatherDeadlines does the same for the deadlines of the keys that a flush has hidden.
+func (s *Store) gatherDeadlines(keyRows []rows.Row, flushed uint64) {
+	if s.rows.Cold() == 0 {
+		return
+	}
+	for _, row := range keyRows {
+		if r := recordOf(row); r.version <= flushed {
+			k, _ := parseKeyRow(row.Key())
+			s.foreseeDeadline(k, r.firstDeadline())
+		}
+	}
+	s.rows.Gather()
+}
+
 // ForeseeFetch looks ahead at a Fetch. Locking a key takes it off the table of deadlines.
 func (s *Store) ForeseeFetch(w *Want, locking bool) {
 	s.Foresee(w.Key, Intent{Elements: w.names, Retimes: locking})
@@ -82,9 +108,23 @@ func (s *Store) ForeseeImport(changes []Change) {
 	}
 }
 
-// ForeseeSweep looks ahead at the keys that a Sweep would expire at now, in the same order.
-func (s *Store) ForeseeSweep(now int64) {
-	now = max(now, s.now) - s.Pace.Lag
+// ForeseeSweep looks ahead at the keys that a Sweep would expire at now.
+func (s *Store) ForeseeSweep(now int64) { s.foreseeExpiry(max(now, s.now)-s.Pace.Lag, s.Pace.Expiry) }
+
+// gatherDue fetches the next key to expire, if it is on disk, together with those after it.
+func (s *Store) gatherDue(next Key, now int64, budget Budget) {
+	if s.rows.Cold() == 0 {
+		return
+	}
+	if _, known := s.rows.Peek(s.keyRow(next)); !known {
+		s.foreseeExpiry(now, budget)
+		s.rows.Gather()
+	}
+}
+
+// foreseeExpiry goes through the due keys in the order in which they are settled, as far as
+// the table of deadlines is in memory.
+func (s *Store) foreseeExpiry(now int64, budget Budget) {
 	if !s.AnyDue(now) {
 		return
 	}
@@ -95,7 +135,7 @@ func (s *Store) ForeseeSweep(now int64) {
 		}
 	}
 	heap.Init(&line)
-	for budget := s.Pace.Expiry; budget > 0 && len(line) > 0; budget-- {
+	for ; budget > 0 && len(line) > 0; budget-- {
 		first := &line[0]
 		if first.row == nil {
 			first.row = s.seekDeadline(first.slot)

@@ -182,6 +182,11 @@ func (c *Collection) prune(dropped, kept []Interval) {
 		}
 	}
 	elements, _ := gather(dropped)
+	c.gatherElements(func(yield func([]byte) bool) {
+		for i := 0; i < len(elements) && yield(elements[i].Name); {
+			i++
+		}
+	})
 	for _, e := range elements {
 		c.Delete(e.Name)
 	}

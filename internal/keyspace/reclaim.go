@@ -127,6 +127,7 @@ func (s *Store) sweepFlushed(flush rows.Row, budget *Budget) (done bool) {
 	version, n := binary.Uvarint(flush.Value())
 	prefix := appendNamespace(nil, slotOf(flush.Key()), flush.Key()[tablePrefixSize:])
 	batch, next := s.take(prefix, append(prefix, flush.Value()[n:]...), *budget)
+	s.gatherDeadlines(batch, version)
 	for _, row := range batch {
 		if *budget <= 0 {
 			next = row

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/patchouli/patchouli/internal/rows"
 	"github.com/patchouli/patchouli/internal/slots"
 )
 
@@ -62,18 +63,31 @@ func (s *Store) keys() iter.Seq2[Key, Record] {
 
 // BeginGeneration puts all later versions beyond those of earlier generations. So it does
 // with the present ones of absent keys, and of the keys in slots that may have lost writes.
+// Those keys change only as a Snapshot passes them, since they may not fit in memory.
 func (s *Store) BeginGeneration(generation uint64, exposed slots.Set) {
-	raised := func(version uint64) uint64 { return generation<<versionBits | version&(1<<versionBits-1) }
-	s.version = raised(s.version) + 1
-	if len(exposed) == 0 {
-		return
+	s.version = inGeneration(generation, s.version) + 1
+	s.exposed = exposed.Intersect(s.served)
+}
+
+func inGeneration(generation, version uint64) uint64 {
+	return generation<<versionBits | version&(1<<versionBits-1)
+}
+
+// snapshotValues returns what a Snapshot holds for each row.
+func (s *Store) snapshotValues() func(rows.Row) []byte {
+	if len(s.exposed) == 0 {
+		return rows.Row.Value
 	}
-	for k, r := range s.keys() {
-		if exposed.Has(k.slot) {
-			r.version = raised(r.version)
-			s.put(k, r)
-			s.Commit()
+	generation, exposed, flushes := s.version>>versionBits, s.exposed, &Store{chores: s.chores.Frozen()}
+	return func(row rows.Row) []byte {
+		if tableOf(row.Key()) == tableKey && exposed.Has(slotOf(row.Key())) {
+			k, _ := parseKeyRow(row.Key())
+			if r := recordOf(row); flushes.holds(k, &r) {
+				r.version = inGeneration(generation, r.version)
+				return append(r.appendHead(nil), r.Value...)
+			}
 		}
+		return row.Value()
 	}
 }
 

@@ -36,15 +36,16 @@ func (s *Store) FirstRow() []byte {
 }
 
 // Snapshot returns all replicated state as rows in ascending order. Taking it
-// costs O(1), and any goroutine may iterate over it while the store changes.
+// costs O(1), and any goroutine may iterate over it while the store changes. If some
+// rows are on disk, take it from a Fork, and iterate under a rows.Guard.
 func (s *Store) Snapshot() iter.Seq2[[]byte, []byte] {
-	first, rest := s.FirstRow(), s.rows.Freeze()
+	first, rest, valueOf := s.FirstRow(), s.rows.Freeze(), s.snapshotValues()
 	return func(yield func(key, value []byte) bool) {
 		if !yield([]byte(FirstKey), first) {
 			return
 		}
 		for row := range rest {
-			if !yield(row.Key(), row.Value()) {
+			if !yield(row.Key(), valueOf(row)) {
 				return
 			}
 		}

@@ -45,7 +45,8 @@ type Store struct {
 	lapses     *rows.Tree // for each spread key that has one: its deadline, its first bucket's row's key
 	usage      ledger
 
-	export   *Export // if one is watching
+	exposed  slots.Set // see BeginGeneration
+	export   *Export   // if one is watching
 	pins     []pin
 	watches  watches
 	removals Removals

@@ -1,6 +1,7 @@
 package keyspace
 
 import (
+	"bytes"
 	"encoding/binary"
 	"iter"
 	"slices"
@@ -110,7 +111,9 @@ func (v *View) Keys(scope slots.Set, namespace []byte, from Position) iter.Seq2[
 				v.visit(row)
 				k, hash := parseKeyRow(row.Key())
 				r := recordOf(row)
-				v.revealInListing(k, &r)
+				if v.revealInListing(k, &r); v.rows.Cold() > 0 {
+					k.Name = bytes.Clone(k.Name) // or whoever keeps it would keep the value in memory
+				}
 				if !yield(Start(slot)|Position(hash), Entry{k.Name, r.Type}) {
 					return
 				}

@@ -1,11 +1,14 @@
 package recovery
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
 	"github.com/patchouli/patchouli/internal/keyspace"
 	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/rows"
+	"github.com/patchouli/patchouli/internal/slots"
 	"github.com/patchouli/patchouli/internal/snapshot"
 	"github.com/patchouli/patchouli/internal/txn"
 	"github.com/patchouli/patchouli/internal/wal"
@@ -52,7 +55,9 @@ func (s *salvage) replay(ctx context.Context, m *layout.Map) error {
 		if err := r.ApplyTail(); err != nil {
 			return err
 		}
-		s.addToPledge(r)
+		if err := rows.Guard(func() { s.addToPledge(r) }); err != nil {
+			return err
+		}
 	}
 	s.Stored = nil
 	return nil
@@ -96,16 +101,27 @@ func (s *salvage) mend(c *charter, m *layout.Map) (err error) {
 		if !ok {
 			continue
 		}
-		inDoubt, err := p.Conclude(c.Debts)
+		own, err := mendShard(p, c, m.Group(a.Group).Slots)
 		if err != nil {
-			return fmt.Errorf("ending the transactions of shard %d: %w", a.Group, err)
+			return fmt.Errorf("mending shard %d: %w", a.Group, err)
 		}
-		p.Shard.Reseat(m.Group(a.Group).Slots)
-		p.Store.BeginGeneration(c.Ballot.Generation, union(c.Exposed, inDoubt))
-		buckets = append(buckets, p.Store.Buckets()...)
+		buckets = append(buckets, own...)
 	}
 	s.remains, s.census = chosen, &census{c.Ballot, buckets}
 	return nil
+}
+
+func mendShard(p txn.Participant, c *charter, served slots.Set) (buckets []keyspace.Bucket, err error) {
+	unreadable := rows.Guard(func() {
+		var inDoubt slots.Set
+		if inDoubt, err = p.Conclude(c.Debts); err != nil {
+			return
+		}
+		p.Shard.Reseat(served)
+		p.Store.BeginGeneration(c.Ballot.Generation, union(c.Exposed, inDoubt))
+		buckets = p.Store.Buckets()
+	})
+	return buckets, cmp.Or(unreadable, err)
 }
 
 func participantOf(r *raftnode.Remains) (txn.Participant, bool) {
@@ -126,7 +142,9 @@ func (s *salvage) rebuild(ctx context.Context, c *charter, m *layout.Map) error 
 	for _, a := range s.founded {
 		r, now := s.remains[a.Group], int64(0)
 		if p, ok := participantOf(r); ok {
-			p.Store.Respread(c.Spreads)
+			if err := rows.Guard(func() { p.Store.Respread(c.Spreads) }); err != nil {
+				return err
+			}
 		}
 		if len(c.Exposed.Intersect(m.Group(a.Group).Slots)) > 0 {
 			now = c.Time

@@ -43,16 +43,35 @@ type replacement struct {
 }
 
 // Peek is Get for looking ahead. It never waits, and does not count as a use. If key is in
-// a gap it reports false, and the next Fetch brings all that Get, Put or Delete would need.
+// a gap it reports false, and the next Fetch brings all that Get, Put or Delete would need,
+// unless it has its fill of rows already.
 func (t *Tree) Peek(key []byte) (row Row, known bool) {
 	if t.tier == nil || t.tier.frozen {
 		return t.Get(key), true
 	}
 	if row = t.look(key); row.Exists() && row.isGap() {
-		t.tier.wants = append(t.tier.wants, wantKey(row, key))
+		if c, run := t.tier, runOf(row); c.peeked < maxPeeked {
+			c.wants, c.peeked = append(c.wants, wantKey(row, key)), c.peeked+rowOverhead+run.bytes/run.rows
+		}
 		return Row{}, false
 	}
 	return row, true
+}
+
+// maxPeeked bounds the bytes of rows that Peek has one fetch bring.
+const maxPeeked = 8 << 20
+
+// Gather waits for what Peek has asked for, as Get would wait, but only once. It is not for
+// use within Try or Foresee.
+func (t *Tree) Gather() {
+	if t.tier != nil && len(t.tier.wants) > 0 {
+		t.miss(t.tier.takeWants()...)
+	}
+}
+
+func (c *tier) takeWants() (wants []want) {
+	wants, c.wants, c.peeked = c.wants, nil, 0
+	return wants
 }
 
 // Fetch returns the work that Peek, Try and Foresee have asked for since the last call, or nil.
@@ -60,9 +79,7 @@ func (t *Tree) Fetch() *Fetch {
 	if t.tier == nil {
 		return nil
 	}
-	wants := t.tier.wants
-	t.tier.wants = nil
-	return t.newFetch(wants)
+	return t.newFetch(t.tier.takeWants())
 }
 
 func (t *Tree) has(gap Row) bool { return t.rows.get(gap) == gap }

@@ -47,10 +47,11 @@ type tier struct {
 	// shape rises whenever rows come or go between memory and gaps.
 	shape uint64
 
-	wants []want
-	wait  func(*Fetch) error
-	trial trial
-	stats Stats
+	wants  []want
+	peeked int // about the bytes that they will bring
+	wait   func(*Fetch) error
+	trial  trial
+	stats  Stats
 }
 
 // Usage is a tree's memory in bytes, with what the allocator adds. It leaves out what
