@@ -106,7 +106,7 @@ func TestCommonWritesAreForeseen(t *testing.T) {
 	r, names := coldStore(t, 100)
 	for i, line := range []string{
 		"set KEY v", "set KEY v px 2000", "set KEY-new v px 2000", "append KEY v", "del KEY", "getdel KEY", "pexpire KEY 1500",
-		"persist KEY", "hset dict KEY v", "hdel dict KEY", "flushdb",
+		"persist KEY", "hset dict KEY v", "hdel dict KEY",
 	} {
 		var run []request.Request
 		for _, name := range names[i*20:][:20] {
@@ -118,6 +118,7 @@ func TestCommonWritesAreForeseen(t *testing.T) {
 		}
 		r.save()
 	}
+	r.withoutDisk(func() { expect(t, r.Machine, "OK", "flushdb") })
 }
 
 func TestHotKeysNeedNoDisk(t *testing.T) {

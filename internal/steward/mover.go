@@ -11,8 +11,6 @@ import (
 	"github.com/patchouli/patchouli/internal/layout"
 	"github.com/patchouli/patchouli/internal/probe"
 	"github.com/patchouli/patchouli/internal/router"
-	"github.com/patchouli/patchouli/internal/rows"
-	"github.com/patchouli/patchouli/internal/vfs"
 	"github.com/patchouli/patchouli/internal/wire"
 )
 
@@ -123,13 +121,11 @@ func (m *mover) Sleep(d time.Duration) error {
 func (m *mover) Aside(job func() error, ended func()) error {
 	var err error
 	m.steward.loop.Go(func(context.Context) error {
-		if err = job(); errors.Is(err, vfs.ErrDamaged) || errors.Is(err, rows.ErrMismatch) {
-			return nil
-		}
-		return err
+		err = job()
+		return nil
 	}, func() {
 		if ended(); err != nil {
-			m.steward.Host.OnDamage(err)
+			m.steward.Replicas.ReadFailed(err)
 		}
 		m.resume()
 	})
