@@ -28,7 +28,7 @@ var ambushKinds = []*faultKind{
 // ambushAreas favours the protocols with the most steps.
 var ambushAreas = []probe.Area{
 	probe.Transaction, probe.Transaction, probe.Transaction, probe.Transaction, probe.Move, probe.Move,
-	probe.Snapshot, probe.Snapshot, probe.Log, probe.Election, probe.Members,
+	probe.Snapshot, probe.Snapshot, probe.Log, probe.Election, probe.Members, probe.Cold,
 }
 
 func ambushWith(harm func(strike)) func(strike) {

@@ -85,6 +85,7 @@ func (c *cluster) checkAll() error {
 		{checkGrowth, func() error { return c.undisturbed(c.concludeGrowth) }},
 		{checkConvergence, c.awaitConvergence},
 		{checkLiveness, func() error { return c.undisturbed(c.checkService) }},
+		{checkBudget, c.awaitBudgets},
 		{checkSurvival, c.trySurvival},
 		{checkHistory, c.subject.check},
 		{checkLiveness, func() error { return c.undisturbed(c.concludeSidelines) }},

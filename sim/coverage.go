@@ -74,6 +74,9 @@ func (p *process) reach(at *probe.Probe) {
 	if p.layout != nil && len(p.layout.Moves) > 0 && duringMove[at] != "" {
 		p.count(duringMove[at])
 	}
+	if p.rotten && at == probe.DamageFound {
+		p.count(rotWasMet)
+	}
 	p.checkDamageIsReal(at)
 	p.springAmbush(at)
 	if p.onStep != nil {
@@ -83,7 +86,7 @@ func (p *process) reach(at *probe.Probe) {
 
 func (c *cluster) coverage() Coverage {
 	all := Coverage{}
-	for _, name := range slices.Concat(ownProbes, disasterProbes, zoneProbes) {
+	for _, name := range slices.Concat(ownProbes, disasterProbes, zoneProbes, coldProbes) {
 		all[name] = 0
 	}
 	for _, name := range growthProbes {

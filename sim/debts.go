@@ -39,9 +39,11 @@ func (d *disaster) watchDebts(at *probe.Probe) {
 			return record.Committed && s.Served().Has(lock.Holder.Anchor)
 		}
 		if lock.Held() && !lock.HalfDone() && slices.ContainsFunc(stores, committed) {
-			view := keyspace.View{Store: owners[0], At: owners[0].Now()}
-			set, _ := view.Open(k, keyspace.Set)
-			l.owed = set.Len() + 1
+			d.keeper.inspect(owners[0], archiveNamespace, func(fork *keyspace.Store) {
+				view := keyspace.View{Store: fork, At: fork.Now()}
+				set, _ := view.Open(k, keyspace.Set)
+				l.owed = set.Len() + 1
+			})
 		}
 	}
 }

@@ -65,7 +65,7 @@ var (
 )
 
 func allKinds() []*faultKind {
-	return slices.Concat(faultKinds, ambushKinds, operationKinds, growthKinds, zoneKinds, []*faultKind{survivalTrial, badWeather, wrongClocks, lastingHarm, majorityLost, clientStall, dumpStall, deploymentAmbush, deploymentCut})
+	return slices.Concat(faultKinds, ambushKinds, operationKinds, growthKinds, zoneKinds, coldKinds, []*faultKind{survivalTrial, badWeather, wrongClocks, lastingHarm, majorityLost, clientStall, dumpStall, deploymentAmbush, deploymentCut})
 }
 
 // FaultKinds returns the names that a [Fault] may have.

@@ -18,9 +18,11 @@ func (s strike) slowDisk() {
 	}
 }
 
-func (s strike) failSync() {
+func (s strike) failSync() { s.failNext(simdisk.OpSync) }
+
+func (s strike) failNext(target simdisk.Op) {
 	s.victim.beforeDiskOp = func(op simdisk.Op) error {
-		if op != simdisk.OpSync {
+		if op != target {
 			return nil
 		}
 		s.victim.beforeDiskOp = nil

@@ -16,10 +16,11 @@ type hoard struct {
 	served                slots.Set // frozen ones too
 	bytes, share, evicted int64
 	slotOf                map[string]int // for each key
+	unread                bool           // the keys were in a damaged file
 	locks                 map[string]keyspace.Attempt
 }
 
-func hoardOf(s *steward.Store) hoard {
+func (m *machine) hoardOf(s *steward.Store) hoard {
 	store, namespace := s.Participant().Store, []byte(cache)
 	quota, served := store.Allowance(namespace), store.Served()
 	if quota == 0 {
@@ -30,11 +31,14 @@ func hoardOf(s *steward.Store) hoard {
 		served: served, bytes: view.UsedIn(served, namespace), evicted: store.Evicted(namespace),
 		share: (quota*int64(served.Len()) + slots.Count - 1) / slots.Count, slotOf: map[string]int{}, locks: map[string]keyspace.Attempt{},
 	}
-	for position, entry := range view.Keys(served, namespace, 0) {
-		if entry.Type != keyspace.None {
-			h.slotOf[string(entry.Name)] = position.Slot()
+	h.unread = !m.inspect(store, cache, func(fork *keyspace.Store) {
+		view.Store = fork
+		for position, entry := range view.Keys(served, namespace, 0) {
+			if entry.Type != keyspace.None {
+				h.slotOf[string(entry.Name)] = position.Slot()
+			}
 		}
-	}
+	})
 	for k, l := range store.Locks(served) {
 		if string(k.Namespace) == cache {
 			h.locks[string(k.Name)] = l.Holder.Attempt
@@ -47,7 +51,7 @@ func hoardOf(s *steward.Store) hoard {
 // the faults end, the hoarder deletes nothing.
 func (c *cluster) checkHoard(group wire.GroupID, before, now groupState) error {
 	was, is := before.hoard, now.hoard
-	if c.healed || now.index != before.index+1 || before.tenancy.revision != now.tenancy.revision || !slices.Equal(was.served, is.served) {
+	if c.healed || is.unread || now.index != before.index+1 || before.tenancy.revision != now.tenancy.revision || !slices.Equal(was.served, is.served) {
 		return nil
 	}
 	var vanished int64

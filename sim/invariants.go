@@ -37,6 +37,10 @@ func (m *machine) checkState(group wire.GroupID, index, hash uint64, state raftn
 		m.violate(checkEquality, fmt.Errorf("replicas diverged: node %s has another state at index %d of group %d", m.name, index, group))
 	}
 	m.states[key] = hash
+	if store, ok := state.(*steward.Store); ok {
+		m.checkContents(group, index, store.Participant().Store)
+		m.checkChanges(group, store.Tree())
+	}
 
 	before := m.latest[group]
 	if index <= before.index {
@@ -50,7 +54,7 @@ func (m *machine) checkState(group wire.GroupID, index, hash uint64, state raftn
 		now.time, now.tenancy = time.UnixMilli(state.Time()), tenancyOf(state)
 		m.checkTenancy(group, before, now)
 		m.surveyor.measure(group, state)
-		now.hoard = hoardOf(state)
+		now.hoard = m.hoardOf(state)
 		m.violate(checkEviction, m.checkHoard(group, before, now))
 	case controllerState:
 		previous := m.layout

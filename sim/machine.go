@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime/debug"
 	"slices"
 	"syscall"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/patchouli/patchouli/internal/directory"
 	"github.com/patchouli/patchouli/internal/founding"
 	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/rows"
 	"github.com/patchouli/patchouli/internal/simdisk"
 	"github.com/patchouli/patchouli/internal/vfs"
 	"github.com/patchouli/patchouli/internal/wire"
@@ -31,12 +33,21 @@ type machine struct {
 	addr    string
 	cpu     dice
 	media   dice
+	thrift  dice
 	disk    *simdisk.Disk
 	process *process // nil while the machine is down
 
 	clockError time.Duration
 	// slowUntil makes syncs take up to slowSync.
 	slowUntil, slowSync time.Duration
+	// slowReadsUntil makes reads take up to slowRead.
+	slowReadsUntil, slowRead time.Duration
+	// budget is the memory that the last boot was given, or 0 for no limit.
+	budget int64
+	// overfull has the trees whose changes must be cut before another entry, with their cuts so far.
+	overfull map[*rows.Tree]uint64
+	// inspecting says that it is a check that reads the disk, and not the node.
+	inspecting bool
 	// beforeDiskOp, if set, gets the next disk operation and may fail it.
 	beforeDiskOp func(simdisk.Op) error
 	// out says that the machine is no member and is not started: it has yet to join,
@@ -65,6 +76,7 @@ func newMachine(c *cluster, index int) *machine {
 		out:        index >= c.scenario.founders,
 		cpu:        newDice(c.scenario.timingSeed(), "cpu", index),
 		media:      newDice(c.scenario.timingSeed(), "disk", index),
+		thrift:     newDice(c.scenario.seed, "budget", index),
 		clockError: c.scenario.drawGoodClockError(newDice(c.scenario.seed, "clock", index)),
 	}
 	m.wipe()
@@ -124,6 +136,7 @@ func (m *machine) boot() {
 	p := &process{machine: m, started: m.now, bootEra: m.era, audience: audience.NewTable()}
 	m.process = p
 	m.chooseRelease()
+	m.chooseBudget()
 	p.spawn(func() {
 		files, plan := m.disk.Mount(p.awaitDisk), m.plan()
 		p.contacts = plan.Contacts()
@@ -133,20 +146,21 @@ func (m *machine) boot() {
 			return
 		}
 		p.node = core.New(core.Config{
-			World:      p,
-			Plan:       plan,
-			Folder:     folder,
-			Engine:     simdisk.Engine(files),
-			Workers:    m.scenario.workers,
-			Tuning:     m.scenario.tuning,
-			Logger:     slog.New(logWatcher{machine: m}),
-			NewShard:   p.newShard,
-			Audience:   p.audience,
-			OnReady:    func(ready bool) { p.ready = ready },
-			OnMap:      p.noteMap,
-			OnState:    m.watchState,
-			OnWrite:    m.watchWrite,
-			OnRecovery: m.watchRecovered,
+			World:        p,
+			Plan:         plan,
+			Folder:       folder,
+			Engine:       simdisk.Engine(files),
+			Workers:      m.scenario.workers,
+			MemoryBudget: m.budget,
+			Tuning:       m.scenario.tuning,
+			Logger:       slog.New(logWatcher{machine: m}),
+			NewShard:     p.newShard,
+			Audience:     p.audience,
+			OnReady:      func(ready bool) { p.ready = ready },
+			OnMap:        p.noteMap,
+			OnState:      m.watchState,
+			OnWrite:      m.watchWrite,
+			OnRecovery:   m.watchRecovered,
 		})
 		p.node.Start()
 	})
@@ -160,6 +174,13 @@ func (p *process) noteMap(m *layout.Map) {
 
 // awaitDisk holds the running fiber for as long as a disk operation takes.
 func (p *process) awaitDisk(op simdisk.Op) error {
+	if p.inspecting {
+		return nil
+	}
+	if p.fiber == nil {
+		p.violate(checkLoops, fmt.Errorf("node %s waits for a %v on a loop\n%s", p.name, op, debug.Stack()))
+		return simdisk.ErrCrashed
+	}
 	p.record(uint64(p.index), uint64(op))
 	latency := p.media.between(0, 20*time.Microsecond)
 	if op == simdisk.OpSync || op == simdisk.OpSyncDir {
@@ -167,6 +188,8 @@ func (p *process) awaitDisk(op simdisk.Op) error {
 		if p.now < p.slowUntil {
 			latency = p.media.between(0, p.slowSync)
 		}
+	} else if op == simdisk.OpRead && p.scenario.cold != nil {
+		latency = p.readLatency()
 	}
 	if p.beforeDiskOp != nil {
 		if err := p.beforeDiskOp(op); err != nil {

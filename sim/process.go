@@ -29,6 +29,8 @@ type process struct {
 	// contacts are the addresses in its flags.
 	contacts []string
 	dead     bool
+	// rotten says that a file was damaged while it ran.
+	rotten bool
 	// pausedUntil holds back all that the process would do, as SIGSTOP does.
 	pausedUntil time.Duration
 	fibers      []*fiber

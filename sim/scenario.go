@@ -24,6 +24,8 @@ type scenario struct {
 	zones string
 	// growth is nil unless the nodes have capacities and pools.
 	growth *growth
+	// cold is nil unless the nodes have memory budgets.
+	cold *coldness
 	// custom says that the shard is a user's state machine, and not the store.
 	custom bool
 	// The clients begin at workFrom.

@@ -46,6 +46,9 @@ func newSidelines(c *cluster) (all []sideline) {
 	if newDice(c.scenario.seed, "chronicle", 0).percent(15) {
 		all = append(all, newChronicler(c))
 	}
+	if c.scenario.cold != nil && c.scenario.growth == nil && newDice(c.scenario.seed, "cellar", 0).percent(60) {
+		all = append(all, newCellarer(c))
+	}
 	return all
 }
 

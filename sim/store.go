@@ -25,6 +25,7 @@ func (ownWorkload) fit(s *scenario) {
 		s.drawDisaster()
 	}
 	s.drawGrowth()
+	s.drawCold()
 	if treasury, _ := s.sidelines(); treasury && !s.scripted {
 		s.drawDumpStalls()
 	}

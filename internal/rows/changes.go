@@ -83,6 +83,7 @@ func (t *Tree) Cut() iter.Seq[Change] {
 	}
 	c.fresh = changeSet{}
 	c.generation++
+	c.stats.Cuts++
 	root := c.cut.entries.freeze()
 	return func(yield func(Change) bool) {
 		root.ascend(Row{}, func(entry Row) bool {
