@@ -108,8 +108,8 @@ func (m *Machine) Snapshot() iter.Seq2[[]byte, []byte] {
 		}
 		value = codec.AppendUvarints(value[:0],
 			s.revision, s.shape, uint64(s.lastNode), uint64(s.lastGroup), uint64(s.lastReplica), s.lastMove, s.lastPlan)
-		value = layout.AppendList(value, s.departed, func(store uint64, dst []byte) []byte { return codec.AppendUvarints(dst, store) })
-		value = layout.AppendList(value, s.splits, appendSplit)
+		value = codec.AppendList(value, s.departed, func(store uint64, dst []byte) []byte { return codec.AppendUvarints(dst, store) })
+		value = codec.AppendList(value, s.splits, appendSplit)
 		if !yield([]byte{rowCounters}, value) {
 			return
 		}
@@ -137,8 +137,8 @@ func (m *Machine) Restore(key, value []byte) error {
 			lastNode: layout.ReadID[wire.NodeID](&in), lastGroup: layout.ReadID[wire.GroupID](&in), lastReplica: layout.ReadID[uint32](&in),
 			lastMove: in.Uvarint(), lastPlan: in.Uvarint(),
 		}
-		s.departed = layout.ReadList(&in, (*codec.Reader).Uvarint)
-		s.splits = layout.ReadList(&in, readSplit)
+		s.departed = codec.ReadList(&in, (*codec.Reader).Uvarint)
+		s.splits = codec.ReadList(&in, readSplit)
 	case len(key) > 1 && key[0] == rowPlan && s != nil && unfinished(s.plans) == nil:
 		s.plans = append(s.plans, readPlan(&in))
 	default:

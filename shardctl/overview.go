@@ -50,7 +50,7 @@ func (d *Driver) Overview(m *Machine, now time.Duration) []byte {
 	}
 	d.track(s, now)
 	dst := codec.AppendUvarints(codec.AppendBytes(nil, s.layout.Append(nil)), s.shape, uint64(s.lastGroup))
-	dst = layout.AppendList(layout.AppendList(dst, s.plans, appendPlan), s.splits, appendSplit)
+	dst = codec.AppendList(codec.AppendList(dst, s.plans, appendPlan), s.splits, appendSplit)
 	for _, n := range s.layout.Nodes {
 		// A node that has had no chance to report yet gets the benefit of the doubt.
 		silence := d.silence(n.ID, now)
@@ -78,8 +78,8 @@ func DecodeOverview(b []byte) (*Overview, error) {
 		return nil, fmt.Errorf("overview: %w", err)
 	}
 	o := &Overview{
-		Map: m, shape: in.Uvarint(), lastGroup: layout.ReadID[wire.GroupID](&in), Plans: layout.ReadList(&in, readPlan),
-		Splits: layout.ReadList(&in, readSplit),
+		Map: m, shape: in.Uvarint(), lastGroup: layout.ReadID[wire.GroupID](&in), Plans: codec.ReadList(&in, readPlan),
+		Splits: codec.ReadList(&in, readSplit),
 		Nodes:  make(map[wire.NodeID]NodeHealth, len(m.Nodes)), Groups: make(map[wire.GroupID]GroupHealth, len(m.Groups)),
 	}
 	for _, n := range m.Nodes {

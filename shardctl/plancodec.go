@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/patchouli/patchouli/internal/codec"
-	"github.com/patchouli/patchouli/internal/layout"
 	"github.com/patchouli/patchouli/internal/slots"
 )
 
@@ -55,7 +54,7 @@ func appendPlan(p Plan, dst []byte) []byte {
 	dst = codec.AppendBytes(codec.AppendBytes(codec.AppendBool(dst, c.BySize), c.Node), c.With)
 	dst = codec.AppendUvarints(codec.AppendBytes(dst, c.Pool), uint64(c.KeepShards), uint64(c.KeepNodes))
 	dst = codec.AppendBool(codec.AppendBytes(dst, c.Zone), p.Automatic)
-	return layout.AppendList(dst, p.Steps, appendStep)
+	return codec.AppendList(dst, p.Steps, appendStep)
 }
 
 func readPlan(in *codec.Reader) Plan {
@@ -67,7 +66,7 @@ func readPlan(in *codec.Reader) Plan {
 			BySize: in.Bool(), Node: in.Text(), With: in.Text(),
 			Pool: in.Text(), KeepShards: readInt(in), KeepNodes: readInt(in), Zone: in.Text(),
 		},
-		Automatic: in.Bool(), Steps: layout.ReadList(in, readStep),
+		Automatic: in.Bool(), Steps: codec.ReadList(in, readStep),
 	}
 }
 
@@ -76,7 +75,7 @@ func appendStep(s Step, dst []byte) []byte {
 	dst = appendEnum(appendEnum(dst, stepKinds, s.Kind), stepStates, s.State)
 	dst = codec.AppendUvarints(dst, uint64(s.Shard), uint64(s.ToShard), uint64(s.First), uint64(s.Last))
 	dst = codec.AppendBytes(codec.AppendBytes(codec.AppendBytes(dst, s.Node), s.ToNode), s.Reason)
-	dst = layout.AppendList(codec.AppendBytes(dst, s.Zone), s.Nodes, appendText)
+	dst = codec.AppendList(codec.AppendBytes(dst, s.Zone), s.Nodes, appendText)
 	return codec.AppendUvarints(codec.AppendBytes(dst, s.Pool), uint64(s.Bytes))
 }
 
@@ -84,7 +83,7 @@ func readStep(in *codec.Reader) Step {
 	s := Step{
 		Kind: readEnum(in, stepKinds), State: readEnum(in, stepStates),
 		Shard: readInt(in), ToShard: readInt(in), First: readInt(in), Last: readInt(in),
-		Node: in.Text(), ToNode: in.Text(), Reason: in.Text(), Zone: in.Text(), Nodes: layout.ReadList(in, (*codec.Reader).Text),
+		Node: in.Text(), ToNode: in.Text(), Reason: in.Text(), Zone: in.Text(), Nodes: codec.ReadList(in, (*codec.Reader).Text),
 		Pool: in.Text(), Bytes: int64(in.Uvarint()),
 	}
 	if s.First > s.Last || s.Last >= slots.Count {

@@ -18,16 +18,16 @@ const format = 2
 func (m *Map) Append(dst []byte) []byte {
 	dst = codec.AppendUvarints(append(dst, format), m.Cluster, m.Version, uint64(m.Level))
 	dst = codec.AppendBytes(dst, m.Machine)
-	dst = AppendList(dst, m.Founders, func(name string, dst []byte) []byte { return codec.AppendBytes(dst, name) })
+	dst = codec.AppendList(dst, m.Founders, func(name string, dst []byte) []byte { return codec.AppendBytes(dst, name) })
 	dst = binary.AppendVarint(m.Lineage.append(dst), m.FoundingQuota)
 	dst = m.Quota.Append(dst)
 	dst = codec.AppendUvarints(dst, uint64(m.Settings.Replicas), uint64(m.Settings.MoveRate), uint64(m.Settings.ReplaceAfter))
 	dst = codec.AppendUvarints(dst, uint64(m.Settings.SplitSize), uint64(m.Settings.SplitMaxShards), uint64(m.Settings.SplitPause))
 	dst = codec.AppendBytes(dst, m.Settings.SplitPool)
 	dst = codec.AppendBytes(codec.AppendBytes(dst, m.Settings.PreferredZone), m.Settings.StandbyZone)
-	dst = AppendList(dst, m.Nodes, Node.append)
-	dst = AppendList(dst, m.Groups, Group.append)
-	return AppendList(AppendList(dst, m.Moves, Move.append), m.Registry, Document.Append)
+	dst = codec.AppendList(dst, m.Nodes, Node.append)
+	dst = codec.AppendList(dst, m.Groups, Group.append)
+	return codec.AppendList(codec.AppendList(dst, m.Moves, Move.append), m.Registry, Document.Append)
 }
 
 // DecodeMap decodes a map, which shares no memory with b. Its lists are in order, the
@@ -36,7 +36,7 @@ func DecodeMap(b []byte) (*Map, error) {
 	m, err := decode("map", b, func(in *codec.Reader) *Map {
 		return &Map{
 			Cluster: in.Uvarint(), Version: in.Uvarint(), Level: ReadID[Level](in), Machine: in.Text(),
-			Founders:      ReadList(in, (*codec.Reader).Text),
+			Founders:      codec.ReadList(in, (*codec.Reader).Text),
 			Lineage:       readLineage(in),
 			FoundingQuota: in.Varint(), Quota: ReadQuota(in),
 			Settings: Settings{
@@ -44,8 +44,8 @@ func DecodeMap(b []byte) (*Map, error) {
 				SplitSize: int64(in.Uvarint()), SplitMaxShards: int(in.Uvarint()), SplitPause: time.Duration(in.Uvarint()), SplitPool: in.Text(),
 				PreferredZone: in.Text(), StandbyZone: in.Text(),
 			},
-			Nodes: ReadList(in, readNode), Groups: ReadList(in, readGroup), Moves: ReadList(in, readMove),
-			Registry: ReadList(in, ReadDocument),
+			Nodes: codec.ReadList(in, readNode), Groups: codec.ReadList(in, readGroup), Moves: codec.ReadList(in, readMove),
+			Registry: codec.ReadList(in, ReadDocument),
 		}
 	})
 	if err != nil {
@@ -130,7 +130,7 @@ func (g Group) append(dst []byte) []byte {
 	dst = codec.AppendUvarints(dst, uint64(g.ID), g.Epoch, g.Settled, uint64(g.Lead))
 	dst = g.FoundingSlots.Append(g.Slots.Append(dst))
 	for _, list := range [...][]wire.ReplicaID{g.Founders, g.Voters, g.Copies, g.Leaving} {
-		dst = AppendList(dst, list, appendReplica)
+		dst = codec.AppendList(dst, list, appendReplica)
 	}
 	return codec.AppendBytes(codec.AppendBool(dst, g.Retiring), g.Pool)
 }
@@ -139,8 +139,8 @@ func readGroup(in *codec.Reader) Group {
 	return Group{
 		ID: ReadID[wire.GroupID](in), Epoch: in.Uvarint(), Settled: in.Uvarint(), Lead: ReadID[wire.NodeID](in),
 		Slots: slots.ReadSet(in), FoundingSlots: slots.ReadRange(in),
-		Founders: ReadList(in, readReplica), Voters: ReadList(in, readReplica), Copies: ReadList(in, readReplica),
-		Leaving:  ReadList(in, readReplica),
+		Founders: codec.ReadList(in, readReplica), Voters: codec.ReadList(in, readReplica), Copies: codec.ReadList(in, readReplica),
+		Leaving:  codec.ReadList(in, readReplica),
 		Retiring: in.Bool(), Pool: in.Text(),
 	}
 }
@@ -171,7 +171,7 @@ func (r Report) Append(dst []byte) []byte {
 	dst = codec.AppendUvarints(append(dst, format), uint64(r.Node), r.Boot, r.Serial, r.MapVersion)
 	dst = codec.AppendBytes(codec.AppendBytes(dst, r.Addr), r.Zone)
 	dst = codec.AppendUvarints(codec.AppendBytes(dst, r.Pool), uint64(r.Capacity), uint64(r.Level))
-	return AppendList(dst, r.Led, GroupReport.Append)
+	return codec.AppendList(dst, r.Led, GroupReport.Append)
 }
 
 // DecodeReport decodes a report, which shares no memory with b.
@@ -180,7 +180,7 @@ func DecodeReport(b []byte) (Report, error) {
 		return Report{
 			Node: ReadID[wire.NodeID](in), Boot: in.Uvarint(), Serial: in.Uvarint(), MapVersion: in.Uvarint(),
 			Addr: in.Text(), Zone: in.Text(), Pool: in.Text(), Capacity: int64(in.Uvarint()),
-			Level: ReadID[Level](in), Led: ReadList(in, ReadGroupReport),
+			Level: ReadID[Level](in), Led: codec.ReadList(in, ReadGroupReport),
 		}
 	})
 }
@@ -191,7 +191,7 @@ func (r GroupReport) Append(dst []byte) []byte {
 	dst = r.Quota.Append(codec.AppendBool(dst, r.Moved))
 	dst = codec.AppendUvarints(dst, r.Moving.Move, uint64(r.Moving.Copied), uint64(r.Moving.Total))
 	dst = r.Half.append(dst)
-	return AppendList(dst, r.Lag, func(lag Lag, dst []byte) []byte {
+	return codec.AppendList(dst, r.Lag, func(lag Lag, dst []byte) []byte {
 		return codec.AppendBool(codec.AppendBool(binary.AppendUvarint(appendReplica(lag.Replica, dst), lag.Entries), lag.Learner), lag.Current)
 	})
 }
@@ -203,7 +203,7 @@ func ReadGroupReport(in *codec.Reader) GroupReport {
 		Finished: in.Uvarint(), Moved: in.Bool(), Quota: ReadQuota(in),
 		Moving: Progress{in.Uvarint(), int64(in.Uvarint()), int64(in.Uvarint())},
 		Half:   readHalf(in),
-		Lag:    ReadList(in, func(in *codec.Reader) Lag { return Lag{readReplica(in), in.Uvarint(), in.Bool(), in.Bool()} }),
+		Lag:    codec.ReadList(in, func(in *codec.Reader) Lag { return Lag{readReplica(in), in.Uvarint(), in.Bool(), in.Bool()} }),
 	}
 }
 
@@ -235,24 +235,6 @@ func decode[T any](what string, b []byte, read func(*codec.Reader) T) (T, error)
 		return none, fmt.Errorf("%s: %w", what, err)
 	}
 	return value, nil
-}
-
-// AppendList encodes items behind their number. Each must take at least one byte.
-func AppendList[T any](dst []byte, items []T, appendItem func(T, []byte) []byte) []byte {
-	dst = binary.AppendUvarint(dst, uint64(len(items)))
-	for _, item := range items {
-		dst = appendItem(item, dst)
-	}
-	return dst
-}
-
-// ReadList decodes what AppendList wrote. It grows with the items that are there,
-// whatever number is claimed.
-func ReadList[T any](in *codec.Reader, readItem func(*codec.Reader) T) (items []T) {
-	for n := in.Count(); n > 0 && in.Err() == nil; n-- {
-		items = append(items, readItem(in))
-	}
-	return items
 }
 
 // ReadID decodes the ID of a node or a group, or a level, from an unsigned varint.

@@ -17,10 +17,10 @@ func (m *Map) IsFirst() bool { return m.Version == max(1, m.Lineage.Began) }
 
 func (l Lineage) append(dst []byte) []byte {
 	dst = codec.AppendUvarints(dst, l.Generation, l.Began)
-	dst = AppendList(dst, l.Predecessors, func(id uint64, dst []byte) []byte { return codec.AppendUvarints(dst, id) })
-	return AppendList(dst, l.Outcasts, func(addr string, dst []byte) []byte { return codec.AppendBytes(dst, addr) })
+	dst = codec.AppendList(dst, l.Predecessors, func(id uint64, dst []byte) []byte { return codec.AppendUvarints(dst, id) })
+	return codec.AppendList(dst, l.Outcasts, func(addr string, dst []byte) []byte { return codec.AppendBytes(dst, addr) })
 }
 
 func readLineage(in *codec.Reader) Lineage {
-	return Lineage{in.Uvarint(), in.Uvarint(), ReadList(in, (*codec.Reader).Uvarint), ReadList(in, (*codec.Reader).Text)}
+	return Lineage{in.Uvarint(), in.Uvarint(), codec.ReadList(in, (*codec.Reader).Uvarint), codec.ReadList(in, (*codec.Reader).Text)}
 }
