@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"time"
-	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 
@@ -35,18 +34,9 @@ func (r *keyRanking) Validate() error {
 
 func (r *keyRanking) keys() pb.KeysClient { return pb.NewKeysClient(&r.remote, r.root().String()) }
 
-// A rankedKey has a name in JSON as text, or in base64 if it is not UTF-8.
 type rankedKey struct {
-	Namespace string  `json:"namespace"`
-	Key       *string `json:"key,omitempty"`
-	KeyBase64 []byte  `json:"key_base64,omitempty"`
-}
-
-func newRankedKey(namespace string, name []byte) rankedKey {
-	if utf8.Valid(name) {
-		return rankedKey{Namespace: namespace, Key: new(string(name))}
-	}
-	return rankedKey{Namespace: namespace, KeyBase64: name}
+	Namespace string   `json:"namespace"`
+	Key       jsonText `json:"key"`
 }
 
 // shownName quotes a name that could be misread.
@@ -74,7 +64,7 @@ func (c *largestKeysCommand) Run(ctx context.Context, out *console) error {
 	}
 	listed, rows := []largeKey{}, [][]string{}
 	for _, k := range largest {
-		listed = append(listed, largeKey{newRankedKey(k.Namespace, k.Key), k.Type, k.Bytes, k.Length})
+		listed = append(listed, largeKey{rankedKey{k.Namespace, jsonText(k.Key)}, k.Type, k.Bytes, k.Length})
 		rows = append(rows, []string{humanize.IBytes(uint64(k.Bytes)), k.Type, humanize.Comma(k.Length), shownName([]byte(k.Namespace)), shownName(k.Key)})
 	}
 	if c.JSON {
@@ -132,7 +122,7 @@ func (c *hottestKeysCommand) Run(ctx context.Context, out *console) error {
 		if k.Truncated {
 			name += " (and more)"
 		}
-		listed = append(listed, hotKey{newRankedKey(k.Namespace, k.Key), k.Truncated, k.Reads, k.Writes})
+		listed = append(listed, hotKey{rankedKey{k.Namespace, jsonText(k.Key)}, k.Truncated, k.Reads, k.Writes})
 		rows = append(rows, []string{humanize.Comma(k.Reads), humanize.Comma(k.Writes), shownName([]byte(k.Namespace)), name})
 	}
 	switch {

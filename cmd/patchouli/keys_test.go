@@ -31,7 +31,7 @@ func TestKeysAreRankedAndTheirNamesCannotBeMisread(t *testing.T) {
 		want    string
 	}{
 		{"keys largest --limit 3", inTurn(first, second), `measured: 7. SIZE TYPE LENGTH NAMESPACE KEY 2.0 KiB atom 1 0 big 90 B atom 1 0 "a\x1b\xff" 80 B atom 1 0 ""$`},
-		{"keys largest --json", inTurn(first, second), `"key_base64": "YRv/"`},
+		{"keys largest --json", inTurn(first, second), `"key": { "base64": "YRv/" }`},
 		{"keys hottest", hot, `KEY 1,200 3 "\x1b" "a b" Nodes that did not answer`},
 		{"keys hottest --json", answerWith(&pb.FindHottestKeysResponse{}), `{ "keys": [], "silent_nodes": 0 }`},
 	} {
