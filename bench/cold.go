@@ -15,7 +15,6 @@ import (
 )
 
 const (
-	megabyte = 1_000_000
 	hotShare = 0.9
 	// The targets: memory as a multiple of the budget, and reads as a part of the rate without one.
 	memoryTarget, rateTarget = 2.5, 0.5

@@ -79,17 +79,6 @@ func (s *Store) OpenChain(replica, index uint64) (Chain, error) {
 	return chain, nil
 }
 
-// Load visits the rows of one file in order, and returns its metadata.
-func (s *Store) Load(id ID, visit func(key, value []byte) error) (meta []byte, err error) {
-	file, err := s.Open(id)
-	if err != nil {
-		return nil, err
-	}
-	chain := Chain{file}
-	defer chain.Close()
-	return chain.Meta(), chain.Rows(nil, visit)
-}
-
 // Remove removes a file that is not open, if it is there. A crash may bring it back.
 func (s *Store) Remove(id ID) error {
 	if err := s.fs.Remove(id.fileName()); !errors.Is(err, fs.ErrNotExist) {

@@ -76,8 +76,18 @@ func (f fixture) save(id snapshot.ID, rows []row) error {
 	return w.Commit([]byte("meta"))
 }
 
+// visit opens a snapshot, and reads it all.
+func (f fixture) visit(id snapshot.ID, visit func(key, value []byte) error) (meta []byte, err error) {
+	chain, err := f.OpenChain(id.Replica, id.Index)
+	if err != nil {
+		return nil, err
+	}
+	defer chain.Close()
+	return chain.Meta(), chain.Rows(nil, visit)
+}
+
 func (f fixture) load(id snapshot.ID) (rows []row, err error) {
-	meta, err := f.Load(id, collectInto(&rows))
+	meta, err := f.visit(id, collectInto(&rows))
 	if err == nil && string(meta) != "meta" {
 		f.Fatalf("metadata %q", meta)
 	}
@@ -102,7 +112,7 @@ func (f fixture) wantFiles(want ...string) {
 func (f fixture) wantDamage(id snapshot.ID) {
 	f.Helper()
 	if _, err := f.load(id); !errors.Is(err, vfs.ErrDamaged) {
-		f.Fatalf("Load: %v; want damage", err)
+		f.Fatalf("loading: %v; want damage", err)
 	}
 }
 
@@ -146,7 +156,7 @@ var conformance = map[string]func(fixture){
 	"an error from visit is not damage": func(f fixture) {
 		f.roundTrip(someRows(3, 3))
 		stop := errors.New("stop")
-		if _, err := f.Load(id, func(_, _ []byte) error { return stop }); !errors.Is(err, stop) || errors.Is(err, vfs.ErrDamaged) {
+		if _, err := f.visit(id, func(_, _ []byte) error { return stop }); !errors.Is(err, stop) || errors.Is(err, vfs.ErrDamaged) {
 			f.Fatal(err)
 		}
 	},
@@ -287,7 +297,7 @@ func BenchmarkBolt(b *testing.B) {
 	})
 	b.Run("load", func(b *testing.B) {
 		for b.Loop() {
-			_, err := f.Load(id, func(_, _ []byte) error { return nil })
+			_, err := f.visit(id, func(_, _ []byte) error { return nil })
 			must(b, err)
 		}
 	})
