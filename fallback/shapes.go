@@ -50,7 +50,7 @@ func Check[K, V any](ctx context.Context, c *client.Client, name string, options
 	return check[K, V](ctx, c, name, catalog.Single, options)
 }
 
-// CheckSeries is [Check] for WrapSeries.
+// CheckSeries is [Check] for [WrapSeries].
 func CheckSeries[K, V any](ctx context.Context, c *client.Client, name string, options ...Option) (changes []string, err error) {
 	return check[K, V](ctx, c, name, catalog.Series, options)
 }
