@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/patchouli/patchouli/client"
@@ -54,17 +55,23 @@ func ExampleCheck() {
 	type User struct {
 		FullName string `fallback:"Name"`
 		Visits   int64
-		Phone    string `fallback:"PhoneText,new"`
+		Phone    string `fallback:"PhoneText"`
 		Joined   time.Time
 	}
 	changes, err := fallback.Check[int, User](ctx, c, "users")
-	fmt.Printf("%q %v\n", changes, err)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(strings.Join(changes, "\n"))
 
 	// Output:
 	// fallback "users": incompatible types:
 	// 	value.FullName: added while Name went; if that is a rename, tag it `fallback:"Name"`, and if not, `fallback:"FullName,new"`
 	// 	value.Phone: was int64, and is now string
-	// [] <nil>
+	// value.Phone: removed
+	// value.Joined: added
+	// value.Phone: added as PhoneText
+	// value.Visits: widened from int32 to int64
 }
 
 type (

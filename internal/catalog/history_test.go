@@ -91,16 +91,16 @@ func (v version) conflicts(other version) (goNames []string) {
 
 // follows reports whether v could have been made from other without a loss.
 func (v version) follows(other version) bool {
-	removed := false
+	removed := map[string]bool{}
 	for name, o := range other {
 		c, kept := v[name]
 		if kept && reflect.TypeOf(c.sample).Size() < reflect.TypeOf(o.sample).Size() {
 			return false
 		}
-		removed = removed || !kept
+		removed[family(o.sample)] = removed[family(o.sample)] || !kept
 	}
 	for name, c := range v {
-		if _, existed := other[name]; !existed && removed && !c.isNew {
+		if _, existed := other[name]; !existed && removed[family(c.sample)] && !c.isNew {
 			return false
 		}
 	}

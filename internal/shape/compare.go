@@ -2,7 +2,7 @@ package shape
 
 import (
 	"fmt"
-	"strings"
+	"slices"
 )
 
 // A Difference is how a type departs from an earlier shape. Each entry begins with its field.
@@ -81,33 +81,36 @@ func (c *comparison) parts(p pairing, was, is *node, path string) {
 	}
 }
 
-// missing returns the names of the members that n has and other lacks.
-func (n *node) missing(other *node) (names []string) {
+// missing returns the members that n has and other lacks.
+func (n *node) missing(other *node) (members []member) {
 	for _, m := range n.Members {
 		if _, kept := other.find(m.Name); !kept {
-			names = append(names, m.Name)
+			members = append(members, m)
 		}
 	}
-	return names
+	return members
 }
 
 func (c *comparison) fields(p pairing, was, is *node, path string) {
 	gone := was.missing(is)
-	for _, name := range gone {
+	for _, m := range gone {
 		if p.isKey {
-			note(&c.Losses, path+"."+name, "removed from a key, so what was saved under it cannot be found")
+			note(&c.Losses, path+"."+m.Name, "removed from a key, so what was saved under it cannot be found")
 		} else {
-			note(&c.Changes, path+"."+name, "removed")
+			note(&c.Changes, path+"."+m.Name, "removed")
 		}
 	}
 	for i, m := range is.Members {
 		f := c.bindings[p.is].fields[i]
+		alike := slices.IndexFunc(gone, func(old member) bool { return c.earlier[old.Type].matches(&c.shape[m.Type]) })
 		switch j, existed := was.find(m.Name); {
 		case existed:
 			c.types(p.below(was.Members[j].Type, m.Type), path+"."+f.goName)
-		case len(gone) > 0 && !f.isNew:
+		case alike >= 0 && !f.isNew:
 			note(&c.Losses, path+"."+f.goName, "added while %s went; if that is a rename, tag it `fallback:%q`, and if not, `fallback:\"%s,new\"`",
-				strings.Join(gone, " and "), gone[0], f.name)
+				gone[alike].Name, gone[alike].Name, f.name)
+		case f.name != f.goName:
+			note(&c.Changes, path+"."+f.goName, "added as %s", f.name)
 		default:
 			note(&c.Changes, path+"."+f.goName, "added")
 		}
@@ -115,8 +118,8 @@ func (c *comparison) fields(p pairing, was, is *node, path string) {
 }
 
 func (c *comparison) variants(p pairing, was, is *node, path string) {
-	for _, name := range was.missing(is) {
-		note(&c.Changes, path+variantStep(name), "removed, so what was saved with it is a miss")
+	for _, m := range was.missing(is) {
+		note(&c.Changes, path+variantStep(m.Name), "removed, so what was saved with it is a miss")
 	}
 	for _, m := range is.Members {
 		if j, existed := was.find(m.Name); existed {

@@ -28,8 +28,9 @@ func TestCompare(t *testing.T) {
 		Digest     [8]byte
 		Index      map[struct{ Street string }]bool
 		Figure     figure
-		Forest     tree   `fallback:"Tree"`
-		Added      string `fallback:",new"`
+		Forest     tree `fallback:"Tree"`
+		Added      bool `fallback:",new"`
+		Unlike     string
 	}
 	now := compile[after](t, Rules{Variants: []Variant{variant[figure, circle]("circle"), variant[figure, stray]("stray")}})
 	same(t, now.CompareValue(compile[before](t, rules).Shape()), Difference{
@@ -47,7 +48,7 @@ func TestCompare(t *testing.T) {
 		Changes: []string{
 			"value.Dropped: removed", "value.Added: added",
 			"value.Figure.(group): removed, so what was saved with it is a miss", "value.Figure.(stray): added",
-			"value.Home.City: removed", "value.ID: widened from int32 to int64",
+			"value.Home.City: removed", "value.ID: widened from int32 to int64", "value.Unlike: added",
 		},
 	})
 }
