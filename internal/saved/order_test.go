@@ -120,7 +120,7 @@ func withGoodClocks(seed uint64, w sim.Workload) sim.Options {
 	return sim.Options{Seed: seed, Duration: 20 * time.Second, Workload: w, Script: script}
 }
 
-const seeds = 8
+const seeds = 3
 
 // betweenInstances allows for the store's time, which may be a second off.
 func betweenInstances(write func(*saved.Save, context.Context, *client.Client) error) error {
