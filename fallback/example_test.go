@@ -107,12 +107,12 @@ func ExampleSwitch() {
 	}
 	defer f.Close(ctx)
 	if err := f.Ready(ctx); err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 
 	// Any program with a client of the namespace can do this.
 	if err := fallback.Switch(ctx, c, "prices", fallback.Open); err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	fmt.Println(<-changes)
 	fmt.Println(f.Get(ctx, "tea"))

@@ -81,7 +81,7 @@ func (f *Func[K, V]) question(key K) (question[V], error) {
 // encode returns a void answer with any error.
 func (f *Func[K, V]) encode(value V, refusal error) (saved.Answer, error) {
 	if refusal != nil {
-		return saved.Answer{Kind: saved.Refusal, Body: []byte(refusal.Error())}, nil
+		return saved.Answer{Kind: saved.Refusal, Body: []byte(refusal.Error())}, nil //nolint:nilerr // this error is the answer
 	}
 	body, err := f.coder.encode(value)
 	if err != nil {

@@ -72,9 +72,7 @@ func TestAnAnswerLastsForItsRetention(t *testing.T) {
 			f.expect("k", lookup{value: "first", saved: true, age: retention - time.Second/2})
 			elapse(time.Second)
 			f.expect("k", lookup{err: errOutage})
-			for key := range s.Scan(t.Context(), "fallback:f:a:*") {
-				t.Errorf("%q is still in the store", key)
-			}
+			s.expectNoAnswers(t)
 		})
 	}
 }

@@ -75,6 +75,13 @@ func (s *flaky) Execute(ctx context.Context, requests []request.Request) {
 	}
 }
 
+func (s *flaky) expectNoAnswers(t *testing.T) {
+	t.Helper()
+	for key, err := range s.Scan(t.Context(), "fallback:f:a:*") {
+		t.Errorf("the store has %q: %v", key, err)
+	}
+}
+
 var (
 	errOutage = errors.New("the backend is out")
 	errGone   = errors.New("no such thing")

@@ -159,9 +159,7 @@ func TestADisabledFunctionOnlyAsksItsBackend(t *testing.T) {
 		f.expect("k", lookup{value: "first"})
 		f.fails(errOutage)
 		f.expect("k", lookup{err: errOutage})
-		for key := range s.Scan(t.Context(), "fallback:f:a:*") {
-			t.Errorf("%q was saved", key)
-		}
+		s.expectNoAnswers(t)
 
 		must(t, s.Flush().Run(t.Context()))
 		elapse(time.Minute)

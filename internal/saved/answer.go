@@ -111,6 +111,6 @@ func (s *Save) compare(ctx context.Context, c *client.Client) (version uint64, n
 	r := codec.NewReader([]byte(head.Text))
 	r.Byte()
 	stamp := ReadStamp(&r)
-	absent := r.Err() != nil // or no answer at all
-	return version, absent || s.Origin.Supersedes(stamp, left, s.Now()), nil
+	stamped := r.Err() == nil // which an absent key is not
+	return version, !stamped || s.Origin.Supersedes(stamp, left, s.Now()), nil
 }

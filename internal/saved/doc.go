@@ -9,7 +9,7 @@
 //	fallback:NAME:s:KEY   one series, which package timeline reads and writes
 //	fallback:NAME:t       the shapes of the function's types, likewise package catalog's
 //
-// Only the queue starts goroutines or reads the time, so the rest runs in the simulator.
+// A Save reads only the clock that it is given, and starts no goroutine, so it runs in the simulator.
 package saved
 
 // Prefix begins the name of every key that belongs to one function, whose name has no colon.
