@@ -42,7 +42,7 @@ func after(file, old, added string) Edit  { return Edit{file, old, old + added +
 
 // All returns the catalogue.
 func All() []Mutant {
-	return slices.Concat(logBugs, snapshotBugs, readBugs, memberBugs, timeBugs, retryBugs, moveBugs, transactionBugs, receiptBugs, dumpBugs, quotaBugs, orderedBugs, pubsubBugs, blockingBugs, scriptBugs, recoveryBugs, zoneBugs, poolBugs, growthBugs)
+	return slices.Concat(logBugs, snapshotBugs, readBugs, memberBugs, timeBugs, retryBugs, moveBugs, transactionBugs, receiptBugs, dumpBugs, quotaBugs, orderedBugs, pubsubBugs, blockingBugs, scriptBugs, recoveryBugs, zoneBugs, poolBugs, growthBugs, coldBugs)
 }
 
 // Plant returns the edited text of each file that the bug is in, by its path under root.
