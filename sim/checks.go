@@ -85,10 +85,11 @@ func (c *cluster) checkAll() error {
 		{checkGrowth, func() error { return c.undisturbed(c.concludeGrowth) }},
 		{checkConvergence, c.awaitConvergence},
 		{checkLiveness, func() error { return c.undisturbed(c.checkService) }},
-		{checkBudget, c.awaitBudgets},
 		{checkSurvival, c.trySurvival},
 		{checkHistory, c.subject.check},
 		{checkLiveness, func() error { return c.undisturbed(c.concludeSidelines) }},
+		{checkBudget, c.awaitBudgets},
+		{checkConvergence, c.awaitUnpinned},
 	} {
 		if c.failure == nil {
 			c.violate(step.check, step.run())
@@ -211,6 +212,9 @@ func (m *machine) checkReplicas(target map[wire.GroupID]groupState) error {
 		case r.DivergedAt != 0:
 			return fmt.Errorf("node %s raised a false alarm of divergence at index %d", m.name, r.DivergedAt)
 		}
+	}
+	if m.mayHavePins() {
+		return nil // see awaitUnpinned
 	}
 	return m.checkFolder(status.Replicas)
 }

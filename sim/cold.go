@@ -10,6 +10,7 @@ import (
 	"github.com/patchouli/patchouli/internal/keyspace"
 	"github.com/patchouli/patchouli/internal/rows"
 	"github.com/patchouli/patchouli/internal/simdisk"
+	"github.com/patchouli/patchouli/internal/txn"
 	"github.com/patchouli/patchouli/internal/vfs"
 	"github.com/patchouli/patchouli/internal/wire"
 )
@@ -163,18 +164,38 @@ func (m *machine) checkChanges(group wire.GroupID, tree *rows.Tree) {
 	}
 }
 
-func (c *cluster) awaitBudgets() error {
-	return c.eventually(recoveryBound, func() error {
-		for _, m := range c.members() {
-			if m.budget == 0 {
-				continue
-			}
-			if err := m.checkBudgetKept(m.status().Replicas); err != nil {
+// ofBudgeted returns the first complaint about the replicas of a member that has a budget.
+func (c *cluster) ofBudgeted(check func(*machine, []wire.ReplicaStatus) error) error {
+	for _, m := range c.members() {
+		if m.budget > 0 {
+			if err := check(m, m.status().Replicas); err != nil {
 				return err
 			}
 		}
-		return nil
-	})
+	}
+	return nil
+}
+
+func (c *cluster) awaitBudgets() error {
+	return c.eventually(recoveryBound, func() error { return c.ofBudgeted((*machine).checkBudgetKept) })
+}
+
+func (m *machine) mayHavePins() bool {
+	dumps, _ := m.scenario.sidelines()
+	return dumps && m.budget > 0
+}
+
+// awaitUnpinned requires that nothing holds on to a file. The views of a dump that was given up
+// may, until their shard's first entry after their life.
+func (c *cluster) awaitUnpinned() error {
+	strays := func() error { return c.ofBudgeted((*machine).checkFolder) }
+	if strays() != nil && slices.ContainsFunc(c.members(), (*machine).mayHavePins) {
+		c.runFor(txn.PinLife + 2*c.scenario.tuning.ClockSkew)
+		if _, err := c.members()[0].ask(requestIn("nothing", "FLUSHDB")); err != nil {
+			return err
+		}
+	}
+	return c.eventually(recoveryBound, strays)
 }
 
 // checkBudgetKept holds a node at rest to its budget, but for what cannot be evicted.
