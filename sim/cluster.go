@@ -126,7 +126,7 @@ func (c *cluster) heal() {
 	c.healed, c.atNextReply, c.ambushes = true, nil, nil
 	c.network.heal()
 	for _, m := range c.machines {
-		m.slowUntil, m.slowReadsUntil, m.beforeDiskOp = 0, 0, nil
+		m.slowUntil, m.slowReadsUntil, m.stuckReadUntil, m.beforeDiskOp = 0, 0, 0, nil
 		m.disk.SetCapacity(0)
 		if m.stranded() {
 			m.redirect()

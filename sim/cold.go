@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/patchouli/patchouli/internal/keyspace"
+	"github.com/patchouli/patchouli/internal/probe"
 	"github.com/patchouli/patchouli/internal/rows"
 	"github.com/patchouli/patchouli/internal/simdisk"
 	"github.com/patchouli/patchouli/internal/txn"
@@ -30,6 +31,7 @@ var coldProbes = []string{budgetGained, budgetLost, rotWasMet, contentsRead}
 
 var coldKinds = []*faultKind{
 	{"slow reads", strike.slowReads},
+	{"stuck read amid an entry", strike.stickRead},
 	{"failed read", strike.failRead},
 	{"bit rot under a running node", strike.rotInUse},
 }
@@ -85,6 +87,10 @@ func (m *machine) snapshotFiles() []string {
 }
 
 func (m *machine) readLatency() time.Duration {
+	if stuck := m.stuckReadUntil - m.now; stuck > 0 {
+		m.stuckReadUntil = 0
+		return stuck
+	}
 	if m.now < m.slowReadsUntil {
 		return m.media.between(0, m.slowRead)
 	}
@@ -99,9 +105,20 @@ func (s strike) slowReads() {
 	}
 }
 
+// stickRead leaves a replica halfway through an entry while its group goes on without it, so
+// that it may be sent a snapshot, or be replaced, meanwhile.
+func (s strike) stickRead() {
+	s.lasting = s.dice.between(longestFault/2, longestFault)
+	s.ambushes = append(s.ambushes, &ambush{s, []*probe.Probe{probe.ApplySuspended}, func(s strike) {
+		s.victim.stuckReadUntil = s.now + s.lasting
+		s.lasting /= 2
+		s.isolate()
+	}})
+}
+
 func (s strike) failRead() { s.failNext(simdisk.OpRead) }
 
-// rotInUse harms a file that the node has open. It is restarted in the end, which finds the
+// rotInUse harms files that the node has open. It is restarted in the end, which finds the
 // damage if no read has, so that the loss does not come at a time when none is allowed.
 func (s strike) rotInUse() {
 	m, files := s.victim, s.victim.snapshotFiles()
@@ -109,8 +126,10 @@ func (s strike) rotInUse() {
 	if p == nil || len(files) == 0 || !s.mayLose() {
 		return
 	}
-	m.damaged, p.rotten = true, true
-	m.disk.FlipBit(oneOf(s.dice, files...), s.dice.Uint64())
+	m.damaged, p.rotten, s.lasting = true, true, max(s.lasting, longestFault/2)
+	for range 1 + s.dice.IntN(4*len(files)) {
+		m.disk.FlipBit(oneOf(s.dice, files...), s.dice.Uint64())
+	}
 	s.after(s.lasting, func() {
 		if m.process == p {
 			m.crash(false)

@@ -40,8 +40,8 @@ type machine struct {
 	clockError time.Duration
 	// slowUntil makes syncs take up to slowSync.
 	slowUntil, slowSync time.Duration
-	// slowReadsUntil makes reads take up to slowRead.
-	slowReadsUntil, slowRead time.Duration
+	// slowReadsUntil makes reads take up to slowRead. The next one lasts until stuckReadUntil.
+	slowReadsUntil, slowRead, stuckReadUntil time.Duration
 	// budget is the memory that the last boot was given, or 0 for no limit.
 	budget int64
 	// overfull has the trees whose changes must be cut before another entry, with their cuts so far.
