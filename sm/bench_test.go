@@ -45,6 +45,7 @@ func BenchmarkCommands(b *testing.B) {
 		fill, command func(string) request.Request
 	}{
 		{"SET", setCommand, setCommand},
+		{"SETEX", setCommand, func(name string) request.Request { return single("setex", name, "100", benchValue) }},
 		{"GET", setCommand, func(name string) request.Request { return single("get", name) }},
 		{"SISMEMBER", saddCommand, func(name string) request.Request { return single("sismember", "set", name) }},
 		{"SRANDMEMBER", saddCommand, func(string) request.Request { return single("srandmember", "set") }},

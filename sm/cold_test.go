@@ -246,6 +246,75 @@ func TestAColdPinIsReadByForksAndHoldsItsFiles(t *testing.T) {
 	}
 }
 
+func TestAnExportFollowsWhatChangesWhileItWaitsForTheDisk(t *testing.T) {
+	r, names := coldStore(t, 10)
+	export, other := r.store.Export(slots.All, 1<<20), keyspace.New(0, slots.Range{})
+	other.Stage(slots.All)
+	send := func(changes []keyspace.Change, err error) {
+		if err != nil || !other.Import(changes) {
+			t.Fatalf("a batch was refused: %v", err)
+		}
+	}
+	// Keys come while a batch is read, within it and on both sides, and most go before the next.
+	var passing []string
+	aside := func(job func() error, ended func()) error {
+		defer ended()
+		passing = passing[:0]
+		for _, name := range names[:20] {
+			passing = append(passing, name+"-"+strconv.Itoa(r.reads))
+			expect(t, r.Machine, "OK", "set", passing[len(passing)-1], "v", "px", "700")
+		}
+		r.save()
+		return job()
+	}
+	calm := func(job func() error, ended func()) error {
+		defer ended()
+		return job()
+	}
+	limit := keyspace.Volume{Rows: 300, Bytes: 1 << 20}
+	for through := false; !through; _, through = export.Copied() {
+		send(export.Copy(limit, aside))
+		send(export.CatchUp(limit, calm))
+		expect(t, r.Machine, "10", append([]string{"del"}, passing[:10]...)...)
+	}
+	cut, err := export.Drain(limit, calm)
+	for _, changes := range cut {
+		send(changes, err)
+	}
+	if other.Tree().Hash() != r.tree.Hash() {
+		t.Fatalf("the other store has %d rows for %d", other.Tree().Len(), r.tree.Len())
+	}
+}
+
+// This one is for the race detector.
+func TestAForkSharesNothingThatChanges(t *testing.T) {
+	r := newColdReplica(t, started(), 0)
+	write := func(i int) {
+		do(t, r.Machine, "set", "k"+strconv.Itoa(i), "v", "px", strconv.Itoa(1+i%50))
+		do(t, r.Machine, "sadd", "s", strconv.Itoa(i))
+	}
+	var queries []request.Request
+	for _, line := range []string{"keys *", "dbsize", "namespaces", "nsquota", "randomkey", "smembers s"} {
+		q := requestOf(line)
+		q.Stale = true
+		queries = append(queries, q)
+	}
+	run := encodeRun(t, queries...)
+	for i := range 200 {
+		write(i)
+	}
+	r.store.SetTime(epoch + 10)
+	want, read, got := r.Read(nil, run, 0, 1), r.fork(run, 0), make(chan []byte)
+	go func() { got <- read() }()
+	for i := range 200 {
+		write(100 + i)
+		r.Advance(epoch + int64(i))
+	}
+	if !bytes.Equal(<-got, want) {
+		t.Fatal("the fork has changed")
+	}
+}
+
 func TestARecoveryRaisesVersionsWithoutLoadingTheKeys(t *testing.T) {
 	r, names := coldStore(t, 100)
 	r.store.Flush(slots.Set{{Start: Slot([]byte(names[1])), End: Slot([]byte(names[1])) + 1}}, nil)

@@ -16,6 +16,9 @@ var timeBugs = []Mutant{
 				}`),
 			before("internal/keyspace/expiry.go", "// Settle removes k", `
 				func (s *Store) Overdue(now int64) (keys []Key) {
+					if s.rows.Cold() > 0 {
+						return nil
+					}
 					for k := range s.dueKeys(s.served, now) {
 						if r := recordOf(s.rows.Get(s.keyRow(k))); due(r.ownDeadline(), now) && !due(r.ownDeadline(), s.now) {
 							keys = append(keys, k)
