@@ -124,10 +124,10 @@ func (r *coldReplica) happen(e event) []byte {
 	return result
 }
 
-func (r *coldReplica) apply(run []byte) []byte {
+func (r *coldReplica) apply(run []byte) {
 	r.foresee(func() { r.cold.Foresee(run) })
-	defer r.trim()
-	return r.Apply(nil, run, 1)
+	r.Apply(nil, run, 1)
+	r.trim()
 }
 
 func (r *coldReplica) advance(now int64) {
