@@ -2,6 +2,7 @@ package timeline
 
 import (
 	"bytes"
+	"errors"
 	"testing"
 	"time"
 
@@ -157,4 +158,32 @@ func FuzzSegment(f *testing.F) {
 			t.Fatalf("%v came back as %v, and was split into %v", s.Items, again.Items, joined)
 		}
 	})
+}
+
+func TestASlowSaveDoesNotProlongWhatItCuts(t *testing.T) {
+	b := newBench(t)
+	b.save(0, 9, []byte("older"))
+	b.clock.Advance(benchRetention - 2*time.Second)
+	s := b.ask(3, 6, []byte("newer"))
+	s.Now = func() time.Time { // which is read between the reads and the write
+		b.clock.Advance(600 * time.Millisecond)
+		return b.clock.Now()
+	}
+	b.must(s.Write(t.Context(), b.store))
+	b.clock.Advance(400 * time.Millisecond)
+	if pieces, _ := b.load(0, 9); len(pieces) != 1 || pieces[0].Interval != span(3, 6) {
+		t.Fatalf("got %v", pieces)
+	}
+}
+
+func TestATimelineMayVanishAfterItIsListed(t *testing.T) {
+	b := newBench(t)
+	b.save(0, 1, nil)
+	d := dict{b.store, "k"}
+	l, err := d.list(t.Context())
+	b.must(err)
+	b.must(b.store.Flush().Run(t.Context()))
+	if err := d.read(t.Context(), l.segments, l.segments); !errors.Is(err, errChanged) {
+		t.Fatalf("got %v", err)
+	}
 }
