@@ -22,19 +22,19 @@ func ExampleWrapSeries() {
 
 	orders, err := fallback.WrapSeries(c, "orders", listOrders, fallback.Retention(400*24*time.Hour))
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer orders.Close(ctx)
 
 	march := fallback.Interval{From: day(3, 1), To: day(4, 1)}
 	if _, err := orders.Warm(ctx, []string{"ada"}, march, 100); err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 
 	trouble = errors.New("connection refused")
 	h, err := orders.Query(ctx, "ada", fallback.Interval{From: day(3, 15), To: day(4, 15)})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	fmt.Println(h.Items[0].Value, h.Saved, h.Complete()) // jam true false
 	fmt.Println(h.Gaps[0].From.Format(time.DateOnly))    // 2025-04-01

@@ -20,16 +20,16 @@ func saveAndRecall[V any](c *client.Client, name string, value V, options ...fal
 	var trouble error
 	f, err := fallback.Wrap(c, name, func(context.Context, int) (V, error) { return value, trouble }, options...)
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer f.Close(ctx)
 	if _, err := f.Warm(ctx, []int{1}, 100); err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	trouble = errors.New("connection refused")
 	recalled, err := f.Get(ctx, 1)
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	return recalled
 }
@@ -60,7 +60,7 @@ func ExampleCheck() {
 	}
 	changes, err := fallback.Check[int, User](ctx, c, "users")
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	fmt.Println(strings.Join(changes, "\n"))
 

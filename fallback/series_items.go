@@ -49,7 +49,7 @@ func (s *Series[K, V]) assemble(ctx context.Context, c *client.Client, interval 
 	pieces = slices.DeleteFunc(pieces, func(p timeline.Piece) bool { return p.Age >= s.retention }) // saved under a longer one
 	if r.refusal = s.refusalOf(interval, pieces); r.refusal != nil {
 		r.age = slices.MaxFunc(pieces, func(a, b timeline.Piece) int { return cmp.Compare(a.Age, b.Age) }).Age
-		return r, nil
+		return r, nil //nolint:nilerr // the refusal is the answer
 	}
 	var covered []timeline.Interval
 	var budget shape.Budget

@@ -175,7 +175,7 @@ func TestEveryTruncationIsRefused(t *testing.T) {
 	data, err := encode(t, full())
 	must(t, err)
 	compiled, blind := compile[everything](t, rules), compile[struct{}](t, rules)
-	for n := range len(data) {
+	for n := range data {
 		if compiled.Decode(data[:n], compiled.Shape(), reflect.ValueOf(new(everything)).Elem(), new(Budget)) == nil ||
 			blind.Decode(data[:n], compiled.Shape(), reflect.ValueOf(new(struct{})).Elem(), new(Budget)) == nil {
 			t.Errorf("%d of %d bytes are accepted", n, len(data))

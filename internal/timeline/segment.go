@@ -76,7 +76,7 @@ func (s segment) with(a Answer) *segment {
 }
 
 func (s *segment) name() string {
-	name := s.stamp.Append(s.Interval.Append([]byte{byte(s.Kind)}))
+	name := s.stamp.Append(s.Append([]byte{byte(s.Kind)}))
 	return string(append(codec.AppendUvarints(name, uint64(s.spread.Milliseconds()), uint64(s.size)), s.Label...))
 }
 
