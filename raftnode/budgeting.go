@@ -111,6 +111,8 @@ func (r *replica) tierStatus() wire.TierStatus {
 	u := tree.Usage()
 	s.Budget, s.Memory, s.Unsaved, s.Fixed = r.budget, u.Total()+files.Memory(), u.Changes+u.Saving, u.Index+files.Memory()
 	s.ColdRows, s.ColdBytes, s.Files, s.FileBytes = int64(tree.Cold()), u.Cold, len(files), files.Bytes()
+	spoolFiles, spoolBytes := r.spool.size()
+	s.Files, s.FileBytes = s.Files+spoolFiles, s.FileBytes+spoolBytes
 	s.ColdReads += tree.Stats().Fetched
 	return s
 }

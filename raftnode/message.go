@@ -23,9 +23,11 @@ func messageSize(m *pb.Message) int {
 func appendMessage(dst []byte, m *pb.Message) []byte {
 	dst = codec.AppendBool(append(dst, byte(m.GetType())), m.GetReject())
 	dst = codec.AppendUvarints(dst, m.GetTo(), m.GetFrom(), m.GetTerm(), m.GetLogTerm(), m.GetIndex(), m.GetCommit(), m.GetRejectHint())
-	return codec.AppendList(codec.AppendBytes(dst, m.GetContext()), m.GetEntries(), func(e *pb.Entry, dst []byte) []byte {
-		return codec.AppendBytes(codec.AppendUvarints(append(dst, byte(e.GetType())), e.GetTerm(), e.GetIndex()), e.GetData())
-	})
+	return codec.AppendList(codec.AppendBytes(dst, m.GetContext()), m.GetEntries(), appendRaftEntry)
+}
+
+func appendRaftEntry(e *pb.Entry, dst []byte) []byte {
+	return codec.AppendBytes(codec.AppendUvarints(append(dst, byte(e.GetType())), e.GetTerm(), e.GetIndex()), e.GetData())
 }
 
 // decodeMessage returns a message whose bytes alias body.

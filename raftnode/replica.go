@@ -45,6 +45,7 @@ type replica struct {
 	told news
 
 	tail
+	spooling
 	persisting
 	election
 	timekeeping
@@ -140,6 +141,7 @@ func (r *replica) remove(done func()) {
 	r.Loop.Reach(probe.ReplicaDeleted)
 	r.removed = true
 	r.stopSending()
+	r.endSpool()
 	r.retireState()
 	r.Loop.Post(r.admitOnlookers)
 	if r.incoming != nil && !r.incoming.busy {
@@ -299,6 +301,7 @@ func (r *replica) changeLeader(previous wire.ReplicaID) {
 	r.pacing, r.lastHeir = pacing{}, 0
 	r.wake()
 	r.stopSending()
+	r.endSpool()
 	r.askAgain(0)
 }
 

@@ -60,6 +60,8 @@ var (
 	ApplyUnwound   = define(Cold, "an entry was given up halfway")
 	ChangesFull    = define(Cold, "applying waited for a file")
 	AckWithheld    = define(Cold, "a follower held its leader back")
+	TailSpooled    = define(Cold, "a leader moved entries to a file for a follower")
+	SpoolSent      = define(Cold, "it sent them from there")
 	ReadPutOff     = define(Cold, "a read waited for the disk")
 	ReadForked     = define(Cold, "a read ran in a job")
 	MergeBegun     = define(Cold, "a merge began")

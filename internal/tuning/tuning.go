@@ -37,7 +37,8 @@ type Tuning struct {
 	MoveChunkSize int
 	// LogTail is how much applied log every replica keeps in memory. For a
 	// follower that lags, a leader keeps up to CatchUp, or as much as its last
-	// snapshot if that is more and the memory budget allows; beyond that it sends a snapshot.
+	// snapshot if that is more; beyond that a snapshot is the cheaper way. With a memory
+	// budget, what is past a quarter of CatchUp moves to files.
 	LogTail int64
 	CatchUp int64
 
