@@ -20,4 +20,6 @@
 //     in the log, so a leader with an old map cannot undo a newer one's work.
 //   - The log names a snapshot only once its file is durable, and the older file
 //     goes only once that record is.
+//   - No event waits for the disk, and nothing replicated or answered comes from
+//     a state that is in the middle of an entry.
 package raftnode
