@@ -44,7 +44,8 @@ func (b *bin) mayHold(value string) bool { return value == b.last || slices.Cont
 func newCellarer(c *cluster) *cellarer {
 	return &cellarer{cluster: c, dice: newDice(c.scenario.seed, "cellarer", 0), racks: [...]rack{
 		{name: "red", put: "SET {%s}%d %s", remove: "DEL {%s}%d", get: "GET {%s}%d"},
-		{name: "port", put: "SET {%s}%d %s EX 43200000", remove: "DEL {%s}%d", get: "GET {%s}%d"},
+		// Two centuries outlast even the leap of a shard that began without agreed time, in 1970.
+		{name: "port", put: "SET {%s}%d %s EX 6400000000", remove: "DEL {%s}%d", get: "GET {%s}%d"},
 		{name: "white", put: "HSET %s %d %s", remove: "HDEL %s %d", get: "HGET %s %d"},
 	}}
 }
