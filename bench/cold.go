@@ -16,14 +16,15 @@ import (
 
 const (
 	hotShare = 0.9
-	// The targets: memory as a multiple of the budget, and reads as a part of the rate without one.
-	memoryTarget, rateTarget = 2.5, 0.5
+	// The targets, for the default sizes: megabytes of memory, and a part of the rate without a budget.
+	memoryTarget, rateTarget = 500, 0.5
 )
 
 // A coldBench holds a node with a memory budget against one without.
 type coldBench struct {
 	Size      int  `default:"2000" help:"Megabytes of values."`
 	Budget    int  `default:"200" help:"The node's memory budget in megabytes. The hot set has half as many of values."`
+	Overwrite int  `default:"100" help:"Random overwrites, in percent of the keys. Fewer than the default may end before the oldest file is rewritten."`
 	ValueSize int  `default:"1000" help:"Bytes in a value."`
 	Shards    int  `default:"1" help:"Number of shards."`
 	Samples   int  `default:"2000" help:"Lone reads in each measurement of latency."`
@@ -34,7 +35,7 @@ type coldBench struct {
 // Validate is called by kong.
 func (b *coldBench) Validate() error {
 	switch {
-	case min(b.Size, b.Budget, b.ValueSize, b.Shards, b.Samples) < 1 || !b.Pace.valid():
+	case min(b.Size, b.Budget, b.Overwrite, b.ValueSize, b.Shards, b.Samples) < 1 || !b.Pace.valid():
 		return errNotPositive
 	case b.Size <= b.Budget || b.hotKeys() < 1:
 		return errors.New("the size must be above the budget, and the budget at least two values")
@@ -69,9 +70,8 @@ func (b *coldBench) Run() error {
 				return err
 			}
 		}
-		limit := memoryTarget * float64(b.Budget)
-		fmt.Printf("\npeak anonymous memory with the budget: %.0f MB; under %.0f MB: %s\n",
-			float64(r.peak)/megabyte, limit, verdict(float64(r.peak) < limit*megabyte))
+		fmt.Printf("\npeak anonymous memory with the budget: %.0f MB; under %d MB: %s\n",
+			float64(r.peak)/megabyte, memoryTarget, verdict(r.peak < memoryTarget*megabyte))
 		return nil
 	})
 }
@@ -94,20 +94,20 @@ func (r *coldRun) watch(n *loneNode, name string, work func() (finding string, e
 }
 
 func (r *coldRun) loads(ctx context.Context) error {
-	return r.writing(ctx, "load", func(n *loneNode) error { return fill(ctx, n, r.data) })
+	return r.writing(ctx, "load", r.keys(), func(n *loneNode) error { return fill(ctx, n, r.data) })
 }
 
-// overwrites writes as many keys as there are, so that the oldest file is rewritten too.
 func (r *coldRun) overwrites(ctx context.Context) error {
 	const clients, depth = 16, 100
-	return r.writing(ctx, "random overwrites", func(n *loneNode) error {
+	count := (r.keys()*r.Overwrite/100/depth + 1) * depth
+	return r.writing(ctx, "random overwrites", count, func(n *loneNode) error {
 		var left atomic.Int64
-		left.Store(int64(r.keys()))
+		left.Store(int64(count))
 		group, ctx := errgroup.WithContext(ctx)
 		for range clients {
 			group.Go(func() error {
 				store, err := n.connect(ctx, 0)
-				for write := r.data.Sets(store, depth); err == nil && left.Add(-depth) > -depth; {
+				for write := r.data.Sets(store, depth); err == nil && left.Add(-depth) >= 0; {
 					_, err = write(ctx)
 				}
 				return err
@@ -118,7 +118,7 @@ func (r *coldRun) overwrites(ctx context.Context) error {
 }
 
 // writing counts all that a node writes, the log and the merges that follow included.
-func (r *coldRun) writing(ctx context.Context, name string, write func(*loneNode) error) error {
+func (r *coldRun) writing(ctx context.Context, name string, keys int, write func(*loneNode) error) error {
 	for _, n := range []*loneNode{r.tiered, r.plain} {
 		err := r.watch(n, name, func() (string, error) {
 			before, err := n.written()
@@ -135,9 +135,9 @@ func (r *coldRun) writing(ctx context.Context, name string, write func(*loneNode
 				return "", err
 			}
 			folder, err := n.diskUse()
-			given := r.keys() * (loadgen.KeySize + r.ValueSize)
+			given := keys * (loadgen.KeySize + r.ValueSize)
 			return fmt.Sprintf("%s keys a second; write amplification %.1f; the folder has %d MB",
-				number(float64(r.keys())/took.Seconds(), 0), float64(after-before)/float64(given), folder/megabyte), err
+				number(float64(keys)/took.Seconds(), 0), float64(after-before)/float64(given), folder/megabyte), err
 		})
 		if err != nil {
 			return err
