@@ -74,9 +74,6 @@ func (p *process) reach(at *probe.Probe) {
 	if p.layout != nil && len(p.layout.Moves) > 0 && duringMove[at] != "" {
 		p.count(duringMove[at])
 	}
-	if p.rotten && at == probe.DamageFound {
-		p.count(rotWasMet)
-	}
 	p.checkDamageIsReal(at)
 	p.springAmbush(at)
 	if p.onStep != nil {

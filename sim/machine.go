@@ -240,6 +240,10 @@ func (m *machine) exited(p *process, reason error) {
 		m.count(nodeRemoved)
 		m.out = true
 		m.redirectFrom(m.addr)
+	case errors.Is(reason, vfs.ErrDamaged) && p.rotten:
+		m.count(rotWasMet)
+		m.after(restartDelay, m.boot)
+		m.troubleFor(restartDelay)
 	case errors.Is(reason, vfs.ErrDamaged) && m.damaged:
 		// Its map was too old to show that the others can do without it.
 		m.crash(false)
