@@ -66,7 +66,9 @@ func (c *cellarer) start() {
 	x := &exchange{process: p, requests: []request.Request{r}}
 	x.done = func() {
 		c.recordBytes(x.requests[0].Reply)
-		judge(describe(&x.requests[0]))
+		op := describe(&x.requests[0])
+		c.tracef("the cellarer at %s: %v -> %v", p.name, op.Request, op.Reply)
+		judge(op)
 		next()
 	}
 	x.start(tryTimeout)
