@@ -2,7 +2,7 @@ SEEDS ?= 5000
 # The seed of the property tests. With 0 each run draws its own.
 export RAPID_SEED ?= 1
 
-.PHONY: generate build dist outside test slow browser stock lint race seeds mutants torture fuzz bench
+.PHONY: generate build dist outside fixtures test slow browser stock lint race seeds mutants torture fuzz bench
 
 build:
 	CGO_ENABLED=0 go build -o bin/patchouli ./cmd/patchouli
@@ -26,6 +26,10 @@ test:
 # Releases a copy of the checkout, and uses it from elsewhere: as an archive, by go install and by go get.
 outside:
 	PATCHOULI_SLOW=1 go test ./internal/e2e -run '^TestAReleaseWorksOutsideTheCheckout$$' -count 1 -timeout 30m
+
+# Adds the data folder and the dump of a release, which every later one must open.
+fixtures:
+	go test ./internal/e2e -run '^TestWriteFixtures$$' -count 1 -fixtures.release '$(or $(RELEASE),$(error give a name, as in RELEASE=v0.2.0))'
 
 # Real processes that grow, shrink and are killed under load.
 slow:
