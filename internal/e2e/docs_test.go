@@ -26,6 +26,7 @@ func TestTheExamplesOfTheDocsRun(t *testing.T) {
 			t.Skip(err)
 		}
 	}
+	t.Parallel()
 	pages, err := manual.Read("../..")
 	succeeds(t, err)
 	for _, page := range pages {
