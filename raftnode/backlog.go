@@ -84,7 +84,7 @@ func (r *replica) tryApply(e *pb.Entry) bool {
 // are, since it looks for changes of members in those after them, which the tail must still have.
 func (r *replica) clearBacklog(count int) {
 	r.deliver(&pb.Message{
-		Type: pb.MsgStorageApplyResp.Enum(), From: new(uint64(raft.LocalApplyThread)), To: new(uint64(r.ID)),
+		Type: pb.MsgStorageApplyResp.Enum(), From: new(raft.LocalApplyThread), To: new(uint64(r.ID)),
 		Entries: r.backlog[:count],
 	})
 	r.backlog = slices.Delete(r.backlog, 0, count)

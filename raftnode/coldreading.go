@@ -51,7 +51,8 @@ func (r *replica) answerTiered(b wire.Batch, now int64) {
 	place, answered := uint64(0), false
 	for op := range b.Ops.All() {
 		var reply []byte
-		if ok := false; len(op) > 0 {
+		if len(op) > 0 {
+			var ok bool
 			if reply, ok = r.readOrPutOff(coldReadID{b.BatchID, place}, op, now); !ok {
 				reply, putOff = nil, append(putOff, place)
 			}
