@@ -4,14 +4,17 @@ import "testing"
 
 func TestOnlyASmallHeapGetsMoreHeadroom(t *testing.T) {
 	for live, want := range map[uint64]int{0: 400, 8 << 20: 400, 32 << 20: 200, 64 << 20: 100, 4 << 30: 100} {
-		if got := collectorPercent(live, usualGrowth); got != want {
+		if got := collectorPercent(live); got != want {
 			t.Errorf("a heap of %d bytes may grow by %d%%, want %d%%", live, got, want)
 		}
 	}
 }
 
-func TestABudgetHalvesTheHeadroomOfALargeHeap(t *testing.T) {
-	if small, large := collectorPercent(32<<20, thriftyGrowth), collectorPercent(1<<30, thriftyGrowth); small != 200 || large != 50 {
-		t.Errorf("a small heap may grow by %d%%, and a large one by %d%%", small, large)
+func TestTheMemoryLimitFollowsTheBudgetUntilTheHeapOutgrowsIt(t *testing.T) {
+	const budget = 200 << 20
+	for live, want := range map[int64]int64{0: 448 << 20, 300 << 20: 448 << 20, 800 << 20: 1048 << 20} {
+		if got := memoryLimit(budget, live); got != want {
+			t.Errorf("with a heap of %d bytes the limit is %d, want %d", live, got, want)
+		}
 	}
 }

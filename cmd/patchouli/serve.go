@@ -32,7 +32,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 	for _, warning := range c.Flags.warnings() {
 		config.node.Logger.Warn("ignored a variable", "reason", warning)
 	}
-	paceCollector(config.node.MemoryBudget > 0)
+	paceCollector(config.node.MemoryBudget)
 	in, err := config.start()
 	if err != nil {
 		return err

@@ -1,7 +1,6 @@
 package bolt
 
 import (
-	"bytes"
 	"errors"
 	"io/fs"
 	"os"
@@ -20,11 +19,12 @@ const (
 )
 
 type writer struct {
-	path    string
-	db      *bbolt.DB
-	tx      *bbolt.Tx     // nil between batches
-	bucket  *bbolt.Bucket // of tx
-	pending int           // bytes put in tx
+	path   string
+	db     *bbolt.DB
+	tx     *bbolt.Tx     // nil between batches
+	bucket *bbolt.Bucket // of tx
+	// pending has the values put in tx, since bbolt keeps their slices until the commit.
+	pending []byte
 }
 
 // Create implements snapshot.Engine.
@@ -48,12 +48,15 @@ func (w *writer) Put(key uint64, value []byte) error {
 		if err := w.begin(); err != nil {
 			return err
 		}
-		// bbolt keeps the slice until the commit.
-		if err := w.bucket.Put(chunkKey(key, number), bytes.Clone(chunk)); err != nil {
+		if len(w.pending) >= chunkSize { // no small file, so make room for a batch in one step
+			w.pending = slices.Grow(w.pending, batchSize+chunkSize-len(w.pending))
+		}
+		w.pending = append(w.pending, chunk...)
+		if err := w.bucket.Put(chunkKey(key, number), w.pending[len(w.pending)-len(chunk):]); err != nil {
 			return err
 		}
 		number++
-		if w.pending += len(chunk); w.pending < batchSize {
+		if len(w.pending) < batchSize {
 			continue
 		}
 		if err := w.commit(); err != nil {
@@ -82,7 +85,7 @@ func (w *writer) begin() (err error) {
 
 func (w *writer) commit() error {
 	tx := w.tx
-	w.tx, w.bucket, w.pending = nil, nil, 0
+	w.tx, w.bucket, w.pending = nil, nil, w.pending[:0]
 	return tx.Commit()
 }
 
