@@ -56,9 +56,9 @@ var moveBugs = []Mutant{
 					slot, _, alone := c.router.place(l.parts[0])
 					return alone && c.router.owners[slot] != group
 				}`),
-			before("internal/router/link.go", "	f.tries++\n", `
+			before("internal/router/link.go", "	f.to, f.due = ", `
 				for _, op := range f.ops {
-					if f.tries > 0 && op.stage == sent && op.Mode == Write && op.moved != nil && op.moved() {
+					if f.due > 0 && op.stage == sent && op.Mode == Write && op.moved != nil && op.moved() {
 						op.end(nil, &Failure{Reason: shardGone})
 					}
 				}`),

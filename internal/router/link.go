@@ -29,8 +29,11 @@ type link struct {
 
 	flights []*flight // by ascending Seq
 	unacked int       // bytes of logged results since the last batch was formed
-	// shunUntil keeps reads from the local replica.
-	shunUntil       time.Duration
+	// shunUntil keeps one mode's reads from the local replica. One that is slow
+	// for want of its leader can still answer stale reads.
+	shunUntil [modeCount]time.Duration
+	// standIn picks the voter that gets stale reads while no leader is known.
+	standIn         int
 	watched, closed bool
 }
 
@@ -40,7 +43,6 @@ type flight struct {
 	batch wire.Batch
 	ops   []*Op
 	to    wire.NodeID
-	tries int
 	due   time.Duration // when to send it again
 	// lingers says that an instalment has come, and attended that one has since the last
 	// try. weight is then the footprint of the operations that are left.
@@ -107,21 +109,32 @@ func (l *link) transmit(f *flight) {
 		f.batch.Ops = f.unanswered()
 	}
 	f.to, f.due = l.destination(f), l.Loop.Now()+l.Tuning.Patience(len(f.batch.Ops))
-	f.tries++
 	if f.to != 0 {
 		l.peers.Send(f.to, f.batch.Append(l.peers.NewFrame(frameKinds[f.mode], f.to, l.group.ID, f.batch.Size())))
 	}
 }
 
 func (l *link) destination(f *flight) wire.NodeID {
-	localIsFit := l.local.Current && l.Loop.Now() >= l.shunUntil
+	localIsFit := l.local.Current && l.Loop.Now() >= l.shunUntil[f.mode]
 	switch {
 	case f.mode == Read && localIsFit && l.local.Leader != 0, f.mode == StaleRead && localIsFit:
 		return l.peers.Self
 	case f.mode == StaleRead && l.leader == 0:
-		return l.group.Voters[f.tries%len(l.group.Voters)].Node()
+		return l.standInNode()
 	default:
 		return l.leader
+	}
+}
+
+func (l *link) standInNode() wire.NodeID {
+	return l.group.Voters[l.standIn%len(l.group.Voters)].Node()
+}
+
+// passOver picks another stand-in if this one has left a flight unanswered. The choice
+// outlasts the flight, since callers may all give up before a second try.
+func (l *link) passOver(f *flight) {
+	if f.to == l.standInNode() {
+		l.standIn++
 	}
 }
 
@@ -137,9 +150,12 @@ func (l *link) tick() {
 		switch {
 		case f.attended:
 		case f.mode != Write && f.to == l.peers.Self && l.leader != 0:
-			l.shunUntil = l.Loop.Now() + shunFor
+			l.shunUntil[f.mode] = l.Loop.Now() + shunFor
 		case f.to == l.leader:
 			l.doubtLeader()
+		}
+		if !f.attended {
+			l.passOver(f)
 		}
 		l.transmit(f)
 	}
@@ -173,6 +189,7 @@ func (l *link) dropUnwanted() {
 		}
 		unwanted := wanted == 0 && len(f.ops) > 0
 		if f.ops = f.ops[:wanted]; unwanted {
+			l.passOver(f)
 			l.release(f)
 		}
 		return unwanted
