@@ -29,8 +29,9 @@ func Variant[I, T any](name string) Option {
 }
 
 // Codec has every T in a key or value stored by these functions. Only the name is compared between
-// versions, so change it when they can no longer read each other's bytes. In a key, equal
-// values must give equal bytes. Nil, and a zero struct or array, are stored without the codec.
+// versions, so change it when they can no longer read each other's bytes. In a key, equal values
+// must give equal bytes, and others different ones, or callers get each other's answers.
+// Nil, and a zero struct or array, are stored without the codec, and so is any zero that it refuses.
 func Codec[T any](name string, encode func(T) ([]byte, error), decode func([]byte) (T, error)) Option {
 	codec := shape.Codec{Type: reflect.TypeFor[T](), Name: name}
 	if encode != nil && decode != nil {

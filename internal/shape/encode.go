@@ -100,6 +100,10 @@ func (e *encoder) opaque(c *Codec, v reflect.Value) error {
 		return nil
 	}
 	b, err := c.encode(v)
+	if err != nil && v.IsZero() { // an enumeration that is not set may have no name
+		e.out = append(e.out, 0)
+		return nil
+	}
 	e.out = append(binary.AppendUvarint(e.out, uint64(len(b))+1), b...)
 	return err
 }

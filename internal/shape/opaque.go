@@ -1,12 +1,13 @@
 package shape
 
 import (
+	"bytes"
 	"encoding"
 	"encoding/gob"
 	"encoding/json"
 	"fmt"
 	"reflect"
-	"strings"
+	"regexp"
 )
 
 // A marshalling is a pair of methods by which a type can encode itself.
@@ -65,9 +66,53 @@ func (m marshalling) servesAllOf(t reflect.Type) bool {
 	return true
 }
 
+// whereabouts matches what a type argument's name says of where it is declared, which may change.
+var whereabouts = regexp.MustCompile(`[\w%~+./-]+\.|·\d+`)
+
 func (m marshalling) codec(t reflect.Type) *Codec {
-	name, _, _ := strings.Cut(t.Name(), "[") // type arguments hold import paths, which may move
-	return &Codec{Type: t, Name: name + " as " + m.name, Encode: m.encode, Decode: m.decode}
+	c := &Codec{Type: t, Name: whereabouts.ReplaceAllString(t.Name(), "") + " as " + m.name, Encode: m.encode, Decode: m.decode}
+	if isFlat(t) {
+		c.Encode = m.encodeFaithfully
+	}
+	return c
+}
+
+// encodeFaithfully refuses a flat value that the methods would change, as those that mask or round do.
+// It would come back as another, and in a key it would get another's answers.
+func (m marshalling) encodeFaithfully(v reflect.Value) ([]byte, error) {
+	b, err := m.encode(v)
+	if err != nil {
+		return nil, err
+	}
+	back := reflect.New(v.Type()).Elem()
+	if err := m.decode(bytes.Clone(b), back); err != nil {
+		return nil, fmt.Errorf("%v cannot read its own %s: %w", v.Type(), m.name, err)
+	}
+	if !back.Equal(v) && v.Equal(v) { // NaN equals nothing
+		return nil, fmt.Errorf("%v does not come back from its %s methods as it was; give it a Codec", v.Type(), m.name)
+	}
+	return b, nil
+}
+
+// isFlat reports whether == is sure to compare all that a t means, and nothing else.
+func isFlat(t reflect.Type) bool {
+	switch t.Kind() {
+	case reflect.Array:
+		return isFlat(t.Elem())
+	case reflect.Struct:
+		for f := range t.Fields() {
+			if !f.IsExported() || isLeftOut(f) || !isFlat(f.Type) {
+				return false
+			}
+		}
+		return true
+	default:
+		return isScalar(t)
+	}
+}
+
+func isScalar(t reflect.Type) bool {
+	return t.Kind() == reflect.String || reflect.Bool <= t.Kind() && t.Kind() <= reflect.Complex128
 }
 
 func hasHiddenField(t reflect.Type) bool {
