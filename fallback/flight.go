@@ -140,7 +140,7 @@ func (g *guard) land(f *flight, o outcome, keep func() (saved.Job, error)) {
 	})
 	g.emit(event)
 	if o.unsaved != nil {
-		g.emit(Event{Kind: SaveDropped, Err: o.unsaved})
+		g.noteDropped(o.unsaved)
 	}
 	f.outcome = o
 	close(f.done)

@@ -74,7 +74,9 @@ func (f *Func[K, V]) question(key K) (question[V], error) {
 			answer, err := f.encode(value, refusal)
 			return &saved.Save{Key: id, Answer: answer, Origin: origin, Retention: f.retention, Now: time.Now}, err
 		},
-		load: func(ctx context.Context, c *client.Client) (recalled[V], error) { return f.load(ctx, c, id) },
+		load: func(ctx context.Context, c *client.Client, job saved.Job) (recalled[V], error) {
+			return f.load(ctx, c, id, job)
+		},
 	}, nil
 }
 
@@ -90,10 +92,9 @@ func (f *Func[K, V]) encode(value V, refusal error) (saved.Answer, error) {
 	return saved.Answer{Kind: saved.Value, Body: body}, nil
 }
 
-// load prefers an answer that is still queued, since the store has yet to hear of it.
-func (f *Func[K, V]) load(ctx context.Context, c *client.Client, id string) (r recalled[V], err error) {
+func (f *Func[K, V]) load(ctx context.Context, c *client.Client, id string, job saved.Job) (r recalled[V], err error) {
 	var answer saved.Answer
-	if queued, ok := f.queue.Latest(id).(*saved.Save); ok {
+	if queued, ok := job.(*saved.Save); ok {
 		answer, r.age = queued.Answer, time.Since(queued.Origin.Began)
 	} else if answer, r.age, err = saved.Load(ctx, c, id); err != nil {
 		return r, err

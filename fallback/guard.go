@@ -8,6 +8,9 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/patchouli/patchouli/client"
 	"github.com/patchouli/patchouli/internal/breaker"
@@ -21,6 +24,8 @@ type guard struct {
 	client *client.Client
 	writer uint64
 	queue  *saved.Queue
+
+	dropLog rate.Sometimes
 
 	// checked is closed once the watcher has judged the shapes and read the switch.
 	checked chan struct{}
@@ -42,7 +47,7 @@ type guard struct {
 func newGuard(c *client.Client, name string, s settings, bind func(context.Context, *client.Client) error) *guard {
 	life, endLife := context.WithCancel(context.Background())
 	g := &guard{
-		settings: s, name: name, client: c, writer: rand.Uint64(),
+		settings: s, name: name, client: c, writer: rand.Uint64(), dropLog: rate.Sometimes{Interval: time.Minute},
 		checked: make(chan struct{}), life: life, endLife: endLife, stopped: make(chan struct{}),
 		circuit: breaker.New(s.breaker), flights: map[string]*flight{},
 	}

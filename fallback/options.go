@@ -63,8 +63,8 @@ func Answers(errs ...error) Option {
 // from many goroutines, some of them on the way of an answer, and must not block.
 func Hook(hook func(Event)) Option { return func(s *settings) { s.hooks = append(s.hooks, hook) } }
 
-// Logger gets changes of state, panics, and the start and end of trouble with the store.
-// The default is [slog.Default].
+// Logger gets changes of state, panics, the start and end of trouble with the store, and once
+// a minute why an answer was not saved. The default is [slog.Default].
 func Logger(logger *slog.Logger) Option { return func(s *settings) { s.logger = logger } }
 
 var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_./-]{0,127}$`)

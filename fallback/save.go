@@ -22,11 +22,17 @@ func (g *guard) save(ctx context.Context, job saved.Job) error {
 		err = persist(ctx, func(ctx context.Context) error { return job.Write(ctx, g.client) })
 	}
 	if err != nil {
-		g.emit(Event{Kind: SaveDropped, Err: err})
+		g.noteDropped(err)
 	} else {
 		g.emit(Event{Kind: SaveDone, Duration: time.Since(began)})
 	}
 	return err
+}
+
+// noteDropped also logs, or a service without a hook would learn only in an outage that nothing is saved.
+func (g *guard) noteDropped(cause error) {
+	g.dropLog.Do(func() { g.logger.Warn("an answer was not saved; this is logged once a minute at most", "error", cause) })
+	g.emit(Event{Kind: SaveDropped, Err: cause})
 }
 
 // persist repeats a request until the store has taken or refused it, or ctx ends.

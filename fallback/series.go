@@ -39,6 +39,7 @@ type Item[V any] struct {
 // A History is the items of an interval, with where they came from.
 type History[V any] struct {
 	// Items are in order of time, and then in the backend's order. Their times are in UTC.
+	// The slice is the caller's own, but what its values refer to may be shared.
 	Items []Item[V]
 	// Gaps are the parts of the interval that no saved answer covers, in order and in UTC.
 	// There may be items in them. The backend's own answer has none.
@@ -92,6 +93,9 @@ func (s *Series[K, V]) Query(ctx context.Context, key K, interval Interval) (His
 		q = keyless(s.fetch(key, interval), err)
 	}
 	answer, err := serve(ctx, s.guard, q)
+	if !answer.Saved {
+		answer.Value.Items = slices.Clone(answer.Value.Items) // others may share the backend call
+	}
 	answer.Value.Saved, answer.Value.Age = answer.Saved, answer.Age
 	return answer.Value, err
 }
@@ -124,9 +128,8 @@ func (s *Series[K, V]) question(key K, asked Interval) (q question[History[V]], 
 			answer.Interval = interval
 			return seriesSave{&timeline.Save{Key: stored, Answer: answer, Origin: origin, Retention: s.retention, Now: time.Now}, s.turns}, err
 		},
-		load: func(ctx context.Context, c *client.Client) (recalled[History[V]], error) {
-			// The store has yet to hear of an answer that is still queued.
-			if queued, ok := s.queue.Latest(id).(seriesSave); ok {
+		load: func(ctx context.Context, c *client.Client, job saved.Job) (recalled[History[V]], error) {
+			if queued, ok := job.(seriesSave); ok {
 				return s.assemble(ctx, c, interval, []timeline.Piece{{Answer: queued.Answer, Age: time.Since(queued.Origin.Began)}})
 			}
 			pieces, err := timeline.Load(ctx, c, stored, interval)

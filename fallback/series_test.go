@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -206,5 +207,21 @@ func TestOddArgumentsOfASeries(t *testing.T) {
 		_, err := d.Warm(t.Context(), []float64{1}, fallback.Interval{To: time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)}, 1)
 		must(t, err)
 		d.fails(errOutage).shows(1, 31, "2:a age:0s")
+	})
+}
+
+func TestCallersThatShareACallMayEachReorderTheirItems(t *testing.T) {
+	inBubble(t, func(t *testing.T, s *flaky) {
+		d := openDiary(t, s).lists("a", 1, 2)
+		d.delay = time.Millisecond
+		var histories [2]fallback.History[any]
+		var callers sync.WaitGroup
+		for i := range histories {
+			callers.Go(func() { histories[i], _ = d.Query(t.Context(), 1, days(1, 3)) })
+		}
+		callers.Wait()
+		if slices.Reverse(histories[0].Items); histories[1].Items[0].At.Day() != 1 {
+			t.Errorf("the other caller has %v", histories[1].Items)
+		}
 	})
 }

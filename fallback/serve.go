@@ -28,8 +28,9 @@ type question[V any] struct {
 	// keep encodes the backend's value, or refusal if that is set: one of the Answers. It does
 	// no I/O. An error says why the answer is not saved; a job that comes with it is still run.
 	keep func(value V, refusal error, origin saved.Origin) (saved.Job, error)
-	// load reads the saved answer. It fails with client.ErrNotFound if there is none.
-	load func(context.Context, *client.Client) (recalled[V], error)
+	// load reads the answer in a job that keep has made, or if that is nil the one in the
+	// store. It fails with client.ErrNotFound if there is none.
+	load func(context.Context, *client.Client, saved.Job) (recalled[V], error)
 }
 
 // keyless is the question for a key that cannot be encoded, which is no reason to withhold the backend's answer.
@@ -38,7 +39,7 @@ func keyless[V any](fetch func(context.Context) (V, error), why error) question[
 		id:    rand.Text(),
 		fetch: fetch,
 		keep:  func(V, error, saved.Origin) (saved.Job, error) { return nil, why },
-		load:  func(context.Context, *client.Client) (recalled[V], error) { return recalled[V]{}, why },
+		load:  func(context.Context, *client.Client, saved.Job) (recalled[V], error) { return recalled[V]{}, why },
 	}
 }
 
@@ -108,8 +109,12 @@ func recall[V any](ctx context.Context, g *guard, q question[V]) *recalled[V] {
 	return nil
 }
 
-// load asks a quorum, and failing that any replica: an answer that lags is better than none.
+// load prefers an answer that is still queued, since the store has yet to hear of it. Otherwise
+// it asks a quorum, and failing that any replica: an answer that lags is better than none.
 func load[V any](caller context.Context, g *guard, q question[V]) (recalled[V], error) {
+	if queued := g.queue.Latest(q.id); queued != nil {
+		return q.load(caller, g.client, queued)
+	}
 	ctx, cancel := context.WithTimeout(caller, g.storeTimeout)
 	defer cancel()
 	if err := g.usable(ctx); err != nil {
@@ -121,13 +126,13 @@ func load[V any](caller context.Context, g *guard, q question[V]) (recalled[V], 
 	if errorIn(&g.trouble) == nil {
 		half, cancel := context.WithTimeout(ctx, g.storeTimeout/2)
 		defer cancel()
-		r, err := q.load(half, g.client)
+		r, err := q.load(half, g.client, nil)
 		if !transient(err) || caller.Err() != nil {
 			return r, err
 		}
 		g.noteTrouble(err)
 	}
-	return q.load(ctx, g.client.Stale())
+	return q.load(ctx, g.client.Stale(), nil)
 }
 
 // transient reports whether the store may do better on another try.

@@ -3,6 +3,7 @@ package fallback_test
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"strconv"
 	"strings"
 	"testing"
@@ -177,6 +178,57 @@ func TestAFunctionOutlivesAFlush(t *testing.T) {
 		f.expectState(fallback.Closed)
 		if after, err := s.Len().Run(t.Context()); after != before {
 			t.Errorf("%d of %d keys are back: %v", after, before, err)
+		}
+	})
+}
+
+func TestANewVersionReadsFromAStoreThatIsTooFullForItsShape(t *testing.T) {
+	type before struct{ Name string }
+	type after struct{ Name, Town string }
+	inBubble(t, func(t *testing.T, s *flaky) {
+		older := launch[before](t, s, "f")
+		older.saves(before{"ada"})
+		must(t, older.Close(t.Context()))
+		_, err := s.Key("fallback:functions").Delete().Run(t.Context())
+		must(t, err)
+		must(t, s.SetQuota(1).Run(t.Context()))
+		newer := launch[after](t, s, "f")
+		newer.recalls(after{Name: "ada"})
+
+		must(t, s.SetQuota(1<<20).Run(t.Context()))
+		elapse(time.Second)
+		newer.saves(after{"bob", "Bath"})
+		launch[before](t, s, "f").recalls(before{"bob"})
+	})
+}
+
+func TestQueuedAnswersAreServedBeforeTheStoreWasEverReached(t *testing.T) {
+	inBubble(t, func(t *testing.T, s *flaky) {
+		s.suffer(unreachable)
+		f, d := wrap(t, s), openDiary(t, s)
+		f.expect("k", lookup{value: "first"})
+		d.lists("a", 2).shows(1, 3, "2:a")
+		f.fails(errOutage)
+		f.expect("k", lookup{value: "first", saved: true})
+		d.fails(errOutage).shows(1, 3, "2:a age:0s")
+		f.expect("unsaved", lookup{err: errOutage, took: time.Second / 2})
+	})
+}
+
+func TestDroppedAnswersAreLoggedOnceAMinute(t *testing.T) {
+	inBubble(t, func(t *testing.T, s *flaky) {
+		var log strings.Builder
+		f, err := fallback.Wrap(s.Client, "f", func(context.Context, int) (any, error) { return 1.5, nil },
+			fallback.Variant[any, string]("text"), fallback.Logger(slog.New(slog.NewTextHandler(&log, nil))))
+		must(t, err)
+		for key := range 90 {
+			_, err := f.Get(t.Context(), key)
+			must(t, err)
+			elapse(time.Second)
+		}
+		must(t, f.Close(t.Context()))
+		if strings.Count(log.String(), "float64 is not registered") != 2 {
+			t.Errorf("the log has:\n%s", &log)
 		}
 	})
 }

@@ -67,7 +67,10 @@ func (w *watcher) look(ctx context.Context) error {
 func (w *watcher) followSwitch(ctx context.Context) error {
 	order, err := saved.ReadSwitch(ctx, w.client, w.name)
 	if errors.Is(err, client.ErrNotFound) {
-		order, err = saved.Untouched, saved.Enlist(ctx, w.client, w.name)
+		order = saved.Untouched
+		if err = saved.Enlist(ctx, w.client, w.name); errors.Is(err, client.ErrQuota) {
+			err = nil // it has no switch until there is room
+		}
 	}
 	if err == nil && order != w.obeyed && order.State().Settable() {
 		w.obeyed = order
@@ -81,8 +84,11 @@ func (w *watcher) checkShapes(ctx context.Context) error {
 	if time.Now().Before(w.checkAt) {
 		return nil
 	}
-	switch err := w.bind(ctx, w.client); {
-	case err == nil:
+	err := w.bind(ctx, w.client)
+	// The shapes are compatible, though there is no room for them yet. Reading needs none.
+	unstored := errors.Is(err, client.ErrQuota)
+	switch {
+	case err == nil || unstored:
 		if w.refusal.Swap(nil) != nil {
 			w.logger.Info("enabled again")
 		}
@@ -93,7 +99,11 @@ func (w *watcher) checkShapes(ctx context.Context) error {
 	default:
 		return err
 	}
-	w.checkAt = time.Now().Add(recheckInterval)
+	if unstored {
+		w.emit(Event{Kind: StoreFailed, Err: err})
+	} else {
+		w.checkAt = time.Now().Add(recheckInterval)
+	}
 	return nil
 }
 
