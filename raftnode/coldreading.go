@@ -2,7 +2,9 @@ package raftnode
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"math"
 	"slices"
 	"time"
@@ -28,8 +30,9 @@ type coldReading struct {
 	coldBytes int
 	// A read waits in toFetch for its turn at the disk, and in fetched for its next try.
 	// When that has failed too often it waits in toFork.
-	toFetch, fetched, toFork   []*coldRead
-	fetchingReads, forkedReads int
+	toFetch, fetched, toFork []*coldRead
+	fetchingReads            int
+	forked                   []*coldRead
 }
 
 type coldReadID struct {
@@ -42,6 +45,8 @@ type coldRead struct {
 	op     []byte
 	rounds int
 	heard  time.Duration
+	// interrupt ends the job of its fork early.
+	interrupt func()
 }
 
 // answerTiered answers those of a batch's reads at once whose rows are in memory.
@@ -132,7 +137,7 @@ func (r *replica) retryColdReads() {
 	for len(r.toFetch) > 0 && r.fetchingReads < maxFetchingReads {
 		r.retry(takeFirst(&r.toFetch), now)
 	}
-	for len(r.toFork) > 0 && r.forkedReads < maxForkedReads {
+	for len(r.toFork) > 0 && len(r.forked) < maxForkedReads {
 		r.readForked(takeFirst(&r.toFork), now)
 	}
 }
@@ -159,20 +164,26 @@ func (r *replica) readForked(rd *coldRead, now int64) {
 		return
 	}
 	fork, seed := r.state.tiered.Fork(rd.op), r.Loop.Rand().Uint64()
-	r.forkedReads++
+	wanted, interrupt := context.WithCancel(context.Background())
+	r.forked, rd.interrupt = append(r.forked, rd), interrupt
 	r.counted.ColdReads++
 	r.Loop.Reach(probe.ReadForked)
 	var reply []byte
 	var err error
-	r.Loop.Go(func(context.Context) error {
-		reply, err = fork.Read(rd.op, now, seed)
+	r.Loop.Go(func(ctx context.Context) error {
+		reply, err = fork.Read(rd.op, now, seed, func() error { return cmp.Or(ctx.Err(), wanted.Err()) })
 		return nil
 	}, func() {
 		fork.Release()
-		if r.forkedReads--; err != nil {
-			r.host.ReadFailed(err)
-		} else {
+		interrupt()
+		r.forked = slices.DeleteFunc(r.forked, func(other *coldRead) bool { return other == rd })
+		switch {
+		case err == nil:
 			r.answerCold(rd, reply)
+		case errors.Is(err, context.Canceled):
+			r.forgetCold(rd)
+		default:
+			r.host.ReadFailed(err)
 		}
 		r.advance.Pull()
 	})
@@ -180,10 +191,23 @@ func (r *replica) readForked(rd *coldRead, now int64) {
 
 // dropIfForsaken spares a disk that is behind the reads whose routers have stopped asking.
 func (r *replica) dropIfForsaken(rd *coldRead) (dropped bool) {
-	if dropped = r.Loop.Now()-rd.heard > 3*r.Tuning.Patience(r.Tuning.BatchSize); dropped {
+	if dropped = r.isForsaken(rd); dropped {
 		r.forgetCold(rd)
 	}
 	return dropped
+}
+
+func (r *replica) isForsaken(rd *coldRead) bool {
+	return r.Loop.Now()-rd.heard > 3*r.Tuning.Patience(r.Tuning.BatchSize)
+}
+
+// interruptForsaken frees the forks of such reads, which might otherwise go through all the files.
+func (r *replica) interruptForsaken() {
+	for _, rd := range r.forked {
+		if r.isForsaken(rd) {
+			rd.interrupt()
+		}
+	}
 }
 
 func (r *replica) forgetCold(rd *coldRead) {

@@ -80,6 +80,7 @@ func (r *replica) tickReads() {
 	if len(r.reads) > 0 {
 		r.reads = slices.DeleteFunc(r.reads, func(rd *read) bool { return r.Loop.Now()-rd.heard > readLife })
 	}
+	r.interruptForsaken()
 	r.askAgain(r.Tuning.ElectionTimeout() / 2)
 }
 

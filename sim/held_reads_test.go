@@ -163,6 +163,30 @@ func TestAColdReadHoldsUpNothingElse(t *testing.T) {
 	}
 }
 
+func TestALongReadEndsWhenNobodyWaitsForIt(t *testing.T) {
+	l := newLarder(t, func(*tuning.Tuning) {})
+	m, forked, reads := l.find(false), l.reached[probe.ReadForked], 0
+	const slow = 500 * time.Millisecond
+	m.beforeDiskOp = func(op simdisk.Op) error {
+		if f := m.fiber; op == simdisk.OpRead && l.reached[probe.ReadForked] > forked {
+			reads++
+			if m.process.later(slow, f.resume); !f.park() {
+				return simdisk.ErrCrashed
+			}
+		}
+		return nil
+	}
+	x := &exchange{process: m.process, done: func() {}, requests: []request.Request{requestIn(request.DefaultNamespace, "KEYS *")}}
+	x.start(slow)
+	l.runFor(12 * slow)
+	before := reads
+	if l.runFor(4 * slow); before == 0 || reads > before {
+		t.Fatalf("the disk was read %d times, and %d more long after the caller had left", before, reads-before)
+	}
+	m.beforeDiskOp = nil
+	l.settle(t)
+}
+
 func TestAReadLeavesAReplicaWhoseDiskHangs(t *testing.T) {
 	for _, leading := range []bool{true, false} {
 		l := newLarder(t, func(*tuning.Tuning) {})

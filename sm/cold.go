@@ -81,7 +81,8 @@ func (m *Machine) requestsOf(run []byte) iter.Seq[*decoded] {
 
 type fork struct{ m *Machine }
 
-func (f fork) Read(op []byte, now int64, seed uint64) (reply []byte, err error) {
+func (f fork) Read(op []byte, now int64, seed uint64, interrupted func() error) (reply []byte, err error) {
+	f.m.store.Tree().SetInterrupt(interrupted)
 	err = rows.Guard(func() { reply = f.m.Read(nil, op, now, seed) })
 	return reply, err
 }

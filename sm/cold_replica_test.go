@@ -155,7 +155,7 @@ func (r *coldReplica) fork(run []byte, now int64) func() []byte {
 	r.withoutDisk(func() { f = r.cold.Fork(run) })
 	return func() []byte {
 		defer f.Release()
-		result, err := f.Read(run, now, 1)
+		result, err := f.Read(run, now, 1, nil)
 		if err != nil {
 			r.t.Fatalf("reading a fork: %v", err)
 		}

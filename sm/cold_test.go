@@ -2,6 +2,7 @@ package sm
 
 import (
 	"bytes"
+	"errors"
 	"runtime"
 	"slices"
 	"strconv"
@@ -202,6 +203,22 @@ func TestListingNamesKeepsNoValuesInMemory(t *testing.T) {
 		if probe.live == 0 || probe.live > before+coldKeys*valueSize/4 {
 			t.Errorf("%s took the heap from %d to %d bytes", line, before, probe.live)
 		}
+	}
+}
+
+func TestALongReadCanBeInterrupted(t *testing.T) {
+	r, _ := coldStore(t, 10)
+	run, last := encodeRun(t, requestOf("keys *")), r.reads+5
+	f := r.cold.Fork(run)
+	defer f.Release()
+	_, err := f.Read(run, epoch, 1, func() error {
+		if r.reads >= last {
+			return errKilled
+		}
+		return nil
+	})
+	if !errors.Is(err, errKilled) || r.reads != last {
+		t.Fatalf("it went on for %d reads of the disk, and gave %v", r.reads-last, err)
 	}
 }
 

@@ -226,9 +226,21 @@ type loadedGap struct {
 	rows []Row
 }
 
+// SetInterrupt has a frozen tree ask before each read of the disk. An error goes to Guard.
+func (t *Tree) SetInterrupt(interrupted func() error) {
+	if t.tier != nil {
+		t.tier.interrupted = interrupted
+	}
+}
+
 // load returns the rows of a frozen tree's gap.
 func (c *tier) load(gap Row) []Row {
 	if c.loaded.gap != gap {
+		if c.interrupted != nil {
+			if err := c.interrupted(); err != nil {
+				panic(failure{err})
+			}
+		}
 		rows := make([]Row, 0, gap.weight())
 		err := scanGap(c.disk, gap, func(key, value []byte) {
 			row, _ := build(make([]byte, 0, headerSize+len(key)+len(value)), key, value)

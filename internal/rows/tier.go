@@ -30,9 +30,10 @@ var DefaultGrain = Grain{Rows: 128, Bytes: 16 << 10}
 // A tier is what a tree has in addition once it has a budget. A frozen tree's has only
 // a disk and a copy of the last gap that it read.
 type tier struct {
-	disk   Disk
-	frozen bool
-	loaded loadedGap
+	disk        Disk
+	frozen      bool
+	loaded      loadedGap
+	interrupted func() error // or nil
 
 	grain  Grain
 	budget int64

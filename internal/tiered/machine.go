@@ -45,8 +45,9 @@ type Machine interface {
 // A Fork is a machine at one instant. One job at a time may read it, waiting for the disk,
 // while the machine goes on. An error is that of a file.
 type Fork interface {
-	// Read gives the reply that the machine would have given.
-	Read(op []byte, now int64, seed uint64) (reply []byte, err error)
+	// Read gives the reply that the machine would have given. Between two reads of the disk it
+	// gives up with any error of interrupted, since an op such as KEYS may go through all rows.
+	Read(op []byte, now int64, seed uint64, interrupted func() error) (reply []byte, err error)
 	// Rows yields what Snapshot would have yielded.
 	Rows(yield func(key, value []byte) bool) error
 	// Release is called once, on the machine's loop.
