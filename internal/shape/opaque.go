@@ -88,7 +88,7 @@ func (m marshalling) encodeFaithfully(v reflect.Value) ([]byte, error) {
 	if err := m.decode(bytes.Clone(b), back); err != nil {
 		return nil, fmt.Errorf("%v cannot read its own %s: %w", v.Type(), m.name, err)
 	}
-	if !back.Equal(v) && v.Equal(v) { // NaN equals nothing
+	if !back.Equal(v) && v.Equal(v) { //nolint:gocritic // one that holds a NaN equals nothing, not even itself
 		return nil, fmt.Errorf("%v does not come back from its %s methods as it was; give it a Codec", v.Type(), m.name)
 	}
 	return b, nil
