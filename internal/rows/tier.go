@@ -76,9 +76,9 @@ func (u Usage) Total() int64 { return u.Rows + u.Changes + u.Saving + u.Index }
 
 // Stats counts what a tree with a budget has done.
 type Stats struct {
-	// Fetched counts the gaps that were read, Admitted and Evicted rows.
-	Fetched, Admitted, Evicted uint64
-	Cuts                       uint64
+	Fetched           uint64 // gaps
+	Admitted, Evicted uint64 // rows
+	Cuts              uint64
 }
 
 // Tier makes an empty tree one that keeps to a budget of bytes, as far as Trim is called.

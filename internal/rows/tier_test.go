@@ -148,6 +148,8 @@ func (w *twin) step(putPercent int) {
 		key := w.key()
 		if row, known := w.tree.Peek(key); known {
 			w.same(show(row), show(w.plain.Get(key)))
+		} else if w.IntN(2) == 0 {
+			w.tree.Gather()
 		}
 	case n < 60:
 		w.cut = w.tree.Cut()
