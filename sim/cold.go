@@ -29,12 +29,12 @@ const (
 
 var coldProbes = []string{budgetGained, budgetLost, rotWasMet, contentsRead}
 
-var coldKinds = []*faultKind{
-	{"slow reads", strike.slowReads},
-	{"stuck read amid an entry", strike.stickRead},
-	{"failed read", strike.failRead},
-	{"bit rot under a running node", strike.rotInUse},
-}
+var (
+	slowReads  = &faultKind{"slow reads", strike.slowReads}
+	stuckRead  = &faultKind{"stuck read amid an entry", strike.stickRead}
+	failedRead = &faultKind{"failed read", strike.failRead}
+	coldKinds  = []*faultKind{slowReads, stuckRead, failedRead, {"bit rot under a running node", strike.rotInUse}}
+)
 
 // A coldness is what a seed draws if its nodes have memory budgets.
 type coldness struct {
@@ -55,9 +55,14 @@ func (s *scenario) drawCold() {
 	}
 	t := &s.tuning
 	t.GapRows, t.GapBytes = oneOf(d, 2, 4, 16, t.GapRows), oneOf(d, 200, 1<<10, t.GapBytes)
-	t.LeastCut = oneOf[int64](d, 1, 2<<10, 4<<10, 16<<10)
+	t.LeastCut = oneOf[int64](d, 1, 2<<10, 4<<10, 4<<10, 16<<10, 16<<10)
 	if !s.scripted {
 		s.drawSeries(newDice(s.seed, "cold", 1), coldKinds)
+		// They come on top of the others, and at the same rate would leave the clients little time.
+		s.faults = slices.DeleteFunc(s.faults, func(f Fault) bool {
+			kind := kindNamed(f.Kind)
+			return (kind == slowReads || kind == failedRead || kind == stuckRead) && d.percent(65)
+		})
 		s.sortFaults()
 	}
 }

@@ -19,18 +19,23 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // A simulator that passes because it reaches nothing would prove nothing, so this
 // also requires every fault and the rarer paths to have happened.
 func TestSeedsPassAndReachTheRarePaths(t *testing.T) {
-	const seeds = 100
+	// Any change to the code shifts every run, and a few paths are met by one seed in fifty.
+	const least, most = 100, 250
 	if testing.Short() {
 		t.Skip("runs many seeds")
 	}
-	coverage, ops := Coverage{}, 0
-	for _, result := range Seeds(Options{Duration: testDuration}, seeds) {
+	coverage, seeds, ops := Coverage{}, 0, 0
+	for _, result := range Seeds(Options{Duration: testDuration}, most) {
 		if result.Err != nil {
 			t.Fatal(result.Err)
 		}
 		coverage.Add(result.Coverage)
 		ops += result.Ops
+		if seeds++; seeds >= least && len(coverage.Missed()) == 0 {
+			break
+		}
 	}
+	t.Logf("%d seeds checked %d operations", seeds, ops)
 	if missed := coverage.Missed(); len(missed) > 0 {
 		t.Errorf("never reached: %q", missed)
 	}
