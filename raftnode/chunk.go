@@ -75,6 +75,8 @@ const (
 	sendNext chunkVerdict = iota
 	transferDone
 	transferRefused
+	// stillStoring is no silence. The last chunk takes time in proportion to the whole file.
+	stillStoring
 )
 
 func (a chunkAck) append(dst []byte) []byte { return append(a.chunkID.append(dst), byte(a.verdict)) }

@@ -42,7 +42,7 @@ func (r *replica) receiveChunk(body []byte) error {
 	case c.to != r.ID:
 		return errOtherReplica
 	case in != nil && in.busy:
-		// The sender will repeat itself.
+		r.ackChunk(c, stillStoring) // and the sender will repeat itself
 	case c.transfer.term < r.hard.GetTerm():
 		r.ackChunk(c, transferRefused)
 	case c.summary.applied.Index <= r.hard.GetCommit():

@@ -112,6 +112,8 @@ func (r *replica) receiveChunkAck(body []byte) error {
 	case sendNext:
 		out.current.number++
 		r.readChunk(out)
+	case stillStoring:
+		out.tries = 0
 	case transferDone:
 		r.finishSending(out, raft.SnapshotFinish)
 	default:
