@@ -51,7 +51,8 @@ func (r *replica) receiveChunk(body []byte) error {
 	case in != nil && c.chunkID == in.next:
 		r.storeChunk(in, c)
 	case in != nil && c.transfer == in.next.transfer:
-		r.ackChunk(c, sendNext) // our answer was lost
+		in.heard = r.Loop.Now()
+		r.ackChunk(c, sendNext) // our answer was lost, or the sender waits for its disk
 	case c.number == 0 && r.newest.before(c.transfer):
 		r.dropIncoming()
 		r.newest = c.transfer

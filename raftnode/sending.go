@@ -58,7 +58,7 @@ func (r *replica) startSending(to wire.ReplicaID) {
 	r.outgoing = append(r.outgoing, out)
 	r.Loop.Reach(probe.SnapshotOffered)
 	r.log.Info("sending a snapshot", "to", r.Peers.Find(to.Node()).Name, "index", v.applied.Index)
-	r.readChunk(out)
+	r.readChunk(out, 0)
 }
 
 func (r *replica) outgoingTo(to wire.ReplicaID) *outgoing {
@@ -70,7 +70,7 @@ func (r *replica) outgoingTo(to wire.ReplicaID) *outgoing {
 	return nil
 }
 
-func (r *replica) readChunk(out *outgoing) {
+func (r *replica) readChunk(out *outgoing, number uint64) {
 	out.reading = true
 	var block snapshot.Block
 	var err error
@@ -85,7 +85,7 @@ func (r *replica) readChunk(out *outgoing) {
 			r.endSending(out)
 			return
 		}
-		out.current.block, out.tries = block, 0
+		out.current.number, out.current.block, out.tries = number, block, 0
 		r.sendChunk(out)
 	})
 }
@@ -110,8 +110,7 @@ func (r *replica) receiveChunkAck(body []byte) error {
 	}
 	switch ack.verdict {
 	case sendNext:
-		out.current.number++
-		r.readChunk(out)
+		r.readChunk(out, out.current.number+1)
 	case stillStoring:
 		out.tries = 0
 	case transferDone:
@@ -125,7 +124,12 @@ func (r *replica) receiveChunkAck(body []byte) error {
 func (r *replica) tickSending() {
 	for _, out := range slices.Clone(r.outgoing) {
 		switch {
-		case out.reading || r.Loop.Now()-out.sent < r.Tuning.Patience(len(out.current.block)):
+		case r.Loop.Now()-out.sent < r.Tuning.Patience(len(out.current.block)):
+		case out.reading:
+			// The next rows may lie behind any amount of dead ones. A repeat keeps the receiver waiting.
+			if len(out.current.block) > 0 && !out.ended {
+				r.sendChunk(out)
+			}
 		case out.tries < maxSilentRounds:
 			r.sendChunk(out)
 		default:
