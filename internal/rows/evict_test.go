@@ -243,3 +243,10 @@ func BenchmarkLoad(b *testing.B) {
 		disk.tree(200_000*1024/10, DefaultGrain)
 	}
 }
+
+func TestLoadingKeepsNoCopyOfALargeRow(t *testing.T) {
+	const budget = 64 << 10
+	if tree := numbered(3, 1<<20).tree(budget, DefaultGrain); cap(tree.probe) > budget {
+		t.Errorf("%d bytes stay outside the budget", cap(tree.probe))
+	}
+}

@@ -153,6 +153,9 @@ func (t *Tree) LastKey() []byte {
 	}
 }
 
+// maxLoadScratch bounds the buffer that Load leaves to a tree for good, which no budget counts.
+const maxLoadScratch = 64 << 10
+
 // Load adds a row of a snapshot, whose key must be above LastKey. It cannot be undone.
 // A tiered tree takes it that the row is on the disk that it has or will be given, and keeps
 // to its budget meanwhile without reading any.
@@ -163,8 +166,10 @@ func (t *Tree) Load(key, value []byte) {
 		t.set(row)
 		return
 	}
-	var row Row
-	row, t.probe = build(t.probe[:0], key, value)
+	row, scratch := build(t.probe[:0], key, value)
+	if cap(scratch) <= maxLoadScratch {
+		t.probe = scratch
+	}
 	t.hash += hashOf(row)
 	marks := c.grain.marksFor(row)
 	if marks == fixed || t.Usage().Total()+row.memory() <= c.budget {
