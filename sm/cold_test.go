@@ -347,3 +347,23 @@ func TestARecoveryRaisesVersionsWithoutLoadingTheKeys(t *testing.T) {
 	expect(t, m, "0", "exists", names[1])
 	expect(t, m, version, "keyversion", names[2])
 }
+
+// No read-ahead helps here, and each wait holds up the shard's writes.
+func TestReclaimingAFewKeysInEachSlotIsForeseen(t *testing.T) {
+	r := coldReplicaOf(t, New(0), 1, rows.Grain{Rows: 16, Bytes: 16 << 10})
+	t.Cleanup(r.close)
+	r.Advance(epoch)
+	for i := range coldKeys {
+		do(t, r.Machine, "set", strconv.Itoa(i), strings.Repeat("v", 1000), "ex", "1000")
+	}
+	r.save()
+	r.tree.SetBudget(16 << 20)
+	do(t, r.Machine, "flushall")
+	cold := r.tree.Cold()
+	for _, more := r.NextDeadline(); more; _, more = r.NextDeadline() {
+		r.advance(0)
+	}
+	if cold < coldKeys || r.tree.Cold() > 0 || r.waits > coldKeys/20 {
+		t.Errorf("%d of %d cold rows are left, after %d waits", r.tree.Cold(), cold, r.waits)
+	}
+}

@@ -73,16 +73,19 @@ func (c *Collection) gatherElements(names iter.Seq[[]byte]) {
 
 // gatherDeadlines does the same for the deadlines of the keys that a flush has hidden.
 func (s *Store) gatherDeadlines(keyRows []rows.Row, flushed uint64) {
-	if s.rows.Cold() == 0 {
-		return
+	if s.rows.Cold() > 0 {
+		s.foreseePurge(keyRows, flushed)
+		s.rows.Gather()
 	}
+}
+
+func (s *Store) foreseePurge(keyRows []rows.Row, flushed uint64) {
 	for _, row := range keyRows {
 		if r := recordOf(row); r.version <= flushed {
 			k, _ := parseKeyRow(row.Key())
 			s.foreseeDeadline(k, r.firstDeadline())
 		}
 	}
-	s.rows.Gather()
 }
 
 // ForeseeFetch looks ahead at a Fetch. Locking a key takes it off the table of deadlines.
@@ -108,8 +111,39 @@ func (s *Store) ForeseeImport(changes []Change) {
 	}
 }
 
-// ForeseeSweep looks ahead at the keys that a Sweep would expire at now.
-func (s *Store) ForeseeSweep(now int64) { s.foreseeExpiry(max(now, s.now)-s.Pace.Lag, s.Pace.Expiry) }
+// ForeseeSweep looks ahead at the keys that a Sweep would expire at now, or reclaim.
+func (s *Store) ForeseeSweep(now int64) {
+	s.foreseeExpiry(max(now, s.now)-s.Pace.Lag, s.Pace.Expiry)
+	s.foreseeReclaim(s.Pace.Reclaim)
+}
+
+// foreseeReclaim goes through the flushed slots that one step would empty, each of which would
+// be a wait of its own. It leaves a larger chore to the reading ahead of its range.
+func (s *Store) foreseeReclaim(budget Budget) {
+	first := s.firstChore()
+	if !first.Exists() {
+		return
+	}
+	for chore := range s.chores.Range(nil, first.Key()) {
+		slot := slotOf(chore.Key())
+		if tableOf(chore.Key()) != tableFlush || !s.serves.has(slot) {
+			return
+		}
+		var keyRows []rows.Row
+		s.rows.Foresee(func() {
+			// No gap spans two tables, so these ranks need no disk.
+			keys := Budget(s.rows.Rank(appendTable(nil, slot, tableKey+1)) - s.rows.Rank(appendTable(nil, slot, tableKey)))
+			if budget -= keys + 1; budget >= 0 {
+				prefix := appendNamespace(nil, slot, chore.Key()[tablePrefixSize:])
+				keyRows, _ = s.take(prefix, prefix, keys)
+			}
+		})
+		if budget < 0 {
+			return
+		}
+		s.foreseePurge(keyRows, flushVersion(chore))
+	}
+}
 
 // gatherDue fetches the next key to expire, if it is on disk, together with those after it.
 func (s *Store) gatherDue(next Key, now int64, budget Budget) {
