@@ -250,3 +250,17 @@ func TestLoadingKeepsNoCopyOfALargeRow(t *testing.T) {
 		t.Errorf("%d bytes stay outside the budget", cap(tree.probe))
 	}
 }
+
+func TestForesightOfRangesIsBoundedInBytes(t *testing.T) {
+	const valueSize = 1 << 20
+	disk := numbered(4*maxPeeked/valueSize, valueSize)
+	tree := disk.tree(1, DefaultGrain)
+	for _, key := range disk.keys {
+		tree.Foresee(func() { tree.Seek(key) })
+	}
+	f := tree.Fetch()
+	f.Run()
+	if err := f.Admit(); err != nil || tree.Usage().Rows > maxPeeked+2*valueSize {
+		t.Errorf("%d bytes were fetched, with the error %v", tree.Usage().Rows, err)
+	}
+}

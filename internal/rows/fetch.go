@@ -50,16 +50,22 @@ func (t *Tree) Peek(key []byte) (row Row, known bool) {
 		return t.Get(key), true
 	}
 	if row = t.look(key); row.Exists() && row.isGap() {
-		if c, run := t.tier, runOf(row); c.peeked < maxPeeked {
-			c.wants, c.peeked = append(c.wants, wantKey(row, key)), c.peeked+rowOverhead+run.bytes/run.rows
-		}
+		t.tier.guess(wantKey(row, key))
 		return Row{}, false
 	}
 	return row, true
 }
 
-// maxPeeked bounds the bytes of rows that Peek has one fetch bring.
+// maxPeeked bounds the bytes of rows that Peek and Foresee have one fetch bring.
 const maxPeeked = 8 << 20
+
+// guess adds a want that nobody waits for yet, unless the next fetch has its fill.
+func (c *tier) guess(w want) {
+	if run := runOf(w.gap); c.peeked < maxPeeked {
+		c.wants = append(c.wants, w)
+		c.peeked += min(w.limit, run.rows) * (rowOverhead + run.bytes/run.rows)
+	}
+}
 
 // Gather waits for what Peek has asked for, as Get would wait, but only once. It is not for
 // use within Try or Foresee.

@@ -21,7 +21,8 @@ type (
 // the next Fetch brings what was missing. So read must leave nothing half done. Calls do not nest.
 func (t *Tree) Try(read func()) (done bool) { return t.try(read, true) }
 
-// Foresee is Try for looking ahead: what read touches does not count as used.
+// Foresee is Try for looking ahead: what read touches does not count as used, and like Peek it
+// asks for nothing once the next Fetch has its fill.
 func (t *Tree) Foresee(read func()) (done bool) { return t.try(read, false) }
 
 func (t *Tree) try(read func(), counts bool) (done bool) {
@@ -92,7 +93,13 @@ func Guard(work func()) (err error) {
 func (t *Tree) miss(wants ...want) {
 	c := t.tier
 	if c.trial.active {
-		c.wants = append(c.wants, wants...)
+		for _, w := range wants {
+			if c.trial.counts {
+				c.wants = append(c.wants, w)
+			} else {
+				c.guess(w)
+			}
+		}
 		panic(abandoned{})
 	}
 	// One long operation must keep to the budget too. What it waits for comes in afterwards.
