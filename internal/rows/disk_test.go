@@ -41,7 +41,10 @@ func (d *testDisk) Scan(first, last []byte, yield func(key, value []byte) bool) 
 		panic("a disk was read after its release")
 	}
 	i := sort.Search(len(d.keys), func(i int) bool { return bytes.Compare(d.keys[i], first) >= 0 })
-	for ; d.err == nil && i < len(d.keys) && bytes.Compare(d.keys[i], last) <= 0 && yield(d.keys[i], d.values[i]); i++ {
+	for ; d.err == nil && i < len(d.keys) && bytes.Compare(d.keys[i], last) <= 0; i++ {
+		if !yield(d.keys[i], d.values[i]) {
+			break
+		}
 	}
 	return d.err
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"testing"
 	"unsafe"
 )
@@ -129,7 +130,7 @@ func TestGapsJoinAgainAfterScatteredReads(t *testing.T) {
 		t.Errorf("%d bytes have become %+v", before, tree.Usage())
 	}
 	for _, key := range disk.keys {
-		read(tree, func() { tree.Get(append(key[:len(key):len(key)], '!')) })
+		read(tree, func() { tree.Get(append(slices.Clip(key), '!')) })
 	}
 	if tree.Usage().Total() > 3*before {
 		t.Errorf("after searches for absent keys %d bytes have become %+v", before, tree.Usage())

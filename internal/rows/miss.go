@@ -104,7 +104,10 @@ func (t *Tree) miss(wants ...want) {
 	}
 	// One long operation must keep to the budget too. What it waits for comes in afterwards.
 	if slack := 2 * maxAhead * int64(c.grain.Bytes); t.Usage().Total()-slack > c.budget {
-		for step := 0; step < maxAhead && t.shed(); step++ {
+		for range maxAhead {
+			if !t.shed() {
+				break
+			}
 		}
 	}
 	f := t.newFetch(wants)
