@@ -9,6 +9,9 @@ import (
 	"unsafe"
 )
 
+// usualGrain is a real node's.
+var usualGrain = Grain{Rows: 128, Bytes: 16 << 10}
+
 func numbered(rows, valueSize int) *testDisk {
 	d, value := new(testDisk), make([]byte, valueSize)
 	for i := range rows {
@@ -28,7 +31,7 @@ type skewed struct {
 
 func newSkewed(rows int) *skewed {
 	disk := numbered(rows, 1024)
-	s := &skewed{Rand: rand.New(rand.NewPCG(1, 2)), tree: disk.tree(int64(rows)*1024/10, DefaultGrain), keys: disk.keys}
+	s := &skewed{Rand: rand.New(rand.NewPCG(1, 2)), tree: disk.tree(int64(rows)*1024/10, usualGrain), keys: disk.keys}
 	s.shift()
 	return s
 }
@@ -108,7 +111,7 @@ func TestWhatWasFetchedNeedsNoSecondFetch(t *testing.T) {
 		"no prefix":  {func(t *Tree) { showAll(t.Range([]byte("a"), []byte("a"))) }, 0},
 		"collection": {func(t *Tree) { showAll(t.Range([]byte("key:00001"), []byte("key:00001"))) }, 4},
 	} {
-		tree := disk.tree(1, DefaultGrain)
+		tree := disk.tree(1, usualGrain)
 		tree.SetBudget(1 << 20)
 		first, second := read(tree, func() { c.read(tree) }), read(tree, func() { c.read(tree) })
 		if first > c.fetches || second != 0 {
@@ -119,7 +122,7 @@ func TestWhatWasFetchedNeedsNoSecondFetch(t *testing.T) {
 
 func TestGapsJoinAgainAfterScatteredReads(t *testing.T) {
 	disk := numbered(5000, 10)
-	tree := disk.tree(1, DefaultGrain)
+	tree := disk.tree(1, usualGrain)
 	before := tree.Usage().Index
 	tree.SetBudget(1 << 30)
 	for i := 0; i < len(disk.keys); i += 3 {
@@ -160,7 +163,7 @@ func TestUsageIsWhatTheHeapHolds(t *testing.T) {
 	for _, valueSize := range []int{8, 100, 1024} {
 		disk := numbered(20_000, valueSize)
 		before := heap()
-		tree := disk.tree(1<<20, DefaultGrain)
+		tree := disk.tree(1<<20, usualGrain)
 		for i := range 6000 {
 			if key := disk.keys[i*7919%len(disk.keys)]; i%10 == 0 {
 				tree.Put(key, disk.values[0])
@@ -185,7 +188,7 @@ func TestResidentRowsCostNoMoreThanTheyMust(t *testing.T) {
 	for i, key := range disk.keys {
 		plain.Load(key, disk.values[i])
 	}
-	for _, tree := range []*Tree{plain, disk.tree(1<<20, DefaultGrain)} {
+	for _, tree := range []*Tree{plain, disk.tree(1<<20, usualGrain)} {
 		allocations := testing.AllocsPerRun(10, func() {
 			var buf [16]byte
 			key := append(buf[:0], "key:00000050"...)
@@ -214,7 +217,7 @@ func BenchmarkGet(b *testing.B) {
 	for _, c := range []struct {
 		name string
 		tree *Tree
-	}{{"plain", plain}, {"resident", disk.tree(1<<40, DefaultGrain)}, {"cold", disk.tree(rows*1024/50, DefaultGrain)}} {
+	}{{"plain", plain}, {"resident", disk.tree(1<<40, usualGrain)}, {"cold", disk.tree(rows*1024/50, usualGrain)}} {
 		b.Run(c.name, func(b *testing.B) {
 			b.ReportAllocs()
 			for i := 0; b.Loop(); i++ {
@@ -241,7 +244,7 @@ func BenchmarkSkewedReads(b *testing.B) {
 func BenchmarkLoad(b *testing.B) {
 	disk := numbered(200_000, 1024)
 	for b.Loop() {
-		disk.tree(200_000*1024/10, DefaultGrain)
+		disk.tree(200_000*1024/10, usualGrain)
 	}
 }
 

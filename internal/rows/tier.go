@@ -24,9 +24,6 @@ type Grain struct {
 // MaxGapRows is the most that a Grain may allow.
 const MaxGapRows = 254
 
-// DefaultGrain makes the gaps take about a hundredth of the bytes that they stand for.
-var DefaultGrain = Grain{Rows: 128, Bytes: 16 << 10}
-
 // A tier is what a tree has in addition once it has a budget. A frozen tree's has only
 // a disk and a copy of the last gap that it read.
 type tier struct {

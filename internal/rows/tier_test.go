@@ -316,7 +316,7 @@ func TestADiskThatFailsOrDiffersIsReported(t *testing.T) {
 		}, ErrMismatch},
 	} {
 		disk := numbered(10, 1)
-		tree, key := disk.tree(1, DefaultGrain), disk.keys[1]
+		tree, key := disk.tree(1, usualGrain), disk.keys[1]
 		view := tree.Frozen()
 		c.spoil(disk)
 		tree.Peek(key)
@@ -332,7 +332,7 @@ func TestADiskThatFailsOrDiffersIsReported(t *testing.T) {
 
 func TestAWaitThatGivesUpUnwinds(t *testing.T) {
 	disk, stopped := numbered(10, 1), errors.New("stopped")
-	tree := disk.tree(1, DefaultGrain)
+	tree := disk.tree(1, usualGrain)
 	tree.SetWait(func(f *Fetch) error { return errors.Join(stopped, f.Admit()) })
 	if err := Guard(func() { tree.Delete(disk.keys[3]) }); !errors.Is(err, stopped) || tree.Len() != 10 || disk.holders != 1 {
 		t.Errorf("got %v, with %d rows and %d holders", err, tree.Len(), disk.holders)
@@ -345,12 +345,12 @@ func TestOtherPanicsPassThroughTryAndGuard(t *testing.T) {
 			t.Errorf("recovered %v", cause)
 		}
 	}()
-	tree := numbered(1, 1).tree(1, DefaultGrain)
+	tree := numbered(1, 1).tree(1, usualGrain)
 	t.Error(Guard(func() { tree.Try(func() { panic("a bug") }) }))
 }
 
 func TestARowThatComesAndGoesBetweenCutsIsNotWritten(t *testing.T) {
-	tree := numbered(10, 1).tree(1, DefaultGrain)
+	tree := numbered(10, 1).tree(1, usualGrain)
 	tree.Put([]byte("lock"), []byte("1"))
 	tree.Put([]byte("lock"), []byte("2"))
 	tree.Delete([]byte("lock"))

@@ -42,7 +42,8 @@ type Tuning struct {
 	LogTail int64
 	CatchUp int64
 
-	// GapRows and GapBytes bound the rows that one cold read goes through.
+	// GapRows and GapBytes bound the rows that one cold read goes through. The defaults
+	// make the gaps take about a hundredth of the bytes that they stand for.
 	GapRows, GapBytes int
 	// LeastCut is how much memory a replica's changes may take before they are written to a
 	// file, however small its budget.
