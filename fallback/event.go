@@ -19,7 +19,7 @@ type EventKind string
 
 // The kinds of event.
 const (
-	// BackendAnswered is a backend call that took Duration. Err is set if it is one of the [Answers].
+	// BackendAnswered is a backend call that took Duration. Err is set if it is one of the [AnswerErrors].
 	BackendAnswered EventKind = "backend_answered"
 	// BackendFailed is a backend call that failed with Err after Duration.
 	BackendFailed EventKind = "backend_failed"

@@ -74,7 +74,7 @@ func ExampleAnswers() {
 	var trouble error
 	names, err := fallback.Wrap(c, "names", func(context.Context, int) (string, error) {
 		return "Ada", trouble
-	}, fallback.Answers(errNoUser))
+	}, fallback.AnswerErrors(errNoUser))
 	if err != nil {
 		log.Fatal(err)
 	}

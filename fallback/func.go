@@ -52,7 +52,7 @@ func (f *Func[K, V]) Get(ctx context.Context, key K) (V, error) {
 }
 
 // Lookup is Get that also says whether the answer is a saved one, and how old.
-// It says so for an error that is one of the [Answers] too.
+// It says so for an error that is one of the [AnswerErrors] too.
 func (f *Func[K, V]) Lookup(ctx context.Context, key K) (Answer[V], error) {
 	q, err := f.question(key)
 	if err != nil {
@@ -104,7 +104,7 @@ func (f *Func[K, V]) load(ctx context.Context, c *client.Client, id string, job 
 		r.value, err = f.coder.decode(ctx, c, answer.Body)
 	case saved.Refusal:
 		if r.refusal = f.answerWith(string(answer.Body)); r.refusal == nil {
-			err = fmt.Errorf("the saved error %q is not among the Answers", answer.Body)
+			err = fmt.Errorf("the saved error %q is not among the AnswerErrors", answer.Body)
 		}
 	default:
 		err = client.ErrNotFound

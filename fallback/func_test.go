@@ -14,7 +14,7 @@ import (
 
 func TestAnErrorThatIsAnAnswerReplacesTheValue(t *testing.T) {
 	inBubble(t, func(t *testing.T, s *flaky) {
-		f, unaware := wrap(t, s, fallback.Answers(errGone), fallback.Threshold(1)), wrap(t, s)
+		f, unaware := wrap(t, s, fallback.AnswerErrors(errGone), fallback.Threshold(1)), wrap(t, s)
 		f.expect("k", lookup{value: "first"})
 		detailed := fmt.Errorf("k: %w", errGone)
 		f.fails(detailed)
@@ -111,8 +111,8 @@ func TestTheCallThatBeganLastWinsWhicheverEndsLast(t *testing.T) {
 func TestWrapNamesEveryBadSetting(t *testing.T) {
 	_, err := fallback.Wrap(newStore().Client, "a:b", new(backend).fetch,
 		fallback.Timeout(5), fallback.StoreTimeout(-1), fallback.Threshold(0), fallback.Cooldown(time.Minute, time.Second),
-		fallback.Retention(501*24*time.Hour), fallback.Answers(nil, errGone, errors.New(errGone.Error())), fallback.Hook(nil), fallback.Logger(nil))
-	for _, problem := range []string{"a name", "a Timeout", "StoreTimeout", "Threshold", "Cooldown", "Retention", "Answers is nil", "two of the Answers", "Hook", "Logger"} {
+		fallback.Retention(501*24*time.Hour), fallback.AnswerErrors(nil, errGone, errors.New(errGone.Error())), fallback.Hook(nil), fallback.Logger(nil))
+	for _, problem := range []string{"a name", "a Timeout", "StoreTimeout", "Threshold", "Cooldown", "Retention", "AnswerErrors is nil", "two of the AnswerErrors", "Hook", "Logger"} {
 		if err == nil || !strings.Contains(err.Error(), problem) {
 			t.Errorf("no word of %s in: %v", problem, err)
 		}

@@ -51,11 +51,11 @@ func Cooldown(first, longest time.Duration) Option {
 // The default is a day.
 func Retention(d time.Duration) Option { return func(s *settings) { s.retention = d } }
 
-// Answers names the errors that are answers, such as "not found". A backend's error that matches
+// AnswerErrors names the errors that are answers, such as "not found". A backend's error that matches
 // one by [errors.Is] goes to the caller and does not count as a failure. It is saved in place
 // of the key's older value, so what was deleted does not come back in an outage: the caller then gets
 // the error that is named here. Errors are saved by their text, which must differ.
-func Answers(errs ...error) Option {
+func AnswerErrors(errs ...error) Option {
 	return func(s *settings) { s.answers = append(s.answers, errs...) }
 }
 
@@ -95,8 +95,8 @@ func newSettings(name string, options []Option) (settings, error) {
 	require(!slices.ContainsFunc(s.hooks, func(hook func(Event)) bool { return hook == nil }), "a Hook is nil")
 	texts := map[string]bool{}
 	for _, answer := range s.answers {
-		if require(answer != nil, "one of the Answers is nil"); answer != nil {
-			require(!texts[answer.Error()], "two of the Answers have the text %q", answer)
+		if require(answer != nil, "one of the AnswerErrors is nil"); answer != nil {
+			require(!texts[answer.Error()], "two of the AnswerErrors have the text %q", answer)
 			texts[answer.Error()] = true
 		}
 	}
@@ -106,7 +106,7 @@ func newSettings(name string, options []Option) (settings, error) {
 	return s, nil
 }
 
-// answerIn returns the one of the Answers that err matches, or nil.
+// answerIn returns the one of the AnswerErrors that err matches, or nil.
 func (s *settings) answerIn(err error) error {
 	for _, answer := range s.answers {
 		if errors.Is(err, answer) {
@@ -116,7 +116,7 @@ func (s *settings) answerIn(err error) error {
 	return nil
 }
 
-// answerWith returns the one of the Answers that has this text, or nil.
+// answerWith returns the one of the AnswerErrors that has this text, or nil.
 func (s *settings) answerWith(text string) error {
 	for _, answer := range s.answers {
 		if answer.Error() == text {

@@ -22,7 +22,7 @@ func (s *Series[K, V]) encode(items []Item[V], refusal error) (timeline.Answer, 
 	void := timeline.Answer{Kind: saved.Void}
 	if refusal != nil {
 		if len(refusal.Error()) > maxRefusal {
-			return void, fmt.Errorf("the text of one of the Answers is over %d KiB", maxRefusal>>10)
+			return void, fmt.Errorf("the text of one of the AnswerErrors is over %d KiB", maxRefusal>>10)
 		}
 		return timeline.Answer{Kind: saved.Refusal, Label: refusal.Error()}, nil
 	}
@@ -78,7 +78,7 @@ func (s *Series[K, V]) assemble(ctx context.Context, c *client.Client, interval 
 	return r, nil
 }
 
-// refusalOf returns the one of the Answers that was saved for the whole interval, or nil.
+// refusalOf returns the one of the AnswerErrors that was saved for the whole interval, or nil.
 func (s *Series[K, V]) refusalOf(interval timeline.Interval, pieces []timeline.Piece) error {
 	var covered []timeline.Interval
 	for _, p := range pieces {

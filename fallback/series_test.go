@@ -41,7 +41,7 @@ func openDiary(t *testing.T, s *flaky, options ...fallback.Option) *diary {
 		d.mu.Unlock()
 		time.Sleep(delay)
 		return items, err
-	}, append(options, fallback.Variant[any, string]("text"), fallback.Answers(errGone), fallback.Threshold(100), fallback.Logger(slog.New(slog.DiscardHandler)))...)
+	}, append(options, fallback.Variant[any, string]("text"), fallback.AnswerErrors(errGone), fallback.Threshold(100), fallback.Logger(slog.New(slog.DiscardHandler)))...)
 	must(t, err)
 	t.Cleanup(func() { _ = d.Close(t.Context()) })
 	synctest.Wait()

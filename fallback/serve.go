@@ -25,7 +25,7 @@ type question[V any] struct {
 	// Questions with one id share a backend call, and their jobs replace each other in the queue.
 	id    string
 	fetch func(context.Context) (V, error)
-	// keep encodes the backend's value, or refusal if that is set: one of the Answers. It does
+	// keep encodes the backend's value, or refusal if that is set: one of the AnswerErrors. It does
 	// no I/O. An error says why the answer is not saved; a job that comes with it is still run.
 	keep func(value V, refusal error, origin saved.Origin) (saved.Job, error)
 	// load reads the answer in a job that keep has made, or if that is nil the one in the
@@ -43,7 +43,7 @@ func keyless[V any](fetch func(context.Context) (V, error), why error) question[
 	}
 }
 
-// recalled is a saved answer: a value, or one of the Answers.
+// recalled is a saved answer: a value, or one of the AnswerErrors.
 type recalled[V any] struct {
 	value   V
 	refusal error

@@ -107,7 +107,7 @@ func TestWarmStartsAgainOnceItsAnswersHaveExpired(t *testing.T) {
 
 func TestWarmWaitsWhileTheBreakerIsOpenAndReturnsWhatFailed(t *testing.T) {
 	inBubble(t, func(t *testing.T, s *flaky) {
-		f, keys := wrap(t, s, fallback.Threshold(2), fallback.Cooldown(10*time.Second, time.Minute), fallback.Answers(errGone)), numbers(10)
+		f, keys := wrap(t, s, fallback.Threshold(2), fallback.Cooldown(10*time.Second, time.Minute), fallback.AnswerErrors(errGone)), numbers(10)
 		f.fails(errOutage)
 		time.AfterFunc(5*time.Second, func() { f.fails(errGone) })
 		if failed, err := f.warmFor(time.Hour, keys); !errors.Is(err, errOutage) || !slices.Equal(failed, keys[:2]) {

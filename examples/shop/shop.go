@@ -34,7 +34,7 @@ func Open(store *client.Client, supplier string) (*Shop, error) {
 	s := &Shop{supplier: supplier}
 	var err error
 	s.prices, err = fallback.Wrap(store, "prices", s.askSupplier,
-		fallback.Answers(errNoSuchItem),
+		fallback.AnswerErrors(errNoSuchItem),
 		fallback.Timeout(2*time.Second),
 		fallback.StoreTimeout(4*time.Second), // long enough to wait for a new leader
 		fallback.Retention(7*24*time.Hour))
