@@ -25,19 +25,19 @@ test:
 
 # Releases a copy of the checkout, and uses it from elsewhere: as an archive, by go install and by go get.
 outside:
-	PATCHOULI_SLOW=1 go test ./internal/e2e -run '^TestAReleaseWorksOutsideTheCheckout$$' -count 1 -timeout 30m
+	PATCHOULI_SLOW=1 go test ./internal/verify/e2e -run '^TestAReleaseWorksOutsideTheCheckout$$' -count 1 -timeout 30m
 
 # Adds the data folder and the dump of a release, which every later one must open.
 fixtures:
-	go test ./internal/e2e -run '^TestWriteFixtures$$' -count 1 -fixtures.release '$(or $(RELEASE),$(error give a name, as in RELEASE=v0.2.0))'
+	go test ./internal/verify/e2e -run '^TestWriteFixtures$$' -count 1 -fixtures.release '$(or $(RELEASE),$(error give a name, as in RELEASE=v0.2.0))'
 
 # Real processes that grow, shrink and are killed under load.
 slow:
-	PATCHOULI_SLOW=1 go test ./internal/e2e -run '^TestProcess' -parallel 1 -timeout 30m
+	PATCHOULI_SLOW=1 go test ./internal/verify/e2e -run '^TestProcess' -parallel 1 -timeout 30m
 
 # The console in Chromium, which must be on the PATH.
 browser:
-	PATCHOULI_SLOW=1 PATCHOULI_REQUIRE_CHROMIUM=1 go test ./internal/console -parallel 1 -timeout 30m
+	PATCHOULI_SLOW=1 PATCHOULI_REQUIRE_CHROMIUM=1 go test ./internal/door/console -parallel 1 -timeout 30m
 
 # Redis libraries as they come, through the kill of a leader. Go's cache cannot see the binary's sources.
 stock:
@@ -51,10 +51,10 @@ lint:
 
 # The real processes run apart: their timeouts are real, and the detector slows them tenfold.
 # The packages of SEQUENTIAL start no goroutine, so only their users can show a race in them.
-SEQUENTIAL = sm|shardctl|internal/workload|internal/wal
+SEQUENTIAL = internal/data/sm|internal/cluster/control|internal/verify/workload|internal/storage/wal
 race:
-	go test -race -short $$(go list ./... | grep -vE '/(internal/e2e|$(SEQUENTIAL))$$')
-	go test -race -short ./internal/e2e -parallel 2
+	go test -race -short $$(go list ./... | grep -vE '/(internal/verify/e2e|$(SEQUENTIAL))$$')
+	go test -race -short ./internal/verify/e2e -parallel 2
 
 # Runs each seed twice, on one processor and on all, and compares the digests.
 seeds: build
@@ -65,13 +65,13 @@ seeds: build
 # Plants bugs in the real code, one at a time, and requires the simulator to catch each.
 # MUTANTS=-quick runs the subset that CI has time for.
 mutants:
-	go run ./internal/mutants/... $(MUTANTS)
+	go run ./internal/verify/mutants/... $(MUTANTS)
 
 # Runs real processes under signals and cut links, and checks their history.
 # FOR is the least time under faults, SEED is random unless given, and BUG plants one.
 torture: FOR ?= 2m
 torture:
-	go test ./internal/e2e -run '^TestTorture$$' -count 1 -v -timeout 0 \
+	go test ./internal/verify/e2e -run '^TestTorture$$' -count 1 -v -timeout 0 \
 		-torture.for '$(FOR)' -torture.seed '$(or $(SEED),0)' -torture.bug '$(BUG)'
 
 # Runs every Fuzz function of the packages IN, one after another, each for the time FOR.

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/patchouli/patchouli/internal/loadgen"
+	"github.com/patchouli/patchouli/internal/tool/loadgen"
 )
 
 const (

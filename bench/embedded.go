@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/patchouli/patchouli/client"
-	"github.com/patchouli/patchouli/internal/loadgen"
+	"github.com/patchouli/patchouli/internal/tool/loadgen"
 	"github.com/patchouli/patchouli/node"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/loadgen"
+	"github.com/patchouli/patchouli/internal/tool/loadgen"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/patchouli/patchouli/internal/loadgen"
-	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/base/request"
+	"github.com/patchouli/patchouli/internal/tool/loadgen"
 )
 
 func (b *growthBench) sharded(ctx context.Context, cluster *patchouli) error {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/loadgen"
+	"github.com/patchouli/patchouli/internal/tool/loadgen"
 )
 
 // A placement says which members the clients connect to.

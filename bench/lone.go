@@ -11,7 +11,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"github.com/patchouli/patchouli/internal/loadgen"
+	"github.com/patchouli/patchouli/internal/tool/loadgen"
 )
 
 // A loneNode is a cluster of one, whose use of memory and disk can be watched.

@@ -9,9 +9,9 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/keyspace"
-	"github.com/patchouli/patchouli/internal/layout"
-	"github.com/patchouli/patchouli/internal/loadgen"
+	"github.com/patchouli/patchouli/internal/cluster/layout"
+	"github.com/patchouli/patchouli/internal/data/keyspace"
+	"github.com/patchouli/patchouli/internal/tool/loadgen"
 )
 
 // The longest wait during a move is to be under one of these: a multiple of the

@@ -16,8 +16,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/patchouli/patchouli/internal/loadgen"
-	"github.com/patchouli/patchouli/internal/mutants"
+	"github.com/patchouli/patchouli/internal/tool/loadgen"
+	"github.com/patchouli/patchouli/internal/verify/mutants"
 	"github.com/patchouli/patchouli/node"
 )
 

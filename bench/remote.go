@@ -5,7 +5,7 @@ import (
 	"sync"
 
 	"github.com/patchouli/patchouli/client/remote"
-	"github.com/patchouli/patchouli/internal/loadgen"
+	"github.com/patchouli/patchouli/internal/tool/loadgen"
 )
 
 // A dialled is a cluster whose load goes through the remote Go client.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/base/request"
 )
 
 const (

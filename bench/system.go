@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/loadgen"
+	"github.com/patchouli/patchouli/internal/tool/loadgen"
 )
 
 const startTimeout = 3 * time.Minute

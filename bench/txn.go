@@ -14,8 +14,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/patchouli/patchouli/internal/keyspace"
-	"github.com/patchouli/patchouli/internal/slots"
+	"github.com/patchouli/patchouli/internal/base/slots"
+	"github.com/patchouli/patchouli/internal/data/keyspace"
 	"github.com/patchouli/patchouli/node"
 )
 

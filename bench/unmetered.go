@@ -1,11 +1,11 @@
 package main
 
-import "github.com/patchouli/patchouli/internal/mutants"
+import "github.com/patchouli/patchouli/internal/verify/mutants"
 
 // withoutMetrics takes out, at build time, the counting and timing of commands, the slow
 // log and the sampling of keys. The product has no switch for them.
 var withoutMetrics = mutants.Mutant{Name: "no metrics", Edits: []mutants.Edit{{
-	File: "internal/instrument/commands.go",
+	File: "internal/observe/instrument/commands.go",
 	Old:  "who func() figures.Caller) {\n",
 	New:  "who func() figures.Caller) {\n	if true {\n		execute()\n		return\n	}\n",
 }, {

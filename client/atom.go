@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/reply"
+	"github.com/patchouli/patchouli/internal/base/reply"
 )
 
 // An Atom is a key that holds one value of any bytes: a string in Redis.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/patchouli/patchouli/internal/reply"
-	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/base/reply"
+	"github.com/patchouli/patchouli/internal/base/request"
 )
 
 // An attempt is one run of a transaction's function. It keeps no data: the store

@@ -3,8 +3,8 @@ package client
 import (
 	"context"
 
-	"github.com/patchouli/patchouli/internal/reply"
-	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/base/reply"
+	"github.com/patchouli/patchouli/internal/base/request"
 )
 
 // A Condition is something that must hold for a batch to run. The methods whose

@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/patchouli/patchouli/internal/reply"
-	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/base/reply"
+	"github.com/patchouli/patchouli/internal/base/request"
 )
 
 // A buffer holds what an attempt has seen and what it means to write.

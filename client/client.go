@@ -4,9 +4,9 @@ import (
 	"context"
 	"strconv"
 
-	"github.com/patchouli/patchouli/internal/host"
-	"github.com/patchouli/patchouli/internal/reply"
-	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/base/reply"
+	"github.com/patchouli/patchouli/internal/base/request"
+	"github.com/patchouli/patchouli/internal/caller/host"
 )
 
 // A Client is a view of one namespace of a store. It holds no resources.

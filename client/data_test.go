@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/patchouli/patchouli/client"
-	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/base/request"
 )
 
 var one, two = []byte("1"), []byte("2")

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/patchouli/patchouli/internal/codec"
-	"github.com/patchouli/patchouli/internal/reply"
+	"github.com/patchouli/patchouli/internal/base/codec"
+	"github.com/patchouli/patchouli/internal/base/reply"
 )
 
 // A decoder turns a reply into a result. The reply may share memory with the

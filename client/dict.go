@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/reply"
+	"github.com/patchouli/patchouli/internal/base/reply"
 )
 
 // A Dict is a key that maps fields to values: a hash in Redis. It exists while

@@ -1,6 +1,6 @@
 package client
 
-import "github.com/patchouli/patchouli/internal/reply"
+import "github.com/patchouli/patchouli/internal/base/reply"
 
 // Do makes an operation of any command on data, written as for a Redis client.
 // An error reply becomes the operation's error. Commands that belong to a

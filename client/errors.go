@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/patchouli/patchouli/internal/reply"
-	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/base/reply"
+	"github.com/patchouli/patchouli/internal/base/request"
 )
 
 // Every error matches exactly one of these, by [errors.Is].

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/patchouli/patchouli/internal/request"
-	"github.com/patchouli/patchouli/sm"
+	"github.com/patchouli/patchouli/internal/base/request"
+	"github.com/patchouli/patchouli/internal/data/sm"
 )
 
 func commandOf(line string) request.Command {

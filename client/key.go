@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/reply"
+	"github.com/patchouli/patchouli/internal/base/reply"
 )
 
 // A Key names a key of any type, which need not exist. [Atom], [Dict], [Set], [List]

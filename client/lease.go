@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/host"
-	"github.com/patchouli/patchouli/internal/tuning"
+	"github.com/patchouli/patchouli/internal/base/tuning"
+	"github.com/patchouli/patchouli/internal/caller/host"
 )
 
 var (

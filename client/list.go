@@ -6,7 +6,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/patchouli/patchouli/internal/reply"
+	"github.com/patchouli/patchouli/internal/base/reply"
 )
 
 // A List is a key that holds a sequence of values. It exists while it has a value,

@@ -6,8 +6,8 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/host"
-	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/base/request"
+	"github.com/patchouli/patchouli/internal/caller/host"
 )
 
 // The pauses of a caller that waits for a lock double from the first to the longest.

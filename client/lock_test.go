@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/patchouli/patchouli/client"
-	"github.com/patchouli/patchouli/internal/attach"
-	"github.com/patchouli/patchouli/internal/backend"
-	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/base/request"
+	"github.com/patchouli/patchouli/internal/caller/attach"
+	"github.com/patchouli/patchouli/internal/door/backend"
 	"github.com/patchouli/patchouli/node"
 	"github.com/patchouli/patchouli/shardctl"
 )

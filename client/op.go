@@ -3,8 +3,8 @@ package client
 import (
 	"context"
 
-	"github.com/patchouli/patchouli/internal/reply"
-	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/base/reply"
+	"github.com/patchouli/patchouli/internal/base/request"
 )
 
 // A Step is an [*Op] or an [*Action]: what a batch or pipeline is made of.

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/patchouli/patchouli/internal/reply"
-	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/base/reply"
+	"github.com/patchouli/patchouli/internal/base/request"
 )
 
 // A Pipeline sends many steps together, so that they share round trips and disk

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/patchouli/patchouli/internal/pubsub"
-	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/base/request"
+	"github.com/patchouli/patchouli/internal/cluster/pubsub"
 )
 
 // Topics are what a subscription listens to.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"iter"
 
-	"github.com/patchouli/patchouli/internal/reply"
+	"github.com/patchouli/patchouli/internal/base/reply"
 )
 
 // scanPageSize is how many items one request of a scan looks at.

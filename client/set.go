@@ -3,7 +3,7 @@ package client
 import (
 	"time"
 
-	"github.com/patchouli/patchouli/internal/reply"
+	"github.com/patchouli/patchouli/internal/base/reply"
 )
 
 // A Set is a key that holds distinct members. It exists while it has a member

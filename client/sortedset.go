@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/patchouli/patchouli/internal/reply"
+	"github.com/patchouli/patchouli/internal/base/reply"
 )
 
 // A SortedSet is a key that holds distinct members in the order of their scores, and

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/reply"
+	"github.com/patchouli/patchouli/internal/base/reply"
 )
 
 // Never is the TTL of what does not expire. Any negative TTL means the same, so

@@ -3,7 +3,7 @@ package client
 import (
 	"context"
 
-	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/base/request"
 )
 
 // optimisticRuns is how often a transaction's function runs without locks.

@@ -6,10 +6,10 @@ import (
 	"testing"
 
 	"github.com/patchouli/patchouli/client"
-	"github.com/patchouli/patchouli/internal/attach"
-	"github.com/patchouli/patchouli/internal/backend"
-	"github.com/patchouli/patchouli/internal/reply"
-	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/base/reply"
+	"github.com/patchouli/patchouli/internal/base/request"
+	"github.com/patchouli/patchouli/internal/caller/attach"
+	"github.com/patchouli/patchouli/internal/door/backend"
 )
 
 // A meddler stands between a client and a real node. It sees each request, and

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/patchouli/patchouli/internal/codec"
-	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/base/codec"
+	"github.com/patchouli/patchouli/internal/base/request"
 )
 
 // Type is what a key holds. Later versions will add types.

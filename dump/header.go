@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/codec"
+	"github.com/patchouli/patchouli/internal/base/codec"
 )
 
 // version changes only if an older reader would misread a dump. A new type needs none.

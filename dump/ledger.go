@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/patchouli/patchouli/internal/codec"
+	"github.com/patchouli/patchouli/internal/base/codec"
 )
 
 // A ledger checks and counts a dump's entries, alike for its writer and its readers. To

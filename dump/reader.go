@@ -6,7 +6,7 @@ import (
 	"io"
 	"iter"
 
-	"github.com/patchouli/patchouli/internal/codec"
+	"github.com/patchouli/patchouli/internal/base/codec"
 )
 
 // A Reader reads a dump once, from start to end. It is not safe for concurrent use.

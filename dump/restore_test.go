@@ -16,10 +16,10 @@ import (
 
 	"github.com/patchouli/patchouli/client"
 	"github.com/patchouli/patchouli/dump"
-	"github.com/patchouli/patchouli/internal/attach"
-	"github.com/patchouli/patchouli/internal/backend"
-	"github.com/patchouli/patchouli/internal/reply"
-	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/base/reply"
+	"github.com/patchouli/patchouli/internal/base/request"
+	"github.com/patchouli/patchouli/internal/caller/attach"
+	"github.com/patchouli/patchouli/internal/door/backend"
 	"github.com/patchouli/patchouli/node"
 )
 

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/patchouli/patchouli/internal/glob"
-	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/base/glob"
+	"github.com/patchouli/patchouli/internal/base/request"
 )
 
 const maxPatternSize = 4 << 10

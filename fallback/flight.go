@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/breaker"
-	"github.com/patchouli/patchouli/internal/saved"
+	"github.com/patchouli/patchouli/internal/fallback/breaker"
+	"github.com/patchouli/patchouli/internal/fallback/saved"
 )
 
 // maxRunning bounds the goroutines that a backend which ignores its context can hold.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/patchouli/patchouli/client"
-	"github.com/patchouli/patchouli/internal/saved"
+	"github.com/patchouli/patchouli/internal/fallback/saved"
 )
 
 // A Func is a function with a breaker and saved answers. It is safe for concurrent use.

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/patchouli/patchouli/client"
-	"github.com/patchouli/patchouli/internal/breaker"
-	"github.com/patchouli/patchouli/internal/saved"
+	"github.com/patchouli/patchouli/internal/fallback/breaker"
+	"github.com/patchouli/patchouli/internal/fallback/saved"
 )
 
 // A guard is the part of a wrapped function that does not depend on its types.

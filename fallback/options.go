@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/breaker"
+	"github.com/patchouli/patchouli/internal/fallback/breaker"
 )
 
 // An Option changes a setting of one wrapped function.

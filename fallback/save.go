@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/host"
-	"github.com/patchouli/patchouli/internal/saved"
+	"github.com/patchouli/patchouli/internal/caller/host"
+	"github.com/patchouli/patchouli/internal/fallback/saved"
 )
 
 // The pause before a write is tried again doubles from the first to the last.

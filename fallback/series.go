@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/patchouli/patchouli/client"
-	"github.com/patchouli/patchouli/internal/catalog"
-	"github.com/patchouli/patchouli/internal/saved"
-	"github.com/patchouli/patchouli/internal/timeline"
+	"github.com/patchouli/patchouli/internal/fallback/catalog"
+	"github.com/patchouli/patchouli/internal/fallback/saved"
+	"github.com/patchouli/patchouli/internal/fallback/timeline"
 )
 
 // An Interval holds From, and all that is after it and before To. It must not be empty.

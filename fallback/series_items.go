@@ -7,11 +7,11 @@ import (
 	"slices"
 
 	"github.com/patchouli/patchouli/client"
-	"github.com/patchouli/patchouli/internal/catalog"
-	"github.com/patchouli/patchouli/internal/codec"
-	"github.com/patchouli/patchouli/internal/saved"
-	"github.com/patchouli/patchouli/internal/shape"
-	"github.com/patchouli/patchouli/internal/timeline"
+	"github.com/patchouli/patchouli/internal/base/codec"
+	"github.com/patchouli/patchouli/internal/fallback/catalog"
+	"github.com/patchouli/patchouli/internal/fallback/saved"
+	"github.com/patchouli/patchouli/internal/fallback/shape"
+	"github.com/patchouli/patchouli/internal/fallback/timeline"
 )
 
 // maxRefusal bounds the text of a saved error, which becomes part of a field's name.

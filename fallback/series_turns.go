@@ -5,7 +5,7 @@ import (
 	"hash/maphash"
 
 	"github.com/patchouli/patchouli/client"
-	"github.com/patchouli/patchouli/internal/timeline"
+	"github.com/patchouli/patchouli/internal/fallback/timeline"
 )
 
 // turns keep an instance's saves of one timeline from making each other start again.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/patchouli/patchouli/client"
-	"github.com/patchouli/patchouli/internal/saved"
+	"github.com/patchouli/patchouli/internal/fallback/saved"
 )
 
 // An Answer is a value, with where it came from.

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/patchouli/patchouli/client"
-	"github.com/patchouli/patchouli/internal/catalog"
-	"github.com/patchouli/patchouli/internal/shape"
+	"github.com/patchouli/patchouli/internal/fallback/catalog"
+	"github.com/patchouli/patchouli/internal/fallback/shape"
 )
 
 // ErrIncompatible means that a function's types do not fit those that the store knows for its name.

@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"github.com/patchouli/patchouli/client"
-	"github.com/patchouli/patchouli/internal/breaker"
-	"github.com/patchouli/patchouli/internal/saved"
+	"github.com/patchouli/patchouli/internal/fallback/breaker"
+	"github.com/patchouli/patchouli/internal/fallback/saved"
 )
 
 // A State says who is asked for an answer. Whenever the backend answers, that is saved.

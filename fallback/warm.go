@@ -12,9 +12,9 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/patchouli/patchouli/internal/codec"
-	"github.com/patchouli/patchouli/internal/host"
-	"github.com/patchouli/patchouli/internal/saved"
+	"github.com/patchouli/patchouli/internal/base/codec"
+	"github.com/patchouli/patchouli/internal/caller/host"
+	"github.com/patchouli/patchouli/internal/fallback/saved"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/patchouli/patchouli/client"
-	"github.com/patchouli/patchouli/internal/saved"
+	"github.com/patchouli/patchouli/internal/fallback/saved"
 )
 
 const (

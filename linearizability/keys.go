@@ -3,7 +3,7 @@ package linearizability
 import (
 	"math"
 
-	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/base/request"
 )
 
 func exists(x *execution) Reply {

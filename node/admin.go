@@ -9,10 +9,11 @@ import (
 	"time"
 
 	"github.com/patchouli/patchouli/client"
-	"github.com/patchouli/patchouli/internal/handoff"
-	"github.com/patchouli/patchouli/internal/layout"
-	"github.com/patchouli/patchouli/internal/router"
-	"github.com/patchouli/patchouli/internal/wire"
+	"github.com/patchouli/patchouli/internal/cluster/control"
+	"github.com/patchouli/patchouli/internal/cluster/layout"
+	"github.com/patchouli/patchouli/internal/cluster/router"
+	"github.com/patchouli/patchouli/internal/cluster/wire"
+	"github.com/patchouli/patchouli/internal/data/handoff"
 	"github.com/patchouli/patchouli/shardctl"
 )
 
@@ -59,7 +60,7 @@ func (a Admin) StartPreviewed(ctx context.Context, change shardctl.Change, diges
 			plan.State = shardctl.PlanRunning
 			return plan, nil
 		}
-		if !errors.Is(err, shardctl.ErrOutdated) {
+		if !errors.Is(err, control.ErrOutdated) {
 			return shardctl.Plan{}, err
 		}
 	}
@@ -95,28 +96,28 @@ func (a Admin) Wait(ctx context.Context, planID uint64) (shardctl.Plan, error) {
 
 // Pause holds up a plan's moves of slots, and starts no further step.
 func (a Admin) Pause(ctx context.Context, planID uint64) error {
-	return a.do(ctx, shardctl.Pause(planID))
+	return a.do(ctx, control.Pause(planID))
 }
 
 // Resume lets a paused plan go on.
 func (a Admin) Resume(ctx context.Context, planID uint64) error {
-	return a.do(ctx, shardctl.Resume(planID))
+	return a.do(ctx, control.Resume(planID))
 }
 
 // Cancel gives a plan up. What has moved stays where it is.
 func (a Admin) Cancel(ctx context.Context, planID uint64) error {
-	return a.do(ctx, shardctl.Cancel(planID))
+	return a.do(ctx, control.Cancel(planID))
 }
 
 // SetMoveRate sets how many bytes a second one move of slots may copy.
 func (a Admin) SetMoveRate(ctx context.Context, bytesPerSecond int64) error {
-	return a.do(ctx, shardctl.Configure(&bytesPerSecond, nil))
+	return a.do(ctx, control.Configure(&bytesPerSecond, nil))
 }
 
 // SetReplaceAfter sets the silence after which a node's replicas are made anew on
 // other nodes. Zero means never.
 func (a Admin) SetReplaceAfter(ctx context.Context, silence time.Duration) error {
-	return a.do(ctx, shardctl.Configure(nil, &silence))
+	return a.do(ctx, control.Configure(nil, &silence))
 }
 
 func (a Admin) do(ctx context.Context, command []byte) error {
@@ -129,13 +130,13 @@ func (a Admin) command(ctx context.Context, command []byte) (planID uint64, err 
 	if err != nil {
 		return 0, err
 	}
-	if planID, err = shardctl.ParseReply(reply); err != nil {
+	if planID, err = control.ParseReply(reply); err != nil {
 		return 0, refusal{err}
 	}
 	return planID, nil
 }
 
-func (a Admin) plan(ctx context.Context, change shardctl.Change) (*shardctl.Overview, shardctl.Plan, error) {
+func (a Admin) plan(ctx context.Context, change shardctl.Change) (*control.Overview, shardctl.Plan, error) {
 	overview, err := a.member.overview(ctx)
 	if err != nil {
 		if change.Kind == shardctl.SwitchZone && change.Zone != "" {
@@ -174,13 +175,13 @@ func (a Admin) slotSizes(ctx context.Context, shards []wire.GroupID) (map[int]in
 }
 
 // overview waits through the moment after founding when the controller is still empty.
-func (m *member) overview(ctx context.Context) (*shardctl.Overview, error) {
+func (m *member) overview(ctx context.Context) (*control.Overview, error) {
 	for {
 		reply, err := m.run(ctx, layout.Controller, nil, router.Read)
 		if err != nil {
 			return nil, fmt.Errorf("asking the controller: %w", err)
 		}
-		if overview, err := shardctl.DecodeOverview(reply); err == nil {
+		if overview, err := control.DecodeOverview(reply); err == nil {
 			return overview, nil
 		}
 		pause(ctx)

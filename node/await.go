@@ -8,10 +8,10 @@ import (
 	"sync"
 
 	"github.com/patchouli/patchouli/client"
-	"github.com/patchouli/patchouli/internal/loop/live"
-	"github.com/patchouli/patchouli/internal/request"
-	"github.com/patchouli/patchouli/internal/router"
-	"github.com/patchouli/patchouli/internal/wire"
+	"github.com/patchouli/patchouli/internal/base/loop/live"
+	"github.com/patchouli/patchouli/internal/base/request"
+	"github.com/patchouli/patchouli/internal/cluster/router"
+	"github.com/patchouli/patchouli/internal/cluster/wire"
 )
 
 // A waiter carries the end of one task from the router's loop to its caller.

@@ -6,13 +6,13 @@ import (
 	"fmt"
 
 	"github.com/patchouli/patchouli/client"
-	"github.com/patchouli/patchouli/internal/backend"
-	"github.com/patchouli/patchouli/internal/instrument"
-	"github.com/patchouli/patchouli/internal/layout"
-	"github.com/patchouli/patchouli/internal/request"
-	"github.com/patchouli/patchouli/internal/router"
-	"github.com/patchouli/patchouli/internal/wire"
-	"github.com/patchouli/patchouli/shardctl"
+	"github.com/patchouli/patchouli/internal/base/request"
+	"github.com/patchouli/patchouli/internal/cluster/control"
+	"github.com/patchouli/patchouli/internal/cluster/layout"
+	"github.com/patchouli/patchouli/internal/cluster/router"
+	"github.com/patchouli/patchouli/internal/cluster/wire"
+	"github.com/patchouli/patchouli/internal/door/backend"
+	"github.com/patchouli/patchouli/internal/observe/instrument"
 )
 
 // inside implements backend.Node.
@@ -90,7 +90,7 @@ func (n inside) Revise(ctx context.Context, name string, change func(string) (st
 		if data == old {
 			return nil
 		}
-		if err := n.Admin().do(ctx, overview.Revise(name, data)); !errors.Is(err, shardctl.ErrOutdated) {
+		if err := n.Admin().do(ctx, overview.Revise(name, data)); !errors.Is(err, control.ErrOutdated) {
 			return err
 		}
 	}

@@ -6,11 +6,11 @@ import (
 	"errors"
 
 	"github.com/patchouli/patchouli/client"
-	"github.com/patchouli/patchouli/internal/audience"
-	"github.com/patchouli/patchouli/internal/keyevent"
-	"github.com/patchouli/patchouli/internal/pubsub"
-	"github.com/patchouli/patchouli/internal/request"
-	"github.com/patchouli/patchouli/sm"
+	"github.com/patchouli/patchouli/internal/base/request"
+	"github.com/patchouli/patchouli/internal/cluster/pubsub"
+	"github.com/patchouli/patchouli/internal/data/keyevent"
+	"github.com/patchouli/patchouli/internal/data/sm"
+	"github.com/patchouli/patchouli/internal/door/audience"
 )
 
 func failure(uncertain bool, reason string) error {

@@ -10,12 +10,12 @@ import (
 
 	"github.com/patchouli/patchouli/client"
 	"github.com/patchouli/patchouli/dump"
-	"github.com/patchouli/patchouli/internal/attach"
+	"github.com/patchouli/patchouli/internal/caller/attach"
+	"github.com/patchouli/patchouli/internal/cluster/router"
+	"github.com/patchouli/patchouli/internal/cluster/wire"
 	"github.com/patchouli/patchouli/internal/core"
-	"github.com/patchouli/patchouli/internal/keyspace"
-	"github.com/patchouli/patchouli/internal/router"
-	"github.com/patchouli/patchouli/internal/txn"
-	"github.com/patchouli/patchouli/internal/wire"
+	"github.com/patchouli/patchouli/internal/data/keyspace"
+	"github.com/patchouli/patchouli/internal/data/txn"
 )
 
 const (

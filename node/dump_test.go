@@ -17,7 +17,7 @@ import (
 
 	"github.com/patchouli/patchouli/client"
 	"github.com/patchouli/patchouli/dump"
-	"github.com/patchouli/patchouli/internal/txn"
+	"github.com/patchouli/patchouli/internal/data/txn"
 	"github.com/patchouli/patchouli/node"
 )
 

@@ -3,12 +3,12 @@ package node
 import (
 	"context"
 
+	"github.com/patchouli/patchouli/internal/base/probe"
+	"github.com/patchouli/patchouli/internal/base/request"
+	"github.com/patchouli/patchouli/internal/cluster/peercall"
 	"github.com/patchouli/patchouli/internal/core"
-	"github.com/patchouli/patchouli/internal/figures"
-	"github.com/patchouli/patchouli/internal/instrument"
-	"github.com/patchouli/patchouli/internal/peercall"
-	"github.com/patchouli/patchouli/internal/probe"
-	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/observe/figures"
+	"github.com/patchouli/patchouli/internal/observe/instrument"
 )
 
 // embedded is the door by which the program that hosts a node reaches it.

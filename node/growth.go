@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/patchouli/patchouli/internal/cluster/control"
 	"github.com/patchouli/patchouli/shardctl"
 )
 
@@ -19,11 +20,11 @@ type Room struct {
 
 // SetSplitting changes when shards are split without being asked.
 func (a Admin) SetSplitting(ctx context.Context, settings shardctl.Splitting) error {
-	return a.do(ctx, shardctl.ConfigureSplits(settings))
+	return a.do(ctx, control.ConfigureSplits(settings))
 }
 
 // describeRoom needs the nodes and the shards to have been described.
-func (s *Status) describeRoom(o *shardctl.Overview) {
+func (s *Status) describeRoom(o *control.Overview) {
 	s.Splits = append(s.Splits, o.Splits...)
 	if !s.Partial {
 		for _, id := range o.Cramped() {

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/patchouli/patchouli/internal/cluster/wire"
 	"github.com/patchouli/patchouli/internal/core"
-	"github.com/patchouli/patchouli/internal/wire"
 )
 
 // HandOver prepares for Close: the node gives away the leadership that it has and

@@ -9,11 +9,11 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/patchouli/patchouli/internal/base/loop/live"
+	"github.com/patchouli/patchouli/internal/cluster/founding"
+	"github.com/patchouli/patchouli/internal/cluster/pubsub"
+	"github.com/patchouli/patchouli/internal/cluster/recovery"
 	"github.com/patchouli/patchouli/internal/core"
-	"github.com/patchouli/patchouli/internal/founding"
-	"github.com/patchouli/patchouli/internal/loop/live"
-	"github.com/patchouli/patchouli/internal/pubsub"
-	"github.com/patchouli/patchouli/internal/recovery"
 )
 
 // An incarnation is one boot of a member's core. A member has only one, unless a recovery

@@ -3,9 +3,9 @@ package node
 import (
 	"context"
 
+	"github.com/patchouli/patchouli/internal/base/slots"
+	"github.com/patchouli/patchouli/internal/cluster/router"
 	"github.com/patchouli/patchouli/internal/core"
-	"github.com/patchouli/patchouli/internal/router"
-	"github.com/patchouli/patchouli/internal/slots"
 	"github.com/patchouli/patchouli/raftnode"
 )
 

@@ -13,10 +13,10 @@ package node
 
 import (
 	"github.com/patchouli/patchouli/client"
-	"github.com/patchouli/patchouli/internal/attach"
-	"github.com/patchouli/patchouli/internal/backend"
+	"github.com/patchouli/patchouli/internal/caller/attach"
+	"github.com/patchouli/patchouli/internal/cluster/steward"
 	"github.com/patchouli/patchouli/internal/core"
-	"github.com/patchouli/patchouli/internal/steward"
+	"github.com/patchouli/patchouli/internal/door/backend"
 )
 
 // A Node is a running member of a store. It is safe for concurrent use.

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/peertest"
+	"github.com/patchouli/patchouli/internal/verify/peertest"
 	"github.com/patchouli/patchouli/node"
 )
 

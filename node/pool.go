@@ -9,8 +9,9 @@ import (
 	"time"
 
 	"github.com/patchouli/patchouli/client"
-	"github.com/patchouli/patchouli/internal/layout"
-	"github.com/patchouli/patchouli/internal/pool"
+	"github.com/patchouli/patchouli/internal/cluster/control"
+	"github.com/patchouli/patchouli/internal/cluster/layout"
+	"github.com/patchouli/patchouli/internal/cluster/pool"
 	"github.com/patchouli/patchouli/shardctl"
 )
 
@@ -153,7 +154,7 @@ func (a Admin) propose(ctx context.Context, w Wish) (d Deployment, chosen pool.P
 		return Deployment{}, chosen, refusal{err}
 	}
 	wish := pool.Wish{Named: w.Machines, Shards: w.Shards, Nodes: w.Nodes, Pool: w.Pool, Zone: w.Zone}
-	var overview *shardctl.Overview
+	var overview *control.Overview
 	if d.Kind == Found {
 		d.Replicas = cmp.Or(w.Replicas, a.member.plan.Settings.Replicas)
 		wish.Replicas = d.Replicas
@@ -197,7 +198,7 @@ func (a Admin) kindOf(w Wish) (DeploymentKind, error) {
 	}
 }
 
-func reviewGrowth(p *pool.Proposal, o *shardctl.Overview) error {
+func reviewGrowth(p *pool.Proposal, o *control.Overview) error {
 	for _, c := range p.Choices {
 		if n := o.Map.NodeNamed(c.Name); n != nil && o.Nodes[n.ID].Live {
 			return fmt.Errorf("the cluster has a live node named %s already", c.Name)

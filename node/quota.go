@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/patchouli/patchouli/internal/codec"
-	"github.com/patchouli/patchouli/internal/keyspace"
-	"github.com/patchouli/patchouli/internal/layout"
-	"github.com/patchouli/patchouli/sm"
+	"github.com/patchouli/patchouli/internal/base/codec"
+	"github.com/patchouli/patchouli/internal/cluster/layout"
+	"github.com/patchouli/patchouli/internal/data/keyspace"
+	"github.com/patchouli/patchouli/internal/data/sm"
 )
 
 // An Eviction says what a namespace does at its quota. Its value is Redis's name for that.

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/patchouli/patchouli/client"
+	"github.com/patchouli/patchouli/internal/cluster/founding"
+	"github.com/patchouli/patchouli/internal/cluster/recovery"
 	"github.com/patchouli/patchouli/internal/core"
-	"github.com/patchouli/patchouli/internal/founding"
-	"github.com/patchouli/patchouli/internal/recovery"
 )
 
 // ErrFenced means that the cluster has been recovered without this node. Its folder is

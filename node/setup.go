@@ -11,10 +11,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/patchouli/patchouli/internal/capacity"
+	"github.com/patchouli/patchouli/internal/cluster/capacity"
+	"github.com/patchouli/patchouli/internal/cluster/founding"
+	"github.com/patchouli/patchouli/internal/cluster/layout"
 	"github.com/patchouli/patchouli/internal/core"
-	"github.com/patchouli/patchouli/internal/founding"
-	"github.com/patchouli/patchouli/internal/layout"
 )
 
 // A setup is what a valid Config comes to.

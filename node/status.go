@@ -6,10 +6,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/patchouli/patchouli/internal/base/tuning"
+	"github.com/patchouli/patchouli/internal/cluster/control"
+	"github.com/patchouli/patchouli/internal/cluster/layout"
+	"github.com/patchouli/patchouli/internal/cluster/wire"
 	"github.com/patchouli/patchouli/internal/core"
-	"github.com/patchouli/patchouli/internal/layout"
-	"github.com/patchouli/patchouli/internal/tuning"
-	"github.com/patchouli/patchouli/internal/wire"
 	"github.com/patchouli/patchouli/shardctl"
 )
 
@@ -116,7 +117,7 @@ func (m *member) Status(ctx context.Context) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	overview := &shardctl.Overview{Map: local.Map}
+	overview := &control.Overview{Map: local.Map}
 	partial := true
 	if local.Map != nil && hasLiveMajority(local, local.Map.Group(layout.Controller)) {
 		ctx, cancel := context.WithTimeout(ctx, overviewTimeout)
@@ -160,7 +161,7 @@ func hasLiveMajority(local core.Status, g *layout.Group) bool {
 	return local.Leaders[g.ID] != 0 || liveVoters(local, g) > len(g.Voters)/2
 }
 
-func (s *Status) describe(local core.Status, o *shardctl.Overview) {
+func (s *Status) describe(local core.Status, o *control.Overview) {
 	s.Settings, s.Plans = Settings(o.Map.Settings), append(s.Plans, o.Plans...)
 	s.Level = int(o.Map.Level)
 	if local.ClockAlarm {
@@ -200,7 +201,7 @@ func (s *Status) describe(local core.Status, o *shardctl.Overview) {
 	}
 }
 
-func describeGroup(local core.Status, o *shardctl.Overview, g *layout.Group) ShardStatus {
+func describeGroup(local core.Status, o *control.Overview, g *layout.Group) ShardStatus {
 	health := o.Groups[g.ID]
 	leader, known := local.Leaders[g.ID]
 	// Routers do not keep track of groups without slots, and one with no replica of its own

@@ -1,25 +1,8 @@
-// Package raftnode runs Raft groups over any state machine.
+// Package raftnode is what a state machine of your own implements, so that nodes can
+// replicate it by Raft.
 //
-// To replicate state of your own, implement [StateMachine] and pass it to
-// node.StartMachine. It gets what the store gets: writes that are durable on a
-// majority and applied at most once, linearizable reads on every replica,
-// replicated time, snapshots, and the catching up of replicas that lag.
-//
-// The rest of the package, [Host] and what builds one, is how packages node and
-// sim drive the groups. It takes internal types and cannot be used from outside.
-//
-// The package starts no goroutine, opens nothing and reads no clock. It keeps
-// these invariants:
-//
-//   - No message leaves a replica before the term and vote behind it are synced,
-//     and no acknowledgement before the entries that it covers.
-//   - An operation runs only from a committed entry, and at most once.
-//   - A read runs only after the leader has confirmed its office to a majority,
-//     and the replica has applied all that was committed by then.
-//   - Membership changes one vote at a time, towards a target that is itself
-//     in the log, so a leader with an old map cannot undo a newer one's work.
-//   - The log names a snapshot only once its file is durable, and the older file
-//     goes only once that record is.
-//   - No event waits for the disk, and nothing replicated or answered comes from
-//     a state that is in the middle of an entry.
+// Pass a [StateMachine] to node.StartMachine. It gets what the store gets: writes that are
+// durable on a majority and applied at most once, linearizable reads on every replica,
+// replicated time, snapshots, and the catching up of replicas that lag. It may also be
+// [Timed], [Hashed] or [Sized]. To test it under faults, see sim.Replicated.
 package raftnode

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/cluster/layout"
 	"github.com/patchouli/patchouli/node"
 	"github.com/patchouli/patchouli/server"
 	"github.com/patchouli/patchouli/shardctl"

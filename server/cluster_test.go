@@ -9,9 +9,9 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/patchouli/patchouli/internal/data/sm"
 	"github.com/patchouli/patchouli/node"
 	"github.com/patchouli/patchouli/server"
-	"github.com/patchouli/patchouli/sm"
 )
 
 type clusterMember struct {

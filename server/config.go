@@ -12,7 +12,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/patchouli/patchouli/internal/access"
+	"github.com/patchouli/patchouli/internal/door/access"
 )
 
 const (

@@ -8,11 +8,11 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/access"
-	"github.com/patchouli/patchouli/internal/api"
-	"github.com/patchouli/patchouli/internal/backend"
-	"github.com/patchouli/patchouli/internal/registry"
-	"github.com/patchouli/patchouli/internal/respserver"
+	"github.com/patchouli/patchouli/internal/cluster/registry"
+	"github.com/patchouli/patchouli/internal/door/access"
+	"github.com/patchouli/patchouli/internal/door/api"
+	"github.com/patchouli/patchouli/internal/door/backend"
+	"github.com/patchouli/patchouli/internal/door/respserver"
 	"github.com/patchouli/patchouli/node"
 )
 

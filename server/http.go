@@ -10,11 +10,11 @@ import (
 
 	"golang.org/x/net/netutil"
 
-	"github.com/patchouli/patchouli/internal/access"
-	"github.com/patchouli/patchouli/internal/api"
-	"github.com/patchouli/patchouli/internal/backend"
-	"github.com/patchouli/patchouli/internal/monitor"
-	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/base/request"
+	"github.com/patchouli/patchouli/internal/door/access"
+	"github.com/patchouli/patchouli/internal/door/api"
+	"github.com/patchouli/patchouli/internal/door/backend"
+	"github.com/patchouli/patchouli/internal/observe/monitor"
 	"github.com/patchouli/patchouli/node"
 )
 

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/patchouli/patchouli/dump"
-	"github.com/patchouli/patchouli/internal/backend"
+	"github.com/patchouli/patchouli/internal/door/backend"
 	"github.com/patchouli/patchouli/internal/pb"
 	"github.com/patchouli/patchouli/server"
 )

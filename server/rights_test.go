@@ -17,10 +17,10 @@ import (
 
 	"github.com/patchouli/patchouli/client"
 	"github.com/patchouli/patchouli/client/remote"
+	"github.com/patchouli/patchouli/internal/data/sm"
 	"github.com/patchouli/patchouli/internal/pb"
 	"github.com/patchouli/patchouli/node"
 	"github.com/patchouli/patchouli/server"
-	"github.com/patchouli/patchouli/sm"
 )
 
 // What a caller may do in the namespace "theirs". Each level includes those before it.
@@ -219,7 +219,7 @@ func TestEveryRouteChecksRights(t *testing.T) {
 	var spec struct {
 		Paths map[string]map[string]yaml.Node
 	}
-	text, err := os.ReadFile("../internal/api/openapi.yaml")
+	text, err := os.ReadFile("../internal/door/api/openapi.yaml")
 	ends(t, errors.Join(err, yaml.Unmarshal(text, &spec)), nil)
 	for pattern, methods := range spec.Paths {
 		for method := range methods {

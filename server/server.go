@@ -21,12 +21,12 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/patchouli/patchouli/internal/access"
-	"github.com/patchouli/patchouli/internal/backend"
-	"github.com/patchouli/patchouli/internal/hoststat"
-	"github.com/patchouli/patchouli/internal/monitor"
-	"github.com/patchouli/patchouli/internal/respserver"
-	"github.com/patchouli/patchouli/internal/schedule"
+	"github.com/patchouli/patchouli/internal/door/access"
+	"github.com/patchouli/patchouli/internal/door/backend"
+	"github.com/patchouli/patchouli/internal/door/respserver"
+	"github.com/patchouli/patchouli/internal/observe/hoststat"
+	"github.com/patchouli/patchouli/internal/observe/monitor"
+	"github.com/patchouli/patchouli/internal/tool/schedule"
 	"github.com/patchouli/patchouli/node"
 )
 

@@ -1,16 +1,6 @@
-// Package shardctl is a cluster's controller: the state machine that owns its nodes,
-// shards and slots, the planner that turns a [Change] into a [Plan], and the logic
-// with which the controller's leader carries plans out and repairs the cluster.
+// Package shardctl describes what a cluster's controller is asked, and what it reports.
 //
-// Programs that manage a cluster need only Change, Plan and [Step]. The rest is what
-// a node runs.
-//
-// Nobody is sent orders. The [Machine] publishes a map of what should be, nodes make
-// it true and report, and the leader's [Driver] compares the two and proposes the next
-// edits. Those apply only to the very state from which they were decided, so a deposed
-// leader's are harmless. Edits are small and checked, and applying one never runs the
-// planner, which may therefore change from one version to the next.
-//
-// Everything here is deterministic and does no I/O. Nothing is safe for concurrent
-// use, except that a map and a snapshot never change.
+// Give a [Change] to node.Admin, which returns the [Plan] that makes it, with each [Step].
+// [Splitting] sets when shards split by themselves, and a [Split] records one.
+// [Survival] says which failures the cluster would outlast.
 package shardctl

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/cluster/layout"
 )
 
 // Splitting changes the settings of automatic splits. What is nil stays as it is.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/patchouli/patchouli/internal/phrase"
+	"github.com/patchouli/patchouli/internal/cluster/phrase"
 )
 
 func (c Change) String() string {

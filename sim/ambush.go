@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/probe"
+	"github.com/patchouli/patchouli/internal/base/probe"
 )
 
 // An ambush waits for a node to reach a probe, and strikes that node at once, or within

@@ -7,10 +7,10 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/recovery"
-	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/base/request"
+	"github.com/patchouli/patchouli/internal/cluster/recovery"
+	"github.com/patchouli/patchouli/internal/data/sm"
 	"github.com/patchouli/patchouli/linearizability"
-	"github.com/patchouli/patchouli/sm"
 )
 
 const (

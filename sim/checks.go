@@ -8,10 +8,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/patchouli/patchouli/internal/cluster/control"
+	"github.com/patchouli/patchouli/internal/cluster/layout"
+	"github.com/patchouli/patchouli/internal/cluster/router"
+	"github.com/patchouli/patchouli/internal/cluster/wire"
 	"github.com/patchouli/patchouli/internal/core"
-	"github.com/patchouli/patchouli/internal/layout"
-	"github.com/patchouli/patchouli/internal/router"
-	"github.com/patchouli/patchouli/internal/wire"
 	"github.com/patchouli/patchouli/shardctl"
 )
 
@@ -122,17 +123,17 @@ func (c *cluster) awaitRepair(bound time.Duration) error {
 	d := newDice(c.scenario.seed, "repair", 0)
 	complaint := errors.New("no recovery: the controller does not answer")
 	return c.eventually(bound, func() error {
-		c.withOverview(d, func(p *process, o *shardctl.Overview) {
+		c.withOverview(d, func(p *process, o *control.Overview) {
 			complaint = c.unfinishedIn(o)
 			if n := len(o.Plans); n > 0 && o.Plans[n-1].State == shardctl.PlanPaused {
-				c.askController(p, shardctl.Resume(o.Plans[n-1].ID), router.Write, func([]byte) {})
+				c.askController(p, control.Resume(o.Plans[n-1].ID), router.Write, func([]byte) {})
 			}
 		})
 		return complaint
 	})
 }
 
-func (c *cluster) unfinishedIn(o *shardctl.Overview) error {
+func (c *cluster) unfinishedIn(o *control.Overview) error {
 	if n := len(o.Plans); n > 0 && !o.Plans[n-1].Finished() {
 		return fmt.Errorf("no recovery: a plan does not end: %v", o.Plans[n-1])
 	}

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/history"
-	"github.com/patchouli/patchouli/internal/own"
-	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/base/request"
+	"github.com/patchouli/patchouli/internal/caller/own"
+	"github.com/patchouli/patchouli/internal/observe/history"
 )
 
 const checkChronicle = "history of figures"

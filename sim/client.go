@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/request"
-	"github.com/patchouli/patchouli/internal/workload"
+	"github.com/patchouli/patchouli/internal/base/request"
+	"github.com/patchouli/patchouli/internal/verify/workload"
 )
 
 // A client does what a front door does for one connection, to a node that it

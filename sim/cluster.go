@@ -6,10 +6,10 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/patchouli/patchouli/internal/layout"
-	"github.com/patchouli/patchouli/internal/probe"
-	"github.com/patchouli/patchouli/internal/wire"
-	"github.com/patchouli/patchouli/internal/workload"
+	"github.com/patchouli/patchouli/internal/base/probe"
+	"github.com/patchouli/patchouli/internal/cluster/layout"
+	"github.com/patchouli/patchouli/internal/cluster/wire"
+	"github.com/patchouli/patchouli/internal/verify/workload"
 )
 
 const latestJoin = 15 * time.Second

@@ -7,13 +7,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/keyspace"
-	"github.com/patchouli/patchouli/internal/probe"
-	"github.com/patchouli/patchouli/internal/rows"
-	"github.com/patchouli/patchouli/internal/simdisk"
-	"github.com/patchouli/patchouli/internal/txn"
-	"github.com/patchouli/patchouli/internal/vfs"
-	"github.com/patchouli/patchouli/internal/wire"
+	"github.com/patchouli/patchouli/internal/base/probe"
+	"github.com/patchouli/patchouli/internal/cluster/wire"
+	"github.com/patchouli/patchouli/internal/data/keyspace"
+	"github.com/patchouli/patchouli/internal/data/rows"
+	"github.com/patchouli/patchouli/internal/data/txn"
+	"github.com/patchouli/patchouli/internal/storage/vfs"
+	"github.com/patchouli/patchouli/internal/verify/simdisk"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/patchouli/patchouli/internal/probe"
+	"github.com/patchouli/patchouli/internal/base/probe"
 	"github.com/patchouli/patchouli/shardctl"
 )
 

@@ -7,12 +7,12 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/probe"
-	"github.com/patchouli/patchouli/internal/pubsub"
-	"github.com/patchouli/patchouli/internal/request"
-	"github.com/patchouli/patchouli/internal/router"
+	"github.com/patchouli/patchouli/internal/base/probe"
+	"github.com/patchouli/patchouli/internal/base/request"
+	"github.com/patchouli/patchouli/internal/cluster/control"
+	"github.com/patchouli/patchouli/internal/cluster/pubsub"
+	"github.com/patchouli/patchouli/internal/cluster/router"
 	"github.com/patchouli/patchouli/linearizability"
-	"github.com/patchouli/patchouli/shardctl"
 )
 
 const (
@@ -77,7 +77,7 @@ func (c *crier) switchEventsOn() {
 		return
 	}
 	if c.layout.Document(pubsub.Setting).Revision == 0 {
-		c.withOverview(c.dice, func(p *process, o *shardctl.Overview) {
+		c.withOverview(c.dice, func(p *process, o *control.Overview) {
 			c.askController(p, o.Revise(pubsub.Setting, newsEvents), router.Write, func([]byte) {})
 		})
 		return

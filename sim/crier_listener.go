@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/patchouli/patchouli/internal/audience"
-	"github.com/patchouli/patchouli/internal/probe"
-	"github.com/patchouli/patchouli/internal/pubsub"
-	"github.com/patchouli/patchouli/internal/wire"
+	"github.com/patchouli/patchouli/internal/base/probe"
+	"github.com/patchouli/patchouli/internal/cluster/pubsub"
+	"github.com/patchouli/patchouli/internal/cluster/wire"
+	"github.com/patchouli/patchouli/internal/door/audience"
 )
 
 // A news is one message or event.

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/probe"
+	"github.com/patchouli/patchouli/internal/base/probe"
 )
 
 func TestOperationsAloneLoseNoNews(t *testing.T) {

@@ -3,10 +3,10 @@ package sim
 import (
 	"slices"
 
-	"github.com/patchouli/patchouli/internal/keyspace"
-	"github.com/patchouli/patchouli/internal/probe"
-	"github.com/patchouli/patchouli/internal/slots"
-	"github.com/patchouli/patchouli/internal/steward"
+	"github.com/patchouli/patchouli/internal/base/probe"
+	"github.com/patchouli/patchouli/internal/base/slots"
+	"github.com/patchouli/patchouli/internal/cluster/steward"
+	"github.com/patchouli/patchouli/internal/data/keyspace"
 	"github.com/patchouli/patchouli/raftnode"
 )
 

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/founding"
-	"github.com/patchouli/patchouli/internal/layout"
-	"github.com/patchouli/patchouli/internal/pool"
-	"github.com/patchouli/patchouli/internal/probe"
+	"github.com/patchouli/patchouli/internal/base/probe"
+	"github.com/patchouli/patchouli/internal/cluster/founding"
+	"github.com/patchouli/patchouli/internal/cluster/layout"
+	"github.com/patchouli/patchouli/internal/cluster/pool"
 )
 
 const checkDeployment = "deployment"

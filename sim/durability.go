@@ -5,12 +5,12 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/patchouli/patchouli/internal/layout"
-	"github.com/patchouli/patchouli/internal/probe"
-	"github.com/patchouli/patchouli/internal/simdisk"
-	"github.com/patchouli/patchouli/internal/snapshot"
-	"github.com/patchouli/patchouli/internal/wal"
-	"github.com/patchouli/patchouli/internal/wire"
+	"github.com/patchouli/patchouli/internal/base/probe"
+	"github.com/patchouli/patchouli/internal/cluster/layout"
+	"github.com/patchouli/patchouli/internal/cluster/wire"
+	"github.com/patchouli/patchouli/internal/storage/snapshot"
+	"github.com/patchouli/patchouli/internal/storage/wal"
+	"github.com/patchouli/patchouli/internal/verify/simdisk"
 )
 
 const checkDurability = "durable log"

@@ -3,8 +3,8 @@ package sim
 import (
 	"time"
 
-	"github.com/patchouli/patchouli/internal/request"
-	"github.com/patchouli/patchouli/internal/router"
+	"github.com/patchouli/patchouli/internal/base/request"
+	"github.com/patchouli/patchouli/internal/cluster/router"
 )
 
 // An exchange is one pipeline in flight at one node.

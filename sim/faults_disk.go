@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/simdisk"
-	"github.com/patchouli/patchouli/internal/vfs"
+	"github.com/patchouli/patchouli/internal/storage/vfs"
+	"github.com/patchouli/patchouli/internal/verify/simdisk"
 )
 
 func (s strike) slowDisk() {

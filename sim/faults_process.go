@@ -1,6 +1,6 @@
 package sim
 
-import "github.com/patchouli/patchouli/internal/simdisk"
+import "github.com/patchouli/patchouli/internal/verify/simdisk"
 
 func (s strike) crash() { s.bringDown(s.victim, s.dice.percent(70)) }
 

@@ -3,7 +3,7 @@ package sim
 import (
 	"slices"
 
-	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/cluster/layout"
 )
 
 // redirectFrom gives new flags to the nodes that are stranded by one that leaves after

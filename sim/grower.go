@@ -7,9 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/layout"
-	"github.com/patchouli/patchouli/internal/request"
-	"github.com/patchouli/patchouli/internal/router"
+	"github.com/patchouli/patchouli/internal/base/request"
+	"github.com/patchouli/patchouli/internal/cluster/control"
+	"github.com/patchouli/patchouli/internal/cluster/layout"
+	"github.com/patchouli/patchouli/internal/cluster/router"
 	"github.com/patchouli/patchouli/shardctl"
 )
 
@@ -92,7 +93,7 @@ func (m *machine) labels() (pool string, capacity int64) {
 func (s strike) tuneSplits() {
 	settings := shardctl.Splitting{Size: new(oneOf(s.dice, 0, drawSplitSize(s.dice), drawSplitSize(s.dice))), MaxShards: new(2 + s.dice.IntN(7))}
 	if p := s.victim.running(); p != nil && !s.healed {
-		s.askController(p, shardctl.ConfigureSplits(settings), router.Write, func([]byte) {})
+		s.askController(p, control.ConfigureSplits(settings), router.Write, func([]byte) {})
 	}
 }
 
@@ -111,7 +112,7 @@ func newGrower(c *cluster) *grower {
 
 func (g *grower) cancelAtTimes() {
 	if g.dice.percent(40) {
-		g.after(g.dice.spread(time.Millisecond, 300*time.Millisecond), func() { strike{cluster: g.cluster, dice: g.dice}.onLastPlan(shardctl.Cancel) })
+		g.after(g.dice.spread(time.Millisecond, 300*time.Millisecond), func() { strike{cluster: g.cluster, dice: g.dice}.onLastPlan(control.Cancel) })
 	}
 }
 
@@ -162,7 +163,7 @@ func (c *cluster) concludeGrowth() error {
 		if p := oneOf(d, c.machines...).running(); c.layout.Settings.SplitSize == 0 {
 			return nil
 		} else if p != nil {
-			c.askController(p, shardctl.ConfigureSplits(shardctl.Splitting{Size: new(int64(0))}), router.Write, func([]byte) {})
+			c.askController(p, control.ConfigureSplits(shardctl.Splitting{Size: new(int64(0))}), router.Write, func([]byte) {})
 		}
 		return errors.New("splits cannot be turned off")
 	})
@@ -190,7 +191,7 @@ func (c *cluster) changeAtPeace(d dice) error {
 	}
 	c.runFor(2 * sizeWindow)
 	before, answered := c.surveyor.lastPlan, false
-	c.withOverview(d, func(p *process, o *shardctl.Overview) {
+	c.withOverview(d, func(p *process, o *control.Overview) {
 		plan, err := o.Plan(change, nil)
 		if c.tracef("at peace: %v (error: %v)", plan, err); err != nil {
 			answered = true
@@ -215,7 +216,7 @@ func (c *cluster) changeAtPeace(d dice) error {
 
 // hasNoPlace reports whether a lost folder stays in the map with good cause: its successor
 // has another's replica of a shard, and no other node has room for its own.
-func hasNoPlace(o *shardctl.Overview, lost layout.Node) bool {
+func hasNoPlace(o *control.Overview, lost layout.Node) bool {
 	successor, cramped := o.Map.NodeNamed(lost.Name), o.Cramped()
 	return successor != nil && len(cramped) > 0 && !slices.ContainsFunc(o.Map.Groups, func(g layout.Group) bool {
 		return g.ReplicaOn(lost.ID) != 0 && (g.ReplicaOn(successor.ID) == 0 || !slices.Contains(cramped, g.ID))

@@ -8,12 +8,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/layout"
-	"github.com/patchouli/patchouli/internal/probe"
-	"github.com/patchouli/patchouli/internal/request"
-	"github.com/patchouli/patchouli/internal/simdisk"
-	"github.com/patchouli/patchouli/internal/tuning"
-	"github.com/patchouli/patchouli/internal/wire"
+	"github.com/patchouli/patchouli/internal/base/probe"
+	"github.com/patchouli/patchouli/internal/base/request"
+	"github.com/patchouli/patchouli/internal/base/tuning"
+	"github.com/patchouli/patchouli/internal/cluster/layout"
+	"github.com/patchouli/patchouli/internal/cluster/wire"
+	"github.com/patchouli/patchouli/internal/verify/simdisk"
 	"github.com/patchouli/patchouli/linearizability"
 )
 

@@ -5,10 +5,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/patchouli/patchouli/internal/keyspace"
-	"github.com/patchouli/patchouli/internal/slots"
-	"github.com/patchouli/patchouli/internal/steward"
-	"github.com/patchouli/patchouli/internal/wire"
+	"github.com/patchouli/patchouli/internal/base/slots"
+	"github.com/patchouli/patchouli/internal/cluster/steward"
+	"github.com/patchouli/patchouli/internal/cluster/wire"
+	"github.com/patchouli/patchouli/internal/data/keyspace"
 )
 
 // A hoard is what one shard has of the hoarder's cache.

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/layout"
-	"github.com/patchouli/patchouli/internal/slots"
-	"github.com/patchouli/patchouli/internal/steward"
-	"github.com/patchouli/patchouli/internal/wire"
+	"github.com/patchouli/patchouli/internal/base/slots"
+	"github.com/patchouli/patchouli/internal/cluster/layout"
+	"github.com/patchouli/patchouli/internal/cluster/steward"
+	"github.com/patchouli/patchouli/internal/cluster/wire"
 	"github.com/patchouli/patchouli/raftnode"
 )
 

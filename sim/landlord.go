@@ -7,13 +7,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/keyspace"
-	"github.com/patchouli/patchouli/internal/layout"
-	"github.com/patchouli/patchouli/internal/request"
-	"github.com/patchouli/patchouli/internal/router"
-	"github.com/patchouli/patchouli/internal/steward"
-	"github.com/patchouli/patchouli/internal/wire"
-	"github.com/patchouli/patchouli/shardctl"
+	"github.com/patchouli/patchouli/internal/base/request"
+	"github.com/patchouli/patchouli/internal/cluster/control"
+	"github.com/patchouli/patchouli/internal/cluster/layout"
+	"github.com/patchouli/patchouli/internal/cluster/router"
+	"github.com/patchouli/patchouli/internal/cluster/steward"
+	"github.com/patchouli/patchouli/internal/cluster/wire"
+	"github.com/patchouli/patchouli/internal/data/keyspace"
 )
 
 const (
@@ -64,7 +64,7 @@ func (l *landlord) reviseNowAndThen() {
 
 func (l *landlord) revise() {
 	table := keyspace.Allowances{tenant: {Bytes: 300 + l.dice.Int64N(lodgerQuota)}, lodger: {Bytes: lodgerQuota}, cache: drawCacheQuota(l.dice)}.Append(nil)
-	l.withOverview(l.dice, func(p *process, o *shardctl.Overview) {
+	l.withOverview(l.dice, func(p *process, o *control.Overview) {
 		l.askController(p, o.Revise(layout.Allowances, string(table)), router.Write, func([]byte) {})
 	})
 }

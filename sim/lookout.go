@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/probe"
-	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/base/probe"
+	"github.com/patchouli/patchouli/internal/base/request"
 )
 
 const (

@@ -9,15 +9,15 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/audience"
+	"github.com/patchouli/patchouli/internal/cluster/directory"
+	"github.com/patchouli/patchouli/internal/cluster/founding"
+	"github.com/patchouli/patchouli/internal/cluster/layout"
+	"github.com/patchouli/patchouli/internal/cluster/wire"
 	"github.com/patchouli/patchouli/internal/core"
-	"github.com/patchouli/patchouli/internal/directory"
-	"github.com/patchouli/patchouli/internal/founding"
-	"github.com/patchouli/patchouli/internal/layout"
-	"github.com/patchouli/patchouli/internal/rows"
-	"github.com/patchouli/patchouli/internal/simdisk"
-	"github.com/patchouli/patchouli/internal/vfs"
-	"github.com/patchouli/patchouli/internal/wire"
+	"github.com/patchouli/patchouli/internal/data/rows"
+	"github.com/patchouli/patchouli/internal/door/audience"
+	"github.com/patchouli/patchouli/internal/storage/vfs"
+	"github.com/patchouli/patchouli/internal/verify/simdisk"
 )
 
 // restartDelay is how soon a node that stopped by itself is started again.

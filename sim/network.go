@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/wire"
+	"github.com/patchouli/patchouli/internal/cluster/wire"
 )
 
 // resetsPerLoss is the percentage of lost frames that a reset connection is to blame for.

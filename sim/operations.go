@@ -3,11 +3,12 @@ package sim
 import (
 	"time"
 
-	"github.com/patchouli/patchouli/internal/layout"
-	"github.com/patchouli/patchouli/internal/router"
-	"github.com/patchouli/patchouli/internal/slots"
+	"github.com/patchouli/patchouli/internal/base/slots"
+	"github.com/patchouli/patchouli/internal/cluster/control"
+	"github.com/patchouli/patchouli/internal/cluster/layout"
+	"github.com/patchouli/patchouli/internal/cluster/router"
+	"github.com/patchouli/patchouli/internal/data/sm"
 	"github.com/patchouli/patchouli/shardctl"
-	"github.com/patchouli/patchouli/sm"
 )
 
 // adminTimeout is how long an operator waits for the controller.
@@ -29,7 +30,7 @@ var operationKinds = []*faultKind{
 	}},
 	{"remove or bring back a node", strike.removeOrBringBack},
 	{"pause and resume", strike.pausePlan},
-	{"cancel", func(s strike) { s.onLastPlan(shardctl.Cancel) }},
+	{"cancel", func(s strike) { s.onLastPlan(control.Cancel) }},
 }
 
 var plannedChanges = []shardctl.Kind{
@@ -73,12 +74,12 @@ func (m *machine) join() {
 }
 
 func (s strike) pausePlan() {
-	s.onLastPlan(shardctl.Pause)
-	s.after(s.lasting, func() { s.onLastPlan(shardctl.Resume) })
+	s.onLastPlan(control.Pause)
+	s.after(s.lasting, func() { s.onLastPlan(control.Resume) })
 }
 
 func (s strike) onLastPlan(command func(planID uint64) []byte) {
-	s.withOverview(s.dice, func(p *process, o *shardctl.Overview) {
+	s.withOverview(s.dice, func(p *process, o *control.Overview) {
 		if n := len(o.Plans); n > 0 && !o.Plans[n-1].Finished() {
 			s.askController(p, command(o.Plans[n-1].ID), router.Write, func([]byte) {})
 		}
@@ -87,7 +88,7 @@ func (s strike) onLastPlan(command func(planID uint64) []byte) {
 
 // change does what node.Admin's Start does, through any node.
 func (s strike) change(change shardctl.Change) {
-	s.withOverview(s.dice, func(p *process, o *shardctl.Overview) {
+	s.withOverview(s.dice, func(p *process, o *control.Overview) {
 		plan, err := o.Plan(change, nil)
 		if err != nil || s.healed {
 			s.tracef("not planned: %v: %v", change, err)
@@ -95,7 +96,7 @@ func (s strike) change(change shardctl.Change) {
 		}
 		s.dismiss(plan)
 		s.askController(p, o.Submit(plan), router.Write, func(reply []byte) {
-			id, err := shardctl.ParseReply(reply)
+			id, err := control.ParseReply(reply)
 			s.tracef("submitted plan %d (error: %v): %v", id, err, plan)
 			if err == nil {
 				s.count(planProbe(change.Kind))
@@ -105,10 +106,10 @@ func (s strike) change(change shardctl.Change) {
 }
 
 // withOverview calls use only if some node gets an overview in time.
-func (c *cluster) withOverview(d dice, use func(*process, *shardctl.Overview)) {
+func (c *cluster) withOverview(d dice, use func(*process, *control.Overview)) {
 	if p := oneOf(d, c.machines...).running(); p != nil {
 		c.askController(p, nil, router.Read, func(reply []byte) {
-			if o, err := shardctl.DecodeOverview(reply); err == nil {
+			if o, err := control.DecodeOverview(reply); err == nil {
 				use(p, o)
 			}
 		})

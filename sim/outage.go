@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/layout"
-	"github.com/patchouli/patchouli/internal/wire"
+	"github.com/patchouli/patchouli/internal/cluster/layout"
+	"github.com/patchouli/patchouli/internal/cluster/wire"
 )
 
 const forever = time.Duration(math.MaxInt64)

@@ -8,11 +8,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/audience"
+	"github.com/patchouli/patchouli/internal/base/loop"
+	"github.com/patchouli/patchouli/internal/base/probe"
 	"github.com/patchouli/patchouli/internal/core"
-	"github.com/patchouli/patchouli/internal/keyspace"
-	"github.com/patchouli/patchouli/internal/loop"
-	"github.com/patchouli/patchouli/internal/probe"
+	"github.com/patchouli/patchouli/internal/data/keyspace"
+	"github.com/patchouli/patchouli/internal/door/audience"
 )
 
 // A process is one boot of a machine, and the loop.World of the node in it.

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/request"
-	"github.com/patchouli/patchouli/internal/router"
-	"github.com/patchouli/patchouli/internal/slots"
-	"github.com/patchouli/patchouli/internal/steward"
+	"github.com/patchouli/patchouli/internal/base/request"
+	"github.com/patchouli/patchouli/internal/base/slots"
+	"github.com/patchouli/patchouli/internal/cluster/router"
+	"github.com/patchouli/patchouli/internal/cluster/steward"
 	"github.com/patchouli/patchouli/raftnode"
 )
 

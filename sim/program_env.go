@@ -7,7 +7,7 @@ import (
 	"time"
 
 	api "github.com/patchouli/patchouli/client"
-	"github.com/patchouli/patchouli/internal/attach"
+	"github.com/patchouli/patchouli/internal/caller/attach"
 )
 
 // An Env is one simulated process of a [Program].

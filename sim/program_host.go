@@ -8,10 +8,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/host"
-	"github.com/patchouli/patchouli/internal/request"
-	"github.com/patchouli/patchouli/internal/router"
-	"github.com/patchouli/patchouli/internal/workload"
+	"github.com/patchouli/patchouli/internal/base/request"
+	"github.com/patchouli/patchouli/internal/caller/host"
+	"github.com/patchouli/patchouli/internal/cluster/router"
+	"github.com/patchouli/patchouli/internal/verify/workload"
 )
 
 // An envHost is an Env as its client sees it: a request.Backend and a host.Host.

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/router"
-	"github.com/patchouli/patchouli/shardctl"
+	"github.com/patchouli/patchouli/internal/cluster/control"
+	"github.com/patchouli/patchouli/internal/cluster/router"
 )
 
 const counterDocument = "counter"
@@ -41,7 +41,7 @@ func (*registrar) keys() []string { return nil }
 
 func (r *registrar) increment(accepted func()) {
 	least := r.highest
-	r.withOverview(r.dice, func(p *process, o *shardctl.Overview) {
+	r.withOverview(r.dice, func(p *process, o *control.Overview) {
 		d := o.Map.Document(counterDocument)
 		value := amountOf(d.Data)
 		if value < least || value > r.possible || uint64(value) != d.Revision {
@@ -49,8 +49,8 @@ func (r *registrar) increment(accepted func()) {
 		}
 		r.possible++
 		r.askController(p, o.Revise(counterDocument, strconv.Itoa(value+1)), router.Write, func(reply []byte) {
-			switch _, err := shardctl.ParseReply(reply); {
-			case errors.Is(err, shardctl.ErrOutdated):
+			switch _, err := control.ParseReply(reply); {
+			case errors.Is(err, control.ErrOutdated):
 				r.possible--
 				r.count(revisionOutdated)
 			case err != nil:

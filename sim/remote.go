@@ -8,12 +8,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/layout"
-	"github.com/patchouli/patchouli/internal/request"
-	"github.com/patchouli/patchouli/internal/resend"
-	"github.com/patchouli/patchouli/internal/workload"
+	"github.com/patchouli/patchouli/internal/base/request"
+	"github.com/patchouli/patchouli/internal/caller/resend"
+	"github.com/patchouli/patchouli/internal/cluster/layout"
+	"github.com/patchouli/patchouli/internal/data/sm"
+	"github.com/patchouli/patchouli/internal/verify/workload"
 	"github.com/patchouli/patchouli/linearizability"
-	"github.com/patchouli/patchouli/sm"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/router"
-	"github.com/patchouli/patchouli/internal/slots"
+	"github.com/patchouli/patchouli/internal/base/slots"
+	"github.com/patchouli/patchouli/internal/cluster/router"
 	"github.com/patchouli/patchouli/raftnode"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/patchouli/patchouli/internal/router"
+	"github.com/patchouli/patchouli/internal/cluster/router"
 	"github.com/patchouli/patchouli/linearizability"
 )
 

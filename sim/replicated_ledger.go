@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/router"
+	"github.com/patchouli/patchouli/internal/cluster/router"
 	"github.com/patchouli/patchouli/raftnode"
 )
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/layout"
-	"github.com/patchouli/patchouli/internal/tuning"
+	"github.com/patchouli/patchouli/internal/base/tuning"
+	"github.com/patchouli/patchouli/internal/cluster/layout"
 )
 
 // A scenario is all that a seed decides before the run begins, as a plain value.

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/base/request"
 	"github.com/patchouli/patchouli/linearizability"
 )
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/patchouli/patchouli/internal/reply"
-	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/base/reply"
+	"github.com/patchouli/patchouli/internal/base/request"
 )
 
 // The scripts, which a standIn knows by name, and the ways for a drawing to end.

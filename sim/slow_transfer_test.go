@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/probe"
-	"github.com/patchouli/patchouli/internal/tuning"
+	"github.com/patchouli/patchouli/internal/base/probe"
+	"github.com/patchouli/patchouli/internal/base/tuning"
 )
 
 // Either end of a transfer may need its disk for longer than any fixed wait: the receiver reads

@@ -1,8 +1,8 @@
 package sim
 
 import (
+	"github.com/patchouli/patchouli/internal/data/sm"
 	"github.com/patchouli/patchouli/shardctl"
-	"github.com/patchouli/patchouli/sm"
 )
 
 // This file brings out stalls: those that a timeout or a new leader would end unseen,

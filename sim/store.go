@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/patchouli/patchouli/internal/request"
-	"github.com/patchouli/patchouli/internal/slots"
-	"github.com/patchouli/patchouli/internal/steward"
-	"github.com/patchouli/patchouli/internal/workload"
+	"github.com/patchouli/patchouli/internal/base/request"
+	"github.com/patchouli/patchouli/internal/base/slots"
+	"github.com/patchouli/patchouli/internal/cluster/steward"
+	"github.com/patchouli/patchouli/internal/verify/workload"
 	"github.com/patchouli/patchouli/linearizability"
 	"github.com/patchouli/patchouli/raftnode"
 )

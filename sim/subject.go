@@ -3,7 +3,7 @@ package sim
 import (
 	"io"
 
-	"github.com/patchouli/patchouli/internal/slots"
+	"github.com/patchouli/patchouli/internal/base/slots"
 	"github.com/patchouli/patchouli/raftnode"
 )
 

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/patchouli/patchouli/internal/layout"
-	"github.com/patchouli/patchouli/internal/wire"
+	"github.com/patchouli/patchouli/internal/cluster/layout"
+	"github.com/patchouli/patchouli/internal/cluster/wire"
 	"github.com/patchouli/patchouli/shardctl"
 )
 

@@ -7,7 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/cluster/control"
+	"github.com/patchouli/patchouli/internal/cluster/layout"
 	"github.com/patchouli/patchouli/shardctl"
 )
 
@@ -49,7 +50,7 @@ func (c *cluster) trySurvival() error {
 }
 
 // changing says why a claim might not outlast the moment: it is of the present voters only.
-func (c *cluster) changing(o *shardctl.Overview) error {
+func (c *cluster) changing(o *control.Overview) error {
 	if o.Map.Version != c.layout.Version || slices.ContainsFunc(o.Map.Groups, func(g layout.Group) bool { return g.Settled < g.Epoch }) {
 		return errors.New("the members of a group do not stop changing")
 	}

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/wire"
+	"github.com/patchouli/patchouli/internal/cluster/wire"
 	"github.com/patchouli/patchouli/shardctl"
 )
 

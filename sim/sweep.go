@@ -1,8 +1,8 @@
 package sim
 
 import (
-	"github.com/patchouli/patchouli/internal/keyspace"
-	"github.com/patchouli/patchouli/internal/steward"
+	"github.com/patchouli/patchouli/internal/cluster/steward"
+	"github.com/patchouli/patchouli/internal/data/keyspace"
 	"github.com/patchouli/patchouli/raftnode"
 )
 

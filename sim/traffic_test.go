@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/request"
+	"github.com/patchouli/patchouli/internal/base/request"
 )
 
 // Each read costs a round of heartbeats, and a follower answers those while its disk

@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/keyspace"
-	"github.com/patchouli/patchouli/internal/request"
-	"github.com/patchouli/patchouli/internal/txn"
+	"github.com/patchouli/patchouli/internal/base/request"
+	"github.com/patchouli/patchouli/internal/data/keyspace"
+	"github.com/patchouli/patchouli/internal/data/txn"
 	"github.com/patchouli/patchouli/linearizability"
 )
 

@@ -3,7 +3,7 @@ package sim
 import (
 	"fmt"
 
-	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/cluster/layout"
 )
 
 // A release is the binary that a machine last started. Founders begin with the real one,

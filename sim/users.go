@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/router"
-	"github.com/patchouli/patchouli/internal/tuning"
+	"github.com/patchouli/patchouli/internal/base/tuning"
+	"github.com/patchouli/patchouli/internal/cluster/router"
 )
 
 // checkUsersCode is failed by the errors and panics of a user's own code.

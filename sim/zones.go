@@ -3,7 +3,7 @@ package sim
 import (
 	"time"
 
-	"github.com/patchouli/patchouli/internal/layout"
+	"github.com/patchouli/patchouli/internal/cluster/layout"
 	"github.com/patchouli/patchouli/shardctl"
 )
 

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/layout"
-	"github.com/patchouli/patchouli/internal/wal"
-	"github.com/patchouli/patchouli/internal/wire"
-	"github.com/patchouli/patchouli/shardctl"
+	"github.com/patchouli/patchouli/internal/cluster/control"
+	"github.com/patchouli/patchouli/internal/cluster/layout"
+	"github.com/patchouli/patchouli/internal/cluster/wire"
+	"github.com/patchouli/patchouli/internal/storage/wal"
 )
 
 const (
@@ -34,14 +34,14 @@ const (
 var zoneProbes = []string{ledFromPreferredZone, endedWithCopies, copyPromoted, voterDemoted, servedWithoutZone, servedWithoutNodes, failedRefilled}
 
 // awaitOverview returns the first overview of which there is no complaint.
-func (c *cluster) awaitOverview(bound time.Duration, complain func(*shardctl.Overview) error) (found *shardctl.Overview, err error) {
+func (c *cluster) awaitOverview(bound time.Duration, complain func(*control.Overview) error) (found *control.Overview, err error) {
 	d := newDice(c.scenario.seed, "overview", int(c.now/time.Second))
 	complaint := errors.New("the controller does not answer")
 	err = c.eventually(bound, func() error {
 		if found != nil {
 			return nil
 		}
-		c.withOverview(d, func(_ *process, o *shardctl.Overview) {
+		c.withOverview(d, func(_ *process, o *control.Overview) {
 			if complaint = complain(o); complaint == nil && found == nil {
 				found = o
 			}
@@ -54,7 +54,7 @@ func (c *cluster) awaitOverview(bound time.Duration, complain func(*shardctl.Ove
 // awaitZones requires a cluster at peace to put its voters, copies and leaders where they
 // belong, with no operator.
 func (c *cluster) awaitZones() error {
-	o, err := c.awaitOverview(zonesBound, func(o *shardctl.Overview) error {
+	o, err := c.awaitOverview(zonesBound, func(o *control.Overview) error {
 		for _, g := range o.Map.Groups {
 			if err := errors.Join(misplacedVoter(o.Map, &g), misplacedCopy(o, &g), misplacedLeader(o, &g)); err != nil && !g.Retiring {
 				return fmt.Errorf("group %d, which is %+v: %w", g.ID, g, err)
@@ -103,7 +103,7 @@ func misplacedVoter(m *layout.Map, g *layout.Group) error {
 	return nil
 }
 
-func misplacedCopy(o *shardctl.Overview, g *layout.Group) error {
+func misplacedCopy(o *control.Overview, g *layout.Group) error {
 	m := o.Map
 	for _, member := range o.Groups[g.ID].Report.Lag {
 		if slices.Contains(g.Copies, member.Replica) && !member.Learner {
@@ -120,7 +120,7 @@ func misplacedCopy(o *shardctl.Overview, g *layout.Group) error {
 	return nil
 }
 
-func misplacedLeader(o *shardctl.Overview, g *layout.Group) error {
+func misplacedLeader(o *control.Overview, g *layout.Group) error {
 	leader, preferred := o.Map.Node(o.Groups[g.ID].Leader), o.Map.Settings.PreferredZone
 	if leader == nil {
 		return errors.New("it has no leader")
@@ -134,7 +134,7 @@ func misplacedLeader(o *shardctl.Overview, g *layout.Group) error {
 }
 
 // understated keeps the status from passing the trial by claiming nothing.
-func understated(o *shardctl.Overview) error {
+func understated(o *control.Overview) error {
 	for _, z := range o.Survival().Zones {
 		if !z.Survives && !slices.ContainsFunc(o.Map.Groups, func(g layout.Group) bool { return 2*votersByZone(o.Map, &g)[z.Zone] >= len(g.Voters) }) {
 			return fmt.Errorf("the status says that losing %s would stop %v", z.Zone, z.Stops)

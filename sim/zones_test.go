@@ -6,9 +6,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/probe"
-	"github.com/patchouli/patchouli/internal/request"
-	"github.com/patchouli/patchouli/internal/wire"
+	"github.com/patchouli/patchouli/internal/base/probe"
+	"github.com/patchouli/patchouli/internal/base/request"
+	"github.com/patchouli/patchouli/internal/cluster/control"
+	"github.com/patchouli/patchouli/internal/cluster/wire"
 	"github.com/patchouli/patchouli/linearizability"
 	"github.com/patchouli/patchouli/shardctl"
 )
@@ -38,7 +39,7 @@ func (c *cluster) operator() strike { return strike{cluster: c, dice: newDice(1,
 func (c *cluster) carryOut(t *testing.T, change shardctl.Change) {
 	t.Helper()
 	c.operator().change(change)
-	if _, err := c.awaitOverview(planBound, func(o *shardctl.Overview) error {
+	if _, err := c.awaitOverview(planBound, func(o *control.Overview) error {
 		if n := len(o.Plans); n == 0 || o.Plans[n-1].Change != change || o.Plans[n-1].Done < len(o.Plans[n-1].Steps) {
 			return fmt.Errorf("%v is not done: %v", change, o.Plans)
 		}

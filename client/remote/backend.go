@@ -13,11 +13,11 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/patchouli/patchouli/internal/host"
-	"github.com/patchouli/patchouli/internal/relay"
-	"github.com/patchouli/patchouli/internal/reply"
-	"github.com/patchouli/patchouli/internal/request"
-	"github.com/patchouli/patchouli/internal/resend"
+	"github.com/patchouli/patchouli/internal/base/reply"
+	"github.com/patchouli/patchouli/internal/base/request"
+	"github.com/patchouli/patchouli/internal/caller/host"
+	"github.com/patchouli/patchouli/internal/caller/relay"
+	"github.com/patchouli/patchouli/internal/caller/resend"
 )
 
 const (

@@ -15,7 +15,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	inside "github.com/patchouli/patchouli/internal/backend"
+	inside "github.com/patchouli/patchouli/internal/door/backend"
 	"github.com/patchouli/patchouli/node"
 	"github.com/patchouli/patchouli/server"
 )

@@ -9,11 +9,11 @@ import (
 
 	"connectrpc.com/connect"
 
-	"github.com/patchouli/patchouli/internal/host"
+	"github.com/patchouli/patchouli/internal/base/request"
+	"github.com/patchouli/patchouli/internal/caller/host"
+	"github.com/patchouli/patchouli/internal/caller/relay"
+	"github.com/patchouli/patchouli/internal/cluster/pubsub"
 	"github.com/patchouli/patchouli/internal/pb"
-	"github.com/patchouli/patchouli/internal/pubsub"
-	"github.com/patchouli/patchouli/internal/relay"
-	"github.com/patchouli/patchouli/internal/request"
 )
 
 // silenceLimit is for how long a node may leave out the signs of life in a subscription.

@@ -19,8 +19,8 @@ import (
 	"net"
 
 	"github.com/patchouli/patchouli/client"
-	"github.com/patchouli/patchouli/internal/attach"
-	"github.com/patchouli/patchouli/internal/relay"
+	"github.com/patchouli/patchouli/internal/caller/attach"
+	"github.com/patchouli/patchouli/internal/caller/relay"
 )
 
 // Config says where a cluster is, and who is calling.

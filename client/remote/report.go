@@ -10,10 +10,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/figures"
+	"github.com/patchouli/patchouli/internal/base/request"
+	"github.com/patchouli/patchouli/internal/caller/relay"
+	"github.com/patchouli/patchouli/internal/observe/figures"
 	"github.com/patchouli/patchouli/internal/pb"
-	"github.com/patchouli/patchouli/internal/relay"
-	"github.com/patchouli/patchouli/internal/request"
 )
 
 // The first report comes early, so that a new client soon shows.

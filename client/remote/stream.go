@@ -13,9 +13,9 @@ import (
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/patchouli/patchouli/internal/base/request"
+	"github.com/patchouli/patchouli/internal/caller/relay"
 	"github.com/patchouli/patchouli/internal/pb"
-	"github.com/patchouli/patchouli/internal/relay"
-	"github.com/patchouli/patchouli/internal/request"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/patchouli/patchouli/client"
-	"github.com/patchouli/patchouli/internal/relay"
+	"github.com/patchouli/patchouli/internal/caller/relay"
 )
 
 func TestAPopWhoseAnswerIsLostStillGetsItsValue(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/patchouli/patchouli/internal/history"
+	"github.com/patchouli/patchouli/internal/observe/history"
 	"github.com/patchouli/patchouli/internal/pb"
 )
 

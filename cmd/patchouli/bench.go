@@ -8,8 +8,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/access"
-	"github.com/patchouli/patchouli/internal/loadgen"
+	"github.com/patchouli/patchouli/internal/door/access"
+	"github.com/patchouli/patchouli/internal/tool/loadgen"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/patchouli/patchouli/internal/slots"
+	"github.com/patchouli/patchouli/internal/base/slots"
 	"github.com/patchouli/patchouli/shardctl"
 )
 

@@ -6,8 +6,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/patchouli/patchouli/internal/config"
 	"github.com/patchouli/patchouli/internal/pb"
+	"github.com/patchouli/patchouli/internal/tool/config"
 )
 
 type clustersCommand struct {

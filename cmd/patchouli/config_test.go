@@ -15,8 +15,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/patchouli/patchouli/internal/config"
-	"github.com/patchouli/patchouli/internal/peertest"
+	"github.com/patchouli/patchouli/internal/tool/config"
+	"github.com/patchouli/patchouli/internal/verify/peertest"
 	"github.com/patchouli/patchouli/server"
 )
 

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/patchouli/patchouli/internal/config"
+	"github.com/patchouli/patchouli/internal/tool/config"
 )
 
 func loadFile(flag string, path localPath) ([]byte, error) {

@@ -9,7 +9,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/patchouli/patchouli/internal/config"
+	"github.com/patchouli/patchouli/internal/tool/config"
 )
 
 // credentials are the flags that say who is calling, and whom to trust.

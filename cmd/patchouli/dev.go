@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/patchouli/patchouli/internal/capacity"
+	"github.com/patchouli/patchouli/internal/cluster/capacity"
 	"github.com/patchouli/patchouli/node"
 	"github.com/patchouli/patchouli/server"
 )

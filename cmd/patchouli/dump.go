@@ -8,9 +8,9 @@ import (
 
 	"connectrpc.com/connect"
 
-	"github.com/patchouli/patchouli/internal/api"
-	"github.com/patchouli/patchouli/internal/dumpdir"
+	"github.com/patchouli/patchouli/internal/door/api"
 	"github.com/patchouli/patchouli/internal/pb"
+	"github.com/patchouli/patchouli/internal/tool/dumpdir"
 )
 
 // maxDumpAnswer is several times a chunk of a dump, or a list of all schedules.

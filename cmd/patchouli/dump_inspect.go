@@ -13,7 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/patchouli/patchouli/dump"
-	"github.com/patchouli/patchouli/internal/double"
+	"github.com/patchouli/patchouli/internal/base/double"
 )
 
 const instantLayout = "2006-01-02T15:04:05.000Z07:00"

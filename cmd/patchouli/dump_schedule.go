@@ -6,9 +6,9 @@ import (
 	"time"
 	_ "time/tzdata" // for CRON_TZ, on a machine that has no zones
 
-	"github.com/patchouli/patchouli/internal/api"
+	"github.com/patchouli/patchouli/internal/door/api"
 	"github.com/patchouli/patchouli/internal/pb"
-	"github.com/patchouli/patchouli/internal/schedule"
+	"github.com/patchouli/patchouli/internal/tool/schedule"
 )
 
 // overdueAfter is longer than any node waits for another to go first.

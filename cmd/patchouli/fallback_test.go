@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/patchouli/patchouli/fallback"
-	"github.com/patchouli/patchouli/internal/valkeytest"
+	"github.com/patchouli/patchouli/internal/verify/valkeytest"
 	"github.com/patchouli/patchouli/node"
 	"github.com/patchouli/patchouli/server"
 )

@@ -12,7 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/redis/go-redis/v9/logging"
 
-	"github.com/patchouli/patchouli/internal/importer"
+	"github.com/patchouli/patchouli/internal/tool/importer"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/patchouli/patchouli/internal/importer"
+	"github.com/patchouli/patchouli/internal/tool/importer"
 )
 
 const sourcePasswordVariable = "PATCHOULI_FROM_PASSWORD"

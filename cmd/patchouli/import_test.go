@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/importer"
-	"github.com/patchouli/patchouli/internal/peertest"
-	"github.com/patchouli/patchouli/internal/valkeytest"
+	"github.com/patchouli/patchouli/internal/tool/importer"
+	"github.com/patchouli/patchouli/internal/verify/peertest"
+	"github.com/patchouli/patchouli/internal/verify/valkeytest"
 	"github.com/patchouli/patchouli/node"
 	"github.com/patchouli/patchouli/server"
 )

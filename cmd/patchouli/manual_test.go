@@ -7,7 +7,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/patchouli/patchouli/internal/manual"
+	"github.com/patchouli/patchouli/internal/verify/manual"
 )
 
 func readManual(t *testing.T) []manual.Page {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/patchouli/patchouli/internal/config"
+	"github.com/patchouli/patchouli/internal/tool/config"
 	"github.com/patchouli/patchouli/node"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/patchouli/patchouli/internal/api"
+	"github.com/patchouli/patchouli/internal/door/api"
 )
 
 type settingsCommand struct {

@@ -5,13 +5,14 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/patchouli/patchouli/internal/directory"
-	"github.com/patchouli/patchouli/internal/founding"
-	"github.com/patchouli/patchouli/internal/layout"
-	"github.com/patchouli/patchouli/internal/probe"
-	"github.com/patchouli/patchouli/internal/vfs"
-	"github.com/patchouli/patchouli/internal/wal"
-	"github.com/patchouli/patchouli/internal/wire"
+	"github.com/patchouli/patchouli/internal/base/probe"
+	"github.com/patchouli/patchouli/internal/cluster/consensus"
+	"github.com/patchouli/patchouli/internal/cluster/directory"
+	"github.com/patchouli/patchouli/internal/cluster/founding"
+	"github.com/patchouli/patchouli/internal/cluster/layout"
+	"github.com/patchouli/patchouli/internal/cluster/wire"
+	"github.com/patchouli/patchouli/internal/storage/vfs"
+	"github.com/patchouli/patchouli/internal/storage/wal"
 	"github.com/patchouli/patchouli/raftnode"
 )
 
@@ -83,7 +84,7 @@ func (n *Node) recover() {
 		return
 	}
 	n.announceMap()
-	var stored map[wire.ReplicaID]raftnode.Stored
+	var stored map[wire.ReplicaID]consensus.Stored
 	n.supervisor.Go(func(ctx context.Context) (err error) {
 		stored, err = n.readReplicas(ctx, folder)
 		if !errors.Is(err, vfs.ErrDamaged) || !folder.Replaceable() {
@@ -112,7 +113,7 @@ func (n *Node) announceMap() {
 	}
 }
 
-func (n *Node) readReplicas(ctx context.Context, folder founding.Folder) (map[wire.ReplicaID]raftnode.Stored, error) {
+func (n *Node) readReplicas(ctx context.Context, folder founding.Folder) (map[wire.ReplicaID]consensus.Stored, error) {
 	log, logged, err := wal.Open(folder.FS, n.logOptions())
 	if err != nil {
 		return nil, fmt.Errorf("reading the log: %w", err)
@@ -121,7 +122,7 @@ func (n *Node) readReplicas(ctx context.Context, folder founding.Folder) (map[wi
 		n.cfg.OnRecovery(folder.Identity.Node, logged)
 	}
 	all := n.allAssignments(folder.Map, folder.Identity.Node)
-	return raftnode.Recover(ctx, raftnode.Folder{Log: log, Logged: logged, Files: n.files, Tuning: n.cfg.Tuning, Budget: n.firstBudget(1, all)}, all)
+	return consensus.Recover(ctx, consensus.Folder{Log: log, Logged: logged, Files: n.files, Tuning: n.cfg.Tuning, Budget: n.firstBudget(1, all)}, all)
 }
 
 // stopDamaged ends a node that has found damage while running. Its next start rejoins.
@@ -141,7 +142,7 @@ func (n *Node) stopDamaged(reason error) {
 }
 
 // assignments returns the replicas that a map gives to one worker of a node.
-func (n *Node) assignments(w *worker, m *layout.Map, self wire.NodeID) (assigned []raftnode.Assignment) {
+func (n *Node) assignments(w *worker, m *layout.Map, self wire.NodeID) (assigned []consensus.Assignment) {
 	for i := range m.Groups {
 		g := &m.Groups[i]
 		id := g.ReplicaOn(self)
@@ -149,7 +150,7 @@ func (n *Node) assignments(w *worker, m *layout.Map, self wire.NodeID) (assigned
 			continue
 		}
 		quota, served := m.FoundingQuota, g.FoundingSlots
-		a := raftnode.Assignment{Group: g.ID, ID: id, Founders: g.Founders, Voters: g.Voters, Epoch: g.Epoch, Lead: g.Lead}
+		a := consensus.Assignment{Group: g.ID, ID: id, Founders: g.Founders, Voters: g.Voters, Epoch: g.Epoch, Lead: g.Lead}
 		a.Copies, a.Preferred = g.Copies, m.Preferred(g)
 		a.NewMachine = func() raftnode.StateMachine { return n.cfg.NewShard(quota, served) }
 		if g.ID == layout.Controller {

@@ -3,24 +3,24 @@ package core
 import (
 	"time"
 
-	"github.com/patchouli/patchouli/internal/layout"
-	"github.com/patchouli/patchouli/internal/loop"
-	"github.com/patchouli/patchouli/internal/tiered"
-	"github.com/patchouli/patchouli/raftnode"
+	"github.com/patchouli/patchouli/internal/base/loop"
+	"github.com/patchouli/patchouli/internal/cluster/consensus"
+	"github.com/patchouli/patchouli/internal/cluster/layout"
+	"github.com/patchouli/patchouli/internal/storage/tiered"
 )
 
 // budgetInterval is how often the memory budget is divided anew.
 const budgetInterval = 250 * time.Millisecond
 
 // firstBudget is the share of some of a node's replicas before their needs are known.
-func (n *Node) firstBudget(some int, all []raftnode.Assignment) int64 {
+func (n *Node) firstBudget(some int, all []consensus.Assignment) int64 {
 	if n.cfg.MemoryBudget == 0 {
 		return 0
 	}
 	return max(n.cfg.MemoryBudget/int64(max(countShards(all), 1))*int64(some), 1)
 }
 
-func countShards(assigned []raftnode.Assignment) (count int) {
+func countShards(assigned []consensus.Assignment) (count int) {
 	for _, a := range assigned {
 		if a.Group != layout.Controller {
 			count++

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/patchouli/patchouli/internal/codec"
-	"github.com/patchouli/patchouli/internal/figures"
-	"github.com/patchouli/patchouli/internal/keyspace"
-	"github.com/patchouli/patchouli/internal/layout"
-	"github.com/patchouli/patchouli/internal/wire"
+	"github.com/patchouli/patchouli/internal/base/codec"
+	"github.com/patchouli/patchouli/internal/cluster/layout"
+	"github.com/patchouli/patchouli/internal/cluster/wire"
+	"github.com/patchouli/patchouli/internal/data/keyspace"
+	"github.com/patchouli/patchouli/internal/observe/figures"
 )
 
 // WithPeers runs use on the supervisor's loop, with nil until the node has an address book.

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/patchouli/patchouli/internal/figures"
-	"github.com/patchouli/patchouli/internal/keyspace"
+	"github.com/patchouli/patchouli/internal/data/keyspace"
+	"github.com/patchouli/patchouli/internal/observe/figures"
 )
 
 func TestNamespacesBeyondTheLimitAreSummed(t *testing.T) {

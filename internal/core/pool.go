@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/patchouli/patchouli/internal/founding"
-	"github.com/patchouli/patchouli/internal/pool"
+	"github.com/patchouli/patchouli/internal/cluster/founding"
+	"github.com/patchouli/patchouli/internal/cluster/pool"
 )
 
 func (n *Node) startPool() {

@@ -4,11 +4,11 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/patchouli/patchouli/internal/directory"
-	"github.com/patchouli/patchouli/internal/layout"
-	"github.com/patchouli/patchouli/internal/recovery"
-	"github.com/patchouli/patchouli/internal/wire"
-	"github.com/patchouli/patchouli/raftnode"
+	"github.com/patchouli/patchouli/internal/cluster/consensus"
+	"github.com/patchouli/patchouli/internal/cluster/directory"
+	"github.com/patchouli/patchouli/internal/cluster/layout"
+	"github.com/patchouli/patchouli/internal/cluster/recovery"
+	"github.com/patchouli/patchouli/internal/cluster/wire"
 )
 
 var (
@@ -17,7 +17,7 @@ var (
 )
 
 // resume runs the replicas that have been read, unless a recovery has halted the node.
-func (n *Node) resume(stored map[wire.ReplicaID]raftnode.Stored) {
+func (n *Node) resume(stored map[wire.ReplicaID]consensus.Stored) {
 	agent, err := recovery.New(recovery.Config{
 		World:  n.cfg.World,
 		Loop:   n.supervisor,
@@ -40,11 +40,11 @@ func (n *Node) resume(stored map[wire.ReplicaID]raftnode.Stored) {
 	self := n.folder.Identity.Node
 	agent.Halt(recovery.Storage{
 		Log: n.log, Files: n.files, ChunkSize: n.cfg.Tuning.ChunkSize, Stored: stored,
-		Assign: func(m *layout.Map) []raftnode.Assignment { return n.allAssignments(m, self) },
+		Assign: func(m *layout.Map) []consensus.Assignment { return n.allAssignments(m, self) },
 	})
 }
 
-func (n *Node) allAssignments(m *layout.Map, self wire.NodeID) (all []raftnode.Assignment) {
+func (n *Node) allAssignments(m *layout.Map, self wire.NodeID) (all []consensus.Assignment) {
 	for _, w := range n.workers {
 		all = slices.Concat(all, n.assignments(w, m, self))
 	}

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/patchouli/patchouli/internal/layout"
-	"github.com/patchouli/patchouli/internal/wire"
+	"github.com/patchouli/patchouli/internal/cluster/layout"
+	"github.com/patchouli/patchouli/internal/cluster/wire"
 )
 
 // Status is what a node knows of its cluster, without asking anyone.

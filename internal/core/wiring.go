@@ -1,21 +1,21 @@
 package core
 
 import (
-	"github.com/patchouli/patchouli/internal/clock"
-	"github.com/patchouli/patchouli/internal/directory"
-	"github.com/patchouli/patchouli/internal/founding"
-	"github.com/patchouli/patchouli/internal/journal"
-	"github.com/patchouli/patchouli/internal/layout"
-	"github.com/patchouli/patchouli/internal/probe"
-	"github.com/patchouli/patchouli/internal/pubsub"
-	"github.com/patchouli/patchouli/internal/steward"
-	"github.com/patchouli/patchouli/internal/wire"
-	"github.com/patchouli/patchouli/raftnode"
+	"github.com/patchouli/patchouli/internal/base/probe"
+	"github.com/patchouli/patchouli/internal/cluster/clock"
+	"github.com/patchouli/patchouli/internal/cluster/consensus"
+	"github.com/patchouli/patchouli/internal/cluster/directory"
+	"github.com/patchouli/patchouli/internal/cluster/founding"
+	"github.com/patchouli/patchouli/internal/cluster/layout"
+	"github.com/patchouli/patchouli/internal/cluster/pubsub"
+	"github.com/patchouli/patchouli/internal/cluster/steward"
+	"github.com/patchouli/patchouli/internal/cluster/wire"
+	"github.com/patchouli/patchouli/internal/storage/journal"
 )
 
 // run connects the loops of a member. The router goes first, so that it has its
 // links by the time that a replica has news for it.
-func (n *Node) run(stored map[wire.ReplicaID]raftnode.Stored) {
+func (n *Node) run(stored map[wire.ReplicaID]consensus.Stored) {
 	m, id := n.folder.Map, n.folder.Identity
 	peers := &wire.Peers{Cluster: m.Cluster, Self: id.Node, Remote: n.cfg.World.Send, Local: func(frame []byte) { n.Deliver(frame, nil) }}
 	n.superviseWith(peers)
@@ -99,7 +99,7 @@ func (n *Node) toWorkers(event func(*worker)) {
 func (n *Node) stewardConfig(index int, log *journal.Journal, budget int64) steward.Config {
 	w := n.workers[index]
 	return steward.Config{
-		Host: raftnode.HostConfig{
+		Host: consensus.HostConfig{
 			Loop:     w.loop,
 			Peers:    &w.peers,
 			Journal:  log,
@@ -110,7 +110,7 @@ func (n *Node) stewardConfig(index int, log *journal.Journal, budget int64) stew
 			OnState:  n.cfg.OnState,
 			OnDamage: func(reason error) { n.supervisor.Post(func() { n.stopDamaged(reason) }) },
 		},
-		Assign:     func(m *layout.Map) []raftnode.Assignment { return n.assignments(w, m, w.peers.Self) },
+		Assign:     func(m *layout.Map) []consensus.Assignment { return n.assignments(w, m, w.peers.Self) },
 		Controller: w.controller,
 		Submit:     n.Submit,
 		Cancel:     n.Cancel,
