@@ -210,7 +210,7 @@ func (m *machine) mayHavePins() bool {
 }
 
 // awaitUnpinned requires that nothing holds on to a file. The views of a dump that was given up
-// may, until their shard's first entry after their life.
+// may, for their life, or until the next entry if the shard's leader lacks them.
 func (c *cluster) awaitUnpinned() error {
 	strays := func() error { return c.ofBudgeted((*machine).checkFolder) }
 	if strays() != nil && slices.ContainsFunc(c.members(), (*machine).mayHavePins) {

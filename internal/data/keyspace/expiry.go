@@ -10,7 +10,7 @@ import (
 )
 
 // NextWork returns when Sweep next has something to do, which is
-// 0 if it has already, or when a spread key next lapses.
+// 0 if it has already, or when a spread key or a pin next lapses.
 func (s *Store) NextWork() (at int64, ok bool) {
 	if len(s.dropped) > 0 || s.firstChore().Exists() || s.AnyDue(s.now-s.Pace.Lag) {
 		return 0, true
@@ -20,6 +20,11 @@ func (s *Store) NextWork() (at int64, ok bool) {
 	}
 	if lapse := s.nextLapse(); earlier(lapse, at) {
 		at = lapse
+	}
+	for _, p := range s.pins {
+		if earlier(p.until, at) {
+			at = p.until
+		}
 	}
 	return at, at != Never
 }

@@ -100,6 +100,23 @@ func TestADumpHoldsItsInstantInPagesOfAnySize(t *testing.T) {
 	}
 }
 
+func TestAnIdleShardAsksForAnEntryToEndAnAbandonedDump(t *testing.T) {
+	n := splitCluster(t, 2, 300)
+	n.expect("set a 1", "OK")
+	reading := n.pin(keyspace.Selection{})
+	end := n.now + txn.PinLife.Milliseconds()
+	n.advanceAll(end - 1)
+	for id, s := range n.shards {
+		if at, ok := s.head.NextDeadline(); len(s.head.store.Served()) > 0 && (!ok || at != end) {
+			t.Errorf("shard %d has work at %d (%v), want at %d", id, at, ok, end)
+		}
+	}
+	n.advanceAll(end)
+	if _, err := n.readDump(reading); err == nil {
+		t.Error("the dump can still be read")
+	}
+}
+
 func TestADumpHoldsOnlyItsSelection(t *testing.T) {
 	n := splitCluster(t, 1, 100)
 	n.expectGuarded(guarded("mset a 1 ab 2 * 3; copy a a db n; spread s set 2; sadd s x y z", "receipt", 0), "[OK 1 OK 3]")
