@@ -67,7 +67,7 @@ func ExampleFunc_Warm() {
 	// 6 true 3h0m0s <nil>
 }
 
-func ExampleAnswers() {
+func ExampleAnswerErrors() {
 	ctx := context.Background()
 	c, _ := sim.InMemory()
 	errNoUser := errors.New("no such user")

@@ -250,7 +250,7 @@ func BenchmarkLoad(b *testing.B) {
 
 func TestLoadingKeepsNoCopyOfALargeRow(t *testing.T) {
 	const budget = 64 << 10
-	if tree := numbered(3, 1<<20).tree(budget, DefaultGrain); cap(tree.probe) > budget {
+	if tree := numbered(3, 1<<20).tree(budget, usualGrain); cap(tree.probe) > budget {
 		t.Errorf("%d bytes stay outside the budget", cap(tree.probe))
 	}
 }
@@ -258,7 +258,7 @@ func TestLoadingKeepsNoCopyOfALargeRow(t *testing.T) {
 func TestForesightOfRangesIsBoundedInBytes(t *testing.T) {
 	const valueSize = 1 << 20
 	disk := numbered(4*maxPeeked/valueSize, valueSize)
-	tree := disk.tree(1, DefaultGrain)
+	tree := disk.tree(1, usualGrain)
 	for _, key := range disk.keys {
 		tree.Foresee(func() { tree.Seek(key) })
 	}
