@@ -65,7 +65,7 @@ func (s *Store) OpenChain(replica, index uint64) (Chain, error) {
 		id, found := widest[end]
 		if !found {
 			chain.Close()
-			return nil, fmt.Errorf("%w: the snapshot of replica %d at index %d is missing the file that ends at %d", vfs.ErrDamaged, replica, index, end)
+			return nil, fmt.Errorf("%w: the snapshot at index %d is missing its file %d-*-%d.snap", vfs.ErrDamaged, index, replica, end)
 		}
 		file, err := s.Open(id)
 		if err != nil {

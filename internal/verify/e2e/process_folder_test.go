@@ -154,7 +154,11 @@ func TestProcessRefusesADamagedFolder(t *testing.T) {
 			succeeds(t, test.damage(test.path, content))
 			name := filepath.Base(test.path)
 			before := fingerprints(t, n.dir)[name]
-			launch(t, patchouliCommand(t, n.args()...)).failsWith(t, 1, test.word, name)
+			named := name
+			if test.name == "a missing snapshot" { // only the file itself knew where it began
+				named = strings.Replace(name, "-0-", "-*-", 1)
+			}
+			launch(t, patchouliCommand(t, n.args()...)).failsWith(t, 1, test.word, named)
 			if fingerprints(t, n.dir)[name] != before {
 				t.Error("the node did not leave the damaged file as it was")
 			}

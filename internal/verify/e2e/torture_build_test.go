@@ -33,7 +33,7 @@ var tortureBugs = map[string]mutants.Edit{
 	"stale-read":   edit("internal/cluster/consensus/reading.go", "	r.raft.ReadIndex(rd.context)\n", "	rd.confirmed = true\n"),
 	"double-write": edit("internal/cluster/consensus/session.go", "if b.Seq <= s.highest {", "if false {"),
 	// The simulator cannot see this one, since it does not run bbolt.
-	"reused-buffer": edit("internal/storage/snapshot/bolt/writer.go", "bytes.Clone(chunk)", "bytes.TrimPrefix(chunk, nil)"),
+	"reused-buffer": edit("internal/storage/snapshot/bolt/writer.go", "w.pending[len(w.pending)-len(chunk):]", "chunk"),
 }
 
 func TestTortureEditsStillApply(t *testing.T) {
