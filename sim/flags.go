@@ -60,6 +60,8 @@ func (m *machine) stranded() bool {
 	})
 }
 
+func (c *cluster) strandsANode() bool { return slices.ContainsFunc(c.machines, (*machine).stranded) }
+
 // isLostFounder reports whether a node that has no flags to renew is at an address that the
 // others do not know.
 func (m *machine) isLostFounder() bool {

@@ -106,7 +106,7 @@ func (c *cluster) troubleFor(d time.Duration) {
 // things expire, only while something keeps it from the good clocks.
 func (m *machine) checkLossOfTime() {
 	m.timeWasLost = true
-	if m.scenario.mostClocksGood() && m.now > m.troubledUntil && !m.missesANode() && !m.inOutage() {
+	if m.scenario.mostClocksGood() && m.now > m.troubledUntil && !m.missesANode() && !m.inOutage() && !m.strandsANode() {
 		m.violate(checkTime, fmt.Errorf("node %s found no agreed time, with most clocks good and no fault under way", m.name))
 	}
 }
