@@ -76,7 +76,7 @@ func (r *replica) need() tiered.Need {
 	if r.incoming != nil {
 		bytes = max(bytes, r.incoming.received)
 	}
-	return tiered.Need{Bytes: bytes, Missed: r.missed}
+	return tiered.Need{Bytes: bytes, Missed: r.missed, Stuck: r.state.tree.Usage().Stuck() + r.base.chain.Memory()}
 }
 
 func (r *replica) setBudget(share int64) {

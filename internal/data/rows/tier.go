@@ -71,6 +71,9 @@ const rowOverhead = tagSize + headerSize + 40
 // Total is what the budget is compared with.
 func (u Usage) Total() int64 { return u.Rows + u.Changes + u.Saving + u.Index }
 
+// Stuck is the part of the total that Trim may leave, however small the budget.
+func (u Usage) Stuck() int64 { return u.Total() - max(u.Rows-u.Index/4, 0) }
+
 // Stats counts what a tree with a budget has done.
 type Stats struct {
 	Fetched           uint64 // gaps

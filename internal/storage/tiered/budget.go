@@ -1,15 +1,21 @@
 package tiered
 
+import "math"
+
 // A Need is what a replica, or a worker for all its replicas, asks of the budget.
 type Need struct {
 	// Bytes is about how much memory all the rows would take.
 	Bytes int64
 	// Missed is how many of them it has had to read from the disk lately.
 	Missed int64
+	// Stuck is how many of them cannot leave memory now: the index, and unsaved changes.
+	Stuck int64
 }
 
 // Plus returns both needs as one.
-func (n Need) Plus(other Need) Need { return Need{n.Bytes + other.Bytes, n.Missed + other.Missed} }
+func (n Need) Plus(other Need) Need {
+	return Need{n.Bytes + other.Bytes, n.Missed + other.Missed, n.Stuck + other.Stuck}
+}
 
 // Divide shares out a budget. Keys are hashed, so a hot set lies where the data does, and half
 // goes by size. The other half goes by misses, for the shard that is an exception. Nobody gets
@@ -36,9 +42,30 @@ func Divide(budget int64, needs []Need) []int64 {
 		}
 	}
 	for i := range shares {
-		shares[i] = max(shares[i]+left/count, 1)
+		shares[i] += left / count
+	}
+	coverStuck(needs, shares)
+	for i := range shares {
+		shares[i] = max(shares[i], 1)
 	}
 	return shares
+}
+
+// coverStuck raises the shares that are below what cannot be evicted, as far as the others can
+// spare it. That memory is taken anyway, so the others would fill the node beyond its budget.
+func coverStuck(needs []Need, shares []int64) {
+	var lacking, spare int64
+	for i, n := range needs {
+		lacking, spare = lacking+max(n.Stuck-shares[i], 0), spare+max(shares[i]-n.Stuck, 0)
+	}
+	moved := float64(min(lacking, spare))
+	for i, n := range needs {
+		if over := float64(shares[i] - n.Stuck); over > 0 {
+			shares[i] -= int64(math.Ceil(over * (moved / float64(spare))))
+		} else if over < 0 {
+			shares[i] += int64(-over * (moved / float64(lacking)))
+		}
+	}
 }
 
 // pour adds up to bytes to the shares that are short, and returns how much.

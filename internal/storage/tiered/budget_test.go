@@ -41,3 +41,24 @@ func TestSharesFollowSizeAndMisses(t *testing.T) {
 		t.Errorf("a stray miss leaves the other with %d", s[0])
 	}
 }
+
+func TestWhatCannotBeEvictedComesFirst(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	for range 5000 {
+		budget, needs := 1+random.Int64N(1<<random.IntN(44)), make([]Need, 1+random.IntN(9))
+		var all Need
+		for i := range needs {
+			bytes := 1 + random.Int64N(budget)
+			needs[i] = Need{Bytes: bytes, Missed: random.Int64N(4 * budget), Stuck: random.Int64N(bytes)}
+			all = all.Plus(needs[i])
+		}
+		var used int64
+		shares := Divide(budget, needs)
+		for i, share := range shares {
+			used += max(share, needs[i].Stuck)
+		}
+		if rounding := 2 * int64(len(needs)); used > max(budget, all.Stuck)+rounding {
+			t.Fatalf("%d for %v gives %v, with which %d are used", budget, needs, shares, used)
+		}
+	}
+}
