@@ -29,10 +29,10 @@ type Status struct {
 	// sizes and lag are known only for this node's own replicas.
 	Partial bool `json:"partial,omitempty"`
 
-	Nodes      []NodeStatus  `json:"nodes"`
-	Shards     []ShardStatus `json:"shards"`
-	Controller ShardStatus   `json:"controller"`
-	Settings   Settings      `json:"settings"`
+	Nodes      []MemberStatus `json:"nodes"`
+	Shards     []ShardStatus  `json:"shards"`
+	Controller ShardStatus    `json:"controller"`
+	Settings   Settings       `json:"settings"`
 	// Room is the sum over the nodes that hold data and are not draining.
 	Room
 	// Survival says which failures the cluster would survive now. It is nil if Partial.
@@ -63,8 +63,8 @@ type Settings struct {
 	StandbyZone   string `json:"standby_zone"`
 }
 
-// NodeStatus describes a node of the cluster.
-type NodeStatus struct {
+// MemberStatus describes a node of the cluster.
+type MemberStatus struct {
 	Name string `json:"name"`
 	Addr string `json:"addr"`
 	Zone string `json:"zone,omitempty"`
@@ -126,7 +126,7 @@ func (m *member) Status(ctx context.Context) (Status, error) {
 			overview, partial = current, false
 		}
 	}
-	s := Status{Name: m.name, Ready: m.Ready(), Partial: partial, Nodes: []NodeStatus{}, Shards: []ShardStatus{}, Plans: []shardctl.Plan{}, Alarms: []string{}}
+	s := Status{Name: m.name, Ready: m.Ready(), Partial: partial, Nodes: []MemberStatus{}, Shards: []ShardStatus{}, Plans: []shardctl.Plan{}, Alarms: []string{}}
 	s.Splits = []shardctl.Split{}
 	if !s.Ready {
 		s.Waiting = waitingOf(local)
@@ -175,7 +175,7 @@ func (s *Status) describe(local core.Status, o *control.Overview) {
 		if peer.Addr != "" {
 			n.Addr = peer.Addr
 		}
-		s.Nodes = append(s.Nodes, NodeStatus{
+		s.Nodes = append(s.Nodes, MemberStatus{
 			Name: n.Name, Addr: n.Addr, Zone: n.Zone, Router: n.Router, Draining: n.State == layout.Draining,
 			Level: int(n.Level), Reachable: peer.Reachable, ClockAhead: peer.ClockAhead, Pool: n.Pool,
 		})

@@ -84,7 +84,7 @@ func (r *report) growthLines() (lines []string) {
 }
 
 // roomCells returns a node's bytes used and free.
-func (r *report) roomCells(n node.NodeStatus) (used, free string) {
+func (r *report) roomCells(n node.MemberStatus) (used, free string) {
 	switch {
 	case n.Router:
 		return "-", "-"

@@ -63,7 +63,7 @@ type report struct {
 
 func newReport(s node.Status, all bool) *report {
 	r := &report{Status: s, all: all, reachable: map[string]bool{}, replicas: map[string]int{}, leaders: map[string]int{}}
-	r.Nodes = slices.SortedFunc(slices.Values(s.Nodes), func(a, b node.NodeStatus) int { return cmp.Compare(a.Name, b.Name) })
+	r.Nodes = slices.SortedFunc(slices.Values(s.Nodes), func(a, b node.MemberStatus) int { return cmp.Compare(a.Name, b.Name) })
 	for _, n := range s.Nodes {
 		r.reachable[n.Name] = n.Reachable
 	}
@@ -81,7 +81,7 @@ func (r *report) print(w io.Writer) {
 		fmt.Fprintln(w, printable(line))
 	}
 
-	nodes := shortlist(r.Nodes, r.all, func(a, b node.NodeStatus) int {
+	nodes := shortlist(r.Nodes, r.all, func(a, b node.MemberStatus) int {
 		return cmp.Or(trueFirst(!a.Reachable, !b.Reachable), trueFirst(a.Draining, b.Draining), r.replicas[b.Name]-r.replicas[a.Name])
 	})
 	var rows [][]string
@@ -178,7 +178,7 @@ func (r *report) totals() string {
 	return text + "."
 }
 
-func (r *report) nodeRow(n node.NodeStatus) []string {
+func (r *report) nodeRow(n node.MemberStatus) []string {
 	role, state, clock := "data", "unreachable", "-"
 	if n.Router {
 		role = "router"

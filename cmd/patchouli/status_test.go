@@ -68,7 +68,7 @@ Plan 4 (rebalance) is running: 1 of 2 steps, 75%.
 func TestStatusOfAThousandShards(t *testing.T) {
 	status := node.Status{Name: "n0", Partial: true}
 	for i := range 200 {
-		status.Nodes = append(status.Nodes, node.NodeStatus{Name: fmt.Sprint("n", i), Reachable: i != 150})
+		status.Nodes = append(status.Nodes, node.MemberStatus{Name: fmt.Sprint("n", i), Reachable: i != 150})
 	}
 	for i := range 1000 {
 		status.Shards = append(status.Shards, node.ShardStatus{ID: i + 1, Leader: "n0", Replicas: []string{"n0"}})

@@ -159,7 +159,7 @@ func (m *member) awaitCalm(b *tab) {
 	b.t.Helper()
 	m.await(b, "the cluster is calm", func(s node.Status) bool {
 		_, err := m.Admin().DryRun(b.t.Context(), shardctl.Change{Kind: shardctl.Rebalance})
-		return err == nil && !slices.ContainsFunc(s.Nodes, func(n node.NodeStatus) bool { return !n.Reachable }) &&
+		return err == nil && !slices.ContainsFunc(s.Nodes, func(n node.MemberStatus) bool { return !n.Reachable }) &&
 			!slices.ContainsFunc(append(s.Shards, s.Controller), func(g node.ShardStatus) bool { return g.Leader == "" || g.Changing })
 	})
 }

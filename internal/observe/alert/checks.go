@@ -83,7 +83,7 @@ func wrongIf(condition bool) float64 {
 func percent(part, whole float64) float64 { return 100 * part / whole }
 
 func (f *Facts) reachable(name string) bool {
-	return slices.ContainsFunc(f.Status.Nodes, func(n node.NodeStatus) bool { return n.Name == name && n.Reachable })
+	return slices.ContainsFunc(f.Status.Nodes, func(n node.MemberStatus) bool { return n.Name == name && n.Reachable })
 }
 
 func (f *Facts) liveReplicas(s node.ShardStatus) (live int) {

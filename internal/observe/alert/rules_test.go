@@ -30,7 +30,7 @@ func healthy(now time.Time) *Facts {
 		}},
 	}
 	for _, name := range names {
-		f.Status.Nodes = append(f.Status.Nodes, node.NodeStatus{Name: name, Reachable: true, ClockAhead: time.Millisecond, Room: node.Room{Capacity: 2000, Used: 800}})
+		f.Status.Nodes = append(f.Status.Nodes, node.MemberStatus{Name: name, Reachable: true, ClockAhead: time.Millisecond, Room: node.Room{Capacity: 2000, Used: 800}})
 		v := Vitals{Connections: 10, Sample: history.NewSample(now)}
 		for figure, value := range map[history.Figure]float64{history.Disk: 40, history.Requests: 9000, history.TrafficIn: 1e6, history.TrafficOut: 1e6} {
 			v.Sample.Set(figure, value)

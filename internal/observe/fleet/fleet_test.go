@@ -135,7 +135,7 @@ func TestHealth(t *testing.T) {
 		unavailable: func(s *node.Status) { s.Shards[0].Leader = "" },
 	} {
 		status := node.Status{
-			Ready: true, Room: node.Room{Capacity: 800}, Nodes: []node.NodeStatus{{Reachable: true}, {Reachable: true}},
+			Ready: true, Room: node.Room{Capacity: 800}, Nodes: []node.MemberStatus{{Reachable: true}, {Reachable: true}},
 			Shards: []node.ShardStatus{{Leader: "a", Slots: 16384, Bytes: 5, Replicas: []string{"a", "b"}}, {}},
 		}
 		change(&status)

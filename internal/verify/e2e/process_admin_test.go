@@ -139,7 +139,7 @@ func (c servedCluster) isWholeCluster(t *testing.T) {
 	for _, n := range c {
 		eventually(t, "node "+n.name+" reaches all the nodes and knows no other", func() bool {
 			peers := n.fullStatus(t).Nodes
-			return len(peers) == len(c) && !slices.ContainsFunc(peers, func(p node.NodeStatus) bool {
+			return len(peers) == len(c) && !slices.ContainsFunc(peers, func(p node.MemberStatus) bool {
 				return c.named(p.Name) == nil || c.named(p.Name).peer != p.Addr || !p.Reachable
 			})
 		})

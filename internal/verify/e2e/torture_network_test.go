@@ -176,7 +176,7 @@ func TestProcessLinksAreCutByPair(t *testing.T) {
 	network := interpose(t, c)
 	c.start(t)
 	reaches := func(from, to *servedNode) bool {
-		return slices.ContainsFunc(from.status().Nodes, func(p node.NodeStatus) bool { return p.Name == to.name && p.Reachable })
+		return slices.ContainsFunc(from.status().Nodes, func(p node.MemberStatus) bool { return p.Name == to.name && p.Reachable })
 	}
 	a, b, third := c[0], c[1], c[2]
 	for _, resets := range []bool{false, true} {
