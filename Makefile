@@ -51,7 +51,7 @@ lint:
 
 # The real processes run apart: their timeouts are real, and the detector slows them tenfold.
 # The packages of SEQUENTIAL start no goroutine, so only their users can show a race in them.
-SEQUENTIAL = internal/data/sm|internal/cluster/control|internal/verify/workload|internal/storage/wal
+SEQUENTIAL = internal/data/sm|internal/cluster/control|internal/verify/workload|internal/verify/rules|internal/storage/wal
 race:
 	go test -race -short $$(go list ./... | grep -vE '/(internal/verify/e2e|$(SEQUENTIAL))$$')
 	go test -race -short ./internal/verify/e2e -parallel 2
