@@ -76,6 +76,7 @@ func (c *cluster) eventually(bound time.Duration, complaint func() error) error 
 
 func (c *cluster) checkAll() error {
 	c.runFor(max(0, c.network.lastArrival-c.now)) // or the oldest messages would never be tried
+	c.awaitRot()
 	for _, step := range []struct {
 		check string
 		run   func() error

@@ -144,6 +144,13 @@ func (s strike) rotInUse() {
 	})
 }
 
+// awaitRot lets damage come to light. Until then the status rightly counts on the node that has it.
+func (c *cluster) awaitRot() {
+	c.runUntil(c.now+longestFault, func() bool {
+		return !slices.ContainsFunc(c.machines, func(m *machine) bool { return m.running() != nil && m.process.rotten })
+	})
+}
+
 // inspect lets a check read a fork of a replica's store. That takes no time, meets no fault
 // and leaves the replica as it was. It reports false if the files are damaged.
 func (m *machine) inspect(store *keyspace.Store, namespace string, look func(*keyspace.Store)) bool {
