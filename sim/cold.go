@@ -217,14 +217,11 @@ func (m *machine) mayHavePins() bool {
 }
 
 // awaitUnpinned requires that nothing holds on to a file. The views of a dump that was given up
-// may, for their life, or until the next entry if the shard's leader lacks them.
+// may, for their life.
 func (c *cluster) awaitUnpinned() error {
 	strays := func() error { return c.ofBudgeted((*machine).checkFolder) }
 	if strays() != nil && slices.ContainsFunc(c.members(), (*machine).mayHavePins) {
 		c.runFor(txn.PinLife + 2*c.scenario.tuning.ClockSkew)
-		if _, err := c.members()[0].ask(requestIn("nothing", "FLUSHDB")); err != nil {
-			return err
-		}
 	}
 	return c.eventually(recoveryBound, strays)
 }

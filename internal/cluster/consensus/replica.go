@@ -169,6 +169,7 @@ func (r *replica) tick() {
 	r.tickReads()
 	r.tickSending()
 	r.tickReceiving()
+	r.tickViews()
 	r.trimTail()
 	r.maybeCompact()
 	r.tickPacing()

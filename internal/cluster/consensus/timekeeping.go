@@ -52,3 +52,16 @@ func (r *replica) noteTime() {
 	}
 	r.epoch = epoch
 }
+
+// A viewKeeper is a machine that keeps past states for a while, outside what is replicated.
+type viewKeeper interface {
+	DropViews(unixMilli int64)
+}
+
+// tickViews ends a follower's views by its own clock. A leader that lacks them logs no entry
+// for their end, and an idle group may never have another.
+func (r *replica) tickViews() {
+	if keeper, ok := r.state.machine.(viewKeeper); ok && !r.leading() && !r.midEntry {
+		keeper.DropViews((r.Loop.Now() + r.epoch).Milliseconds())
+	}
+}

@@ -104,7 +104,7 @@ func (s *Store) Sweep() {
 	budget := s.Pace.Expiry
 	s.settleDueBy(s.now-s.Pace.Lag, &budget)
 	s.Reclaim(s.Pace.Reclaim)
-	s.dropOldPins()
+	s.DropPinsDueBy(s.now)
 }
 
 func (s *Store) settleDueBy(at int64, budget *Budget) (settled bool) {

@@ -42,7 +42,7 @@ func (s *Store) Repin(owner Claim, life int64) {
 	if p := s.pinOf(owner); p != nil {
 		p.until = s.now + life
 	}
-	s.dropOldPins()
+	s.DropPinsDueBy(s.now)
 }
 
 func (s *Store) pinOf(owner Claim) *pin {
@@ -55,7 +55,8 @@ func (s *Store) pinOf(owner Claim) *pin {
 // Unpin drops all pins, and lets go of their files.
 func (s *Store) Unpin() { s.dropPins(func(pin) bool { return true }) }
 
-func (s *Store) dropOldPins() { s.dropPins(func(p pin) bool { return p.until <= s.now }) }
+// DropPinsDueBy drops the pins whose life has ended by a time, which may be ahead of the store's.
+func (s *Store) DropPinsDueBy(now int64) { s.dropPins(func(p pin) bool { return p.until <= now }) }
 
 func (s *Store) dropPins(which func(pin) bool) {
 	for _, p := range s.pins {

@@ -65,6 +65,9 @@ func (m *Machine) Advance(now int64) {
 	m.store.Commit()
 }
 
+// DropViews lets go of the dumps' views that have lapsed by now. It changes no replicated state.
+func (m *Machine) DropViews(now int64) { m.store.DropPinsDueBy(now) }
+
 // NextDeadline returns when Advance next has work to do, which is 0 if it has
 // some already. ok is false if it never will.
 func (m *Machine) NextDeadline() (ms int64, ok bool) {
