@@ -16,14 +16,17 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-var smallBudget = []string{"--memory-budget", "2MiB"}
+// Each of two shards may keep 1 MiB of changes and its index, whatever the budget.
+const budgetMiB = 3
+
+var smallBudget = []string{"--memory-budget", strconv.Itoa(budgetMiB) + "MiB"}
 
 // A hoard is several times that budget: atoms, a third of them with deadlines, and one dict.
 type hoard struct{ atoms, fields map[string]string }
 
 func (h hoard) write(t *testing.T, n *servedNode, round int) {
 	t.Helper()
-	const keys, page = 4000, 200
+	const keys, page = 6000, 200
 	ctx, client, values := t.Context(), redisWithoutRetries(t, n.resp), ledger{valueSize: 1000}
 	for first := 0; first < keys; first += page {
 		_, err := client.Pipelined(ctx, func(p redis.Pipeliner) error {
@@ -93,7 +96,7 @@ func (n *servedNode) keepsToItsBudget(t *testing.T) {
 	defer func() { t.Logf("node %s: %d cold reads, %d bytes cold and %d in memory", n.name, reads, cold, used) }()
 	eventually(t, "the node has read from disk, and keeps most data only there", func() bool {
 		reads, cold, used = n.memoryFigure(t, "cold_reads"), n.memoryFigure(t, "cold_bytes"), n.memoryFigure(t, "memory_budget_used")
-		return reads > 0 && cold > used && used <= 2*mebibyte
+		return reads > 0 && cold > used && used <= budgetMiB*mebibyte
 	})
 }
 
