@@ -25,3 +25,15 @@ func TestABlockingCommandKeepsItsCallAfterALateTry(t *testing.T) {
 	s.finish(pop, ended)
 	wantReply(t, pop[0], "element")
 }
+
+// The shards of a store never ring, so only a renewal can bring the news.
+func TestARenewalAsksAboutMoreKeysThanTheQueueHolds(t *testing.T) {
+	limits := tuning.Default()
+	limits.QueueSize = 1
+	s := newStore(t, limits)
+	pop, ended := s.call("BLPOP {a}first {a}last 0")
+	s.steps(10)
+	s.expect("1", "RPUSH {a}last element")
+	s.finish(pop, ended)
+	wantReply(t, pop[0], "element")
+}

@@ -123,7 +123,8 @@ func (l *line) ask() {
 	}
 	r := l.router
 	watch := sm.Watch(l.key, l.want, keyspace.Watcher{Node: uint32(r.peers.Self), ID: l.id}, 3*r.Tuning.Renewal())
-	l.armed, l.op = true, &Op{Group: r.owners[l.key.Slot()], Data: watch, Mode: Read, Done: l.receive}
+	// The lines ask together and in one order, so a full queue would refuse the same ones at each renewal.
+	l.armed, l.op = true, &Op{Group: r.owners[l.key.Slot()], Data: watch, Mode: Read, Done: l.receive, essential: true}
 	l.op.start(r)
 }
 

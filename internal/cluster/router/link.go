@@ -58,7 +58,7 @@ func newLink(r *Router, g *layout.Group) *link {
 
 func (l *link) submit(op *Op) {
 	lane := &l.lanes[op.Mode]
-	if lane.bytes >= l.Tuning.QueueSize && !op.relieves {
+	if lane.bytes >= l.Tuning.QueueSize && !op.essential {
 		op.Abandon("too many requests are waiting on this node")
 		return
 	}

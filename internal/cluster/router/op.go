@@ -30,9 +30,9 @@ type Op struct {
 
 	stage stage
 	link  *link
-	// relieves lets it into a full queue. A resolution begins anew if one step is refused, so
-	// those who wait for its locks could hold it off for ever. The sweeper bounds their number.
-	relieves bool
+	// essential lets it into a full queue. It is for work that others wait for, that has no
+	// caller to tell of a refusal, and whose amount has a bound of its own.
+	essential bool
 }
 
 type stage int

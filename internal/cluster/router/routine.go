@@ -20,8 +20,8 @@ type routine struct {
 	place  int // in router.routines
 	// parked is called whenever the coroutine waits or ends, and tick on each of the router's.
 	parked, tick func()
-	// relieves is passed on to its ops.
-	relieves bool
+	// essential is passed on to its ops.
+	essential bool
 
 	next    func() (struct{}, bool)
 	stop    func()
@@ -151,7 +151,7 @@ func (t *routine) Exchange(messages []txn.Message) error {
 		if t.travel += t.router.Tuning.Patience(len(m.Data)) - t.router.Tuning.Patience(0); m.Decides {
 			t.decisive = &t.ops[i]
 		}
-		t.ops[i].relieves = t.relieves
+		t.ops[i].essential = t.essential
 		t.Reach(m.Step())
 		t.ops[i].start(t.router)
 	}
@@ -211,7 +211,9 @@ type Resolution struct {
 
 func (s *Resolution) start(r *Router) {
 	ended := false
-	s.relieves = true
+	// It begins anew if one step is refused, so those who wait for its locks could hold it
+	// off for ever. The sweeper bounds the number of resolutions.
+	s.essential = true
 	s.parked = func() {
 		if ended {
 			s.Abandon("")
