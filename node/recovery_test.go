@@ -1,6 +1,7 @@
 package node_test
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"testing"
@@ -99,6 +100,45 @@ func TestRecoverySwitchesToAStandbyZoneThroughARouter(t *testing.T) {
 	must(t, standby.Close())
 	_, err = router.Admin().PreviewRecovery(ctx)
 	wantError(t, err, "only routers survive", node.ErrRefused)
+}
+
+func TestRecoveryKeepsAMachineOfYourOwn(t *testing.T) {
+	t.Parallel()
+	ctx, configs := within(t, time.Minute), threeOnLoopback(t.TempDir())
+	startMachine := func(cfg node.Config) *node.Machine {
+		cfg.Logger = quiet
+		m, err := node.StartMachine(cfg, newTickets)
+		must(t, err)
+		t.Cleanup(func() { must(t, m.Close()) })
+		return m
+	}
+	wantCount := func(call func(context.Context, []byte) ([]byte, error), want string) {
+		t.Helper()
+		if got, err := call(ctx, []byte("bakery")); err != nil || string(got) != want {
+			t.Fatalf("the count is %q, want %s: %v", got, want, err)
+		}
+	}
+	survivor, second, third := startMachine(configs[0]), startMachine(configs[1]), startMachine(configs[2])
+	wantCount(second.Apply, "1")
+	wantCount(third.Apply, "2")
+	wantCount(survivor.Read, "2")
+	must(t, second.Close())
+	must(t, third.Close())
+
+	preview, err := survivor.Admin().PreviewRecovery(ctx)
+	must(t, err)
+	_, err = survivor.Admin().Recover(ctx, preview.Confirmation)
+	must(t, err)
+	wantCount(survivor.Apply, "3")
+
+	joiner := startMachine(node.Config{Dir: t.TempDir(), Name: "d", Listen: ":0", Join: configs[0].Cluster[0].Addr})
+	wantCount(joiner.Apply, "4")
+	for filled := false; !filled; time.Sleep(50 * time.Millisecond) {
+		status, err := joiner.Status(ctx)
+		must(t, err)
+		filled = status.Shards[0].Applied > 0
+	}
+	wantCount(joiner.Read, "4")
 }
 
 func TestRecoverySaysThatItHasFoundTheSurvivorDamaged(t *testing.T) {
