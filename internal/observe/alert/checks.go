@@ -31,6 +31,8 @@ type Facts struct {
 	Vitals map[string]Vitals
 	// Excused are the nodes that were shut down a short while ago, and may be restarting.
 	Excused []string
+	// Recovered says that the cluster was once rebuilt from the survivors of a lost majority.
+	Recovered bool
 	// Quota is the cluster's, or zero.
 	Quota int64
 	// Namespaces are those that refuse writes at a quota.
@@ -166,8 +168,13 @@ func nodeDown(f *Facts) (all []finding) {
 }
 
 func tooFewReplicas(f *Facts) []finding {
-	// Not against the cluster's setting: one that has never had enough nodes is as its operator made it.
-	return f.groups(func(s node.ShardStatus) bool { return f.liveReplicas(s) < len(s.Replicas) }, "too few live replicas")
+	// A cluster that has never had enough nodes is as its operator made it. One that was
+	// recovered has forgotten the nodes that it lost, so only its setting shows the lack.
+	least := 0
+	if f.Recovered {
+		least = f.Status.Settings.Replicas
+	}
+	return f.groups(func(s node.ShardStatus) bool { return f.liveReplicas(s) < max(least, len(s.Replicas)) }, "too few live replicas")
 }
 
 func replicasDiffer(f *Facts) []finding {

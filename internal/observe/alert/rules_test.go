@@ -23,7 +23,7 @@ func healthy(now time.Time) *Facts {
 	f := &Facts{
 		Now: now, Vitals: map[string]Vitals{}, Quota: 2000, Namespaces: map[string]Usage{"shop": {true, 50, 100}},
 		Schedules: []schedule.Status{{Schedule: schedule.Schedule{Name: "nightly"}, Next: now.Add(-time.Minute), Run: schedule.Run{State: schedule.Done}}},
-		Status: node.Status{Name: "a", Controller: node.ShardStatus{Leader: "a", Replicas: names}, Shards: []node.ShardStatus{
+		Status: node.Status{Name: "a", Settings: node.Settings{Replicas: 3}, Controller: node.ShardStatus{Leader: "a", Replicas: names}, Shards: []node.ShardStatus{
 			{ID: 1, Leader: "a", Replicas: names, Slots: 4096, Bytes: 400, Lag: 3},
 			{ID: 2, Leader: "c", Replicas: names, Slots: 12288, Bytes: 400},
 			{ID: 3, Replicas: names}, // one that is being made
@@ -98,6 +98,7 @@ func TestEachRuleFiresAndClears(t *testing.T) {
 		{"no-leader", func(f *Facts) { stop(2)(f); f.Status.Shards[1].Replicas = []string{"b", "c"} }, "shards: shard 2 has no leader"},
 		{"node-down", stop(1), "node b: node b does not answer node a"},
 		{"too-few-replicas", func(f *Facts) { stop(1)(f); f.Status.Controller.Replicas = []string{"a"} }, "shards: shards 1, 2 have too few live replicas"},
+		{"too-few-replicas", func(f *Facts) { f.Recovered = true; f.Status.Shards[1].Replicas = []string{"c"} }, "shards: shard 2 has too few live replicas"},
 		{"replicas-differ", ofB(func(v *Vitals) { v.Diverged = []int{2} }), "node b: node b differed from the leader in shard 2"},
 		{"lag", func(f *Facts) { f.Status.Shards[1].Lag = 5001 }, "shards: a replica of shard 2 is 5001 entries behind its leader"},
 		{"quota", func(f *Facts) { f.Status.Shards[0].Bytes = 460 }, "shards: shard 1 has used 92% of its share of the cluster's quota"},

@@ -97,7 +97,7 @@ func clusterSample(at time.Time, reports map[string]report, status node.Status) 
 func factsOf(now time.Time, status node.Status, cluster *layout.Map, reports map[string]report) *alert.Facts {
 	facts := &alert.Facts{
 		Now: now, Status: status, Vitals: map[string]alert.Vitals{}, Namespaces: map[string]alert.Usage{},
-		Quota: cluster.FoundingQuota, Schedules: schedule.In(cluster),
+		Quota: cluster.FoundingQuota, Schedules: schedule.In(cluster), Recovered: cluster.Lineage.Generation > 0,
 	}
 	if cluster.Quota.Serial > 0 {
 		facts.Quota = cluster.Quota.Bytes

@@ -206,6 +206,29 @@ func TestALostMajorityReachesTheWebhookAndTheHistory(t *testing.T) {
 	}
 }
 
+func TestARecoveredClusterIsShortOfReplicasUntilItIsRefilled(t *testing.T) {
+	c := startCluster(t, "too-few-replicas")
+	name, second, third := c.roles()
+	survivor := c.running[name]
+	c.stop(second, third)
+	preview, err := survivor.node.Admin().PreviewRecovery(t.Context())
+	must(t, err)
+	_, err = survivor.node.Admin().Recover(t.Context(), preview.Confirmation)
+	must(t, err)
+	must(t, survivor.node.WaitReady(t.Context()))
+	rule, _ := alert.RuleNamed("too-few-replicas")
+	must(t, alert.Document.Update(t.Context(), survivor.backend, func(cfg *alert.Config) error {
+		cfg.Apply(rule, alert.Edit{For: new(time.Duration(0))})
+		return nil
+	}))
+	c.awaitMessages("firing too-few-replicas shards", "firing too-few-replicas controller")
+
+	c.dirs[second], c.dirs[third] = t.TempDir(), t.TempDir()
+	defer c.stop(second, third) // before those folders go
+	c.start(second, third)
+	c.awaitMessages("cleared too-few-replicas shards", "cleared too-few-replicas controller")
+}
+
 func storedSamples(t *testing.T, m *Monitor, series history.Series) (count int) {
 	points, err := m.History(t.Context(), series, history.Day)
 	must(t, err)
