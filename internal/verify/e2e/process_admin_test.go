@@ -39,6 +39,17 @@ func (n *servedNode) carryOut(t *testing.T, args ...string) {
 	}
 }
 
+// comesToRefuse waits until a dry run of the change fails for that reason. The controller takes a
+// killed node for live until it has been silent for some seconds.
+func (n *servedNode) comesToRefuse(t *testing.T, reason string, change ...string) {
+	t.Helper()
+	eventually(t, "a dry run says "+reason, func() bool {
+		dryRun := n.ask(t, slices.Concat(change, []string{"--dry-run"})...)
+		eventually(t, "the dry run ends", func() bool { return !dryRun.running() })
+		return dryRun.stderr.has(reason)
+	})
+}
+
 // status is zero if the node does not answer.
 func (n *servedNode) status() (status node.Status) {
 	_ = json.Unmarshal(n.get("/v1/status"), &status)

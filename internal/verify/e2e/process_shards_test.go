@@ -226,12 +226,7 @@ func TestProcessRefusesToLoseAMajority(t *testing.T) {
 	a, b, dead := c[0], c[1], c[2]
 	dead.kill()
 	// Until the controller misses the dead node, it refuses for want of a spare one.
-	eventually(t, "a dry run names the majority", func() bool {
-		dryRun := a.ask(t, "node", "remove", b.name, "--dry-run")
-		dryRun.exitsWith(t, 1)
-		time.Sleep(100 * time.Millisecond)
-		return dryRun.stderr.has("would lose its majority")
-	})
+	a.comesToRefuse(t, "would lose its majority", "node", "remove", b.name)
 	for _, verb := range []string{"drain", "remove", "replace"} {
 		a.ask(t, "node", verb, b.name).failsWith(t, 1, "would lose its majority without node b")
 	}

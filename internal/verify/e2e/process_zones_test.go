@@ -50,6 +50,7 @@ func TestProcessZonesSwitchAndFailUnderLoad(t *testing.T) {
 	c[:2].kill()
 	load.progresses(t, "without zone a", c[2:])
 	b.survives(t, 0, "a", "r")
+	b.comesToRefuse(t, "is not answering", "zone", "switch", "a")
 	b.ask(t, "zone", "switch", "a").failsWith(t, 1, "is not answering")
 
 	c[:2].start(t)
