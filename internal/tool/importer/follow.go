@@ -115,7 +115,7 @@ var errOvertaken = errors.New("the cut-over came during a pass")
 // poll follows a source that does not say what changes. It rests for as long as each pass took.
 func (f *follower) poll(ctx context.Context) error {
 	for phase := Copying; ; {
-		began, last := time.Now(), f.cutOver.Err() != nil
+		began, cost, last := time.Now(), f.retrier.stopwatch(), f.cutOver.Err() != nil
 		err := f.pass(ctx, phase, f.copy, true, func() error {
 			if !last && f.cutOver.Err() != nil {
 				return errOvertaken
@@ -130,7 +130,7 @@ func (f *follower) poll(ctx context.Context) error {
 			f.reach(began, phase == Copying)
 			phase = Following
 		}
-		if err := f.idle(ctx, max(time.Since(began), followInterval)); err != nil {
+		if err := f.idle(ctx, max(cost(), followInterval)); err != nil {
 			return err
 		}
 	}
@@ -188,7 +188,7 @@ func (s *stretch) catchUp(ctx context.Context, last bool) (current time.Time, er
 	var large []string
 	var spent time.Duration
 	for _, db := range s.dbs {
-		lap := time.Now()
+		lap := s.retrier.stopwatch()
 		err := s.server.read(ctx, db, names, func(keys []*record.Key) error {
 			err, before := s.copy(ctx, db, keys), len(large)
 			for _, key := range keys {
@@ -197,9 +197,9 @@ func (s *stretch) catchUp(ctx context.Context, last bool) (current time.Time, er
 				}
 			}
 			if len(large) > before {
-				spent += time.Since(lap)
+				spent += lap()
 			}
-			lap = time.Now()
+			lap = s.retrier.stopwatch()
 			return err
 		})
 		if err != nil {

@@ -1,18 +1,23 @@
 package importer
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/patchouli/patchouli/client/remote"
+	"github.com/patchouli/patchouli/internal/base/reply"
+	"github.com/patchouli/patchouli/internal/base/request"
+	"github.com/patchouli/patchouli/internal/caller/attach"
 	"github.com/patchouli/patchouli/internal/verify/valkeytest"
 	doors "github.com/patchouli/patchouli/server"
 )
@@ -26,14 +31,19 @@ func TestFollowingEndsEqualThroughCutsOnBothSides(t *testing.T) {
 	toTarget.to = target.http
 	toTarget.mu.Unlock()
 	// Or the client would hide the cut for 20 s, by its own retries.
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodPatch, "http://"+target.http+"/v1/settings", strings.NewReader(`{"client_timeout_ns":1000000000,"client_retries":1}`))
+	patch, err := http.NewRequestWithContext(t.Context(), http.MethodPatch, "http://"+target.http+"/v1/settings", strings.NewReader(`{"client_timeout_ns":1000000000,"client_retries":1}`))
 	must(t, err)
-	request.Header.Set("Content-Type", "application/json")
-	response, err := http.DefaultClient.Do(request)
+	patch.Header.Set("Content-Type", "application/json")
+	response, err := http.DefaultClient.Do(patch)
 	must(t, err)
 	if response.Body.Close(); response.StatusCode != http.StatusNoContent {
 		t.Fatal(response.Status)
 	}
+	eventually(t, "the node tells its clients of the settings", func() bool {
+		m, err := target.backend.Map(t.Context())
+		must(t, err)
+		return m.Document("clients").Revision > 0
+	})
 	conn, err := remote.Dial(t.Context(), remote.Config{Addrs: []string{toTarget.addr}})
 	must(t, err)
 	t.Cleanup(func() { conn.Close() })
@@ -233,6 +243,45 @@ func TestAClusterIsFollowedThroughAMoveAndAFailover(t *testing.T) {
 		t.Error("the documented rights are not enough")
 	}
 	valkeytest.RequireEqual(t, valkeytest.Read(t, nodes...), contents(t, target.resp, "0"))
+}
+
+// A shakyStore is unavailable for a number of requests.
+type shakyStore struct {
+	request.Backend
+	refusals atomic.Int32
+}
+
+func (s *shakyStore) Execute(ctx context.Context, requests []request.Request) {
+	if s.refusals.Add(-1) < 0 {
+		s.Backend.Execute(ctx, requests)
+		return
+	}
+	for i := range requests {
+		requests[i].Reply = reply.AppendError(nil, request.FailureText(false, "the target is down"))
+	}
+}
+
+func TestAnOutageDoesNotCountAsTheCostOfALargeKey(t *testing.T) {
+	t.Parallel()
+	source, store := valkeytest.Start(t), &shakyStore{Backend: startPatchouli(t, doors.Config{}).backend}
+	c := valkeytest.Dial(t, source.Addr, "0")
+	do(t, c, "SET small v")
+	r := open(t, attach.Client(store), from(source.Addr))
+	f := &follower{Import: r.Import, server: r.source.(*server)}
+	seen, err := f.survey(t.Context(), Copying)
+	must(t, err)
+	tracker, err := f.server.track(t.Context())
+	must(t, err)
+	defer tracker.close()
+	s := &stretch{follower: f, tracker: tracker, epoch: seen.epoch, resting: map[string]*rest{}}
+
+	do(t, c, "RPUSH large "+strings.Repeat("x", 2*largeSize))
+	store.refusals.Store(4)
+	_, err = s.catchUp(t.Context(), false)
+	must(t, err)
+	if rest := s.resting["large"]; !r.noticed("Waiting for the target") || rest == nil || time.Until(rest.until) > 0 {
+		t.Errorf("the key's rest is %+v", rest)
+	}
 }
 
 func TestALargeKeyRestsAndHoldsBackTheClock(t *testing.T) {

@@ -15,7 +15,6 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/patchouli/patchouli/client"
-	"github.com/patchouli/patchouli/internal/base/request"
 	"github.com/patchouli/patchouli/internal/door/backend"
 	"github.com/patchouli/patchouli/internal/verify/valkeytest"
 	patchouli "github.com/patchouli/patchouli/node"
@@ -30,7 +29,7 @@ var (
 // A cluster is a Patchouli of one node.
 type cluster struct {
 	*client.Client
-	backend    request.Backend
+	backend    backend.Node
 	resp, http string
 }
 

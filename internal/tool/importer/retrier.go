@@ -36,6 +36,8 @@ type retrier struct {
 	notice   func(string)
 	// endless suspends the patience.
 	endless atomic.Bool
+	// failures counts the tries that have met an outage.
+	failures atomic.Uint64
 
 	mu      sync.Mutex
 	waiting map[side]int
@@ -53,7 +55,7 @@ func (r *retrier) persist(ctx context.Context, try func() error) error {
 		if !passing {
 			return err
 		}
-		if since.IsZero() {
+		if r.failures.Add(1); since.IsZero() {
 			defer r.await(out)()
 		}
 		if since.IsZero() || r.endless.Load() {
@@ -82,6 +84,18 @@ func (r *retrier) await(out outage) (done func()) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.waiting[out.side]--
+	}
+}
+
+// stopwatch times the work that begins now. It reads zero if that has met an outage, whose
+// length says nothing of what the work costs.
+func (r *retrier) stopwatch() (cost func() time.Duration) {
+	began, failures := time.Now(), r.failures.Load()
+	return func() time.Duration {
+		if r.failures.Load() != failures {
+			return 0
+		}
+		return time.Since(began)
 	}
 }
 
