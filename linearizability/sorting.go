@@ -120,6 +120,8 @@ func (x *execution) sorted(s sorting) []string {
 	items := slices.Concat(v.items, convert(v.ranked(), func(e element) string { return e.name }))
 	if !slices.ContainsFunc(s.by, func(pattern string) bool { return !strings.Contains(pattern, "*") }) {
 		x.sortItems(items, s)
+	} else if v.kind == set && s.store == nil {
+		return items // in no order that DESC could reverse
 	}
 	return facing(s.from, items)
 }
