@@ -216,6 +216,15 @@ func TestALargeCollectionIsNotShippedForOneElement(t *testing.T) {
 	}
 }
 
+func TestAScriptGetsWholeRepliesFromAListThatIsNotAtHand(t *testing.T) {
+	n := splitCluster(t, 1, 1)
+	n.expect("rpush a "+strings.Join(numbered("e", 500), " "), "500")
+	script, _ := asScript(parseLine("llen a; rpoplpush a b; lpop a; lmpop 1 a left"))
+	if got := render(n.coordinate(script)); got != `[500 "e499" "e0" ["a" ["e1"]]]` {
+		t.Errorf("the script gave %s", got)
+	}
+}
+
 func TestRandomPicksAcrossShardsAreFair(t *testing.T) {
 	const members, rounds = 60, 1500
 	n := splitCluster(t, 1, 4000)

@@ -237,7 +237,11 @@ func TestDamagedRunsGetWellFormedReplies(t *testing.T) {
 		m := drawMachine(t)
 		for range 20 {
 			run := damage(t, encodeRun(t, drawRequest(t, allCommands), drawRequest(t, allCommands)))
-			for _, result := range [][]byte{m.Read(nil, run, m.store.Now(), 1), m.Apply(nil, run, 1)} {
+			results := [][]byte{m.Read(nil, run, m.store.Now(), 1), m.Apply(nil, run, 1)}
+			if run[0] == watchMarker && bytes.Equal(results[0], []byte{byte(request.Answered), 0}) {
+				results = results[1:] // the damage has made a watch, whose answer is a number
+			}
+			for _, result := range results {
 				if outcomes := decodeOutcomes(t, result); len(outcomes) == 0 {
 					t.Fatalf("no verdict for %q", run)
 				}

@@ -95,6 +95,12 @@ func (s *sandbox) Call(command request.Command) ([]byte, error) {
 		c.view.Rollback(before)
 		c.out = reply.AppendError(c.out[:0], err.Error())
 	}
+	if s.Void() {
+		// A command that has missed elements may have left its reply short.
+		if _, err := reply.Decode(c.out); err != nil {
+			return nil, errVoid
+		}
+	}
 	return c.out, nil
 }
 

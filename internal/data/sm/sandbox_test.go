@@ -1,6 +1,7 @@
 package sm
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/patchouli/patchouli/internal/base/reply"
@@ -31,6 +32,10 @@ func (r relay) Eval(inv *request.Invocation) (replies []byte, _ error) {
 		encoded, err := inv.Data.Call(command)
 		if err != nil {
 			return nil, err
+		}
+		if _, err := reply.Decode(encoded); err != nil {
+			// An error would go unseen in a run that is void.
+			panic(fmt.Sprintf("the reply to %q is %q: %v", command.Args, encoded, err))
 		}
 		replies = append(replies, encoded...)
 	}
