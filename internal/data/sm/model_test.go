@@ -95,10 +95,13 @@ func (r *modelRun) restart() {
 
 func (r *modelRun) single(c request.Command) linearizability.Reply {
 	req := request.Request{Commands: []request.Command{c}}
-	if readOnly := r.send(&req); readOnly {
+	readOnly := r.send(&req)
+	answer := r.history[len(r.history)-1].Reply
+	// The model knows an error by its first word, so it cannot tell whether a second ERR is the same.
+	if readOnly && (answer.Kind != linearizability.Error || !strings.HasPrefix(answer.Text, "ERR")) {
 		r.earlier = append(r.earlier, request.Condition{Command: c, Want: req.Reply})
 	}
-	return r.history[len(r.history)-1].Reply
+	return answer
 }
 
 func (r *modelRun) transaction() {

@@ -18,8 +18,17 @@ type relay struct {
 func asScript(r request.Request) (_ request.Request, ok bool) {
 	script := single("eval", "", "0")
 	script.Interpreter = relay{request: r}
-	nested := slices.ContainsFunc(r.Commands, func(c request.Command) bool { return lookup(c.Args[0]).isScripting() })
-	return script, len(r.Conditions) == 0 && !r.AllOrNothing && !nested
+	return script, len(r.Conditions) == 0 && !r.AllOrNothing && !slices.ContainsFunc(r.Commands, differsInAScript)
+}
+
+// differsInAScript is true of a script itself, and of a SORT that only a script would reverse.
+func differsInAScript(c request.Command) bool {
+	cmd := lookup(c.Args[0])
+	if cmd.Name != "sort" && cmd.Name != "sort_ro" {
+		return cmd.isScripting()
+	}
+	q, _ := parseSort(c.Args, cmd.Write)
+	return q.unsorted && q.descending && q.storeAt == 0
 }
 
 func (relay) Begin() {}
